@@ -1,0 +1,49 @@
+project(
+  'jitlens',
+  'c',
+  version: '0.1.0',
+  license: 'MIT',
+  meson_version: '>=1.0',
+  default_options: ['c_std=gnu17', 'warning_level=2', 'buildtype=debugoptimized'],
+)
+
+cc = meson.get_compiler('c')
+add_project_arguments(
+  '-D_GNU_SOURCE',
+  '-DJITLENS_VERSION="@0@"'.format(meson.project_version()),
+  '-fno-omit-frame-pointer',
+  cc.get_supported_arguments(
+    '-Wformat=2',
+    '-Wno-format-nonliteral',
+    '-Wmissing-prototypes',
+    '-Wshadow',
+    '-Wstrict-prototypes',
+    '-Wvla',
+    '-Wno-missing-field-initializers',
+  ),
+  language: 'c',
+)
+
+libraries = [
+  dependency('glib-2.0', version: '>=2.74', include_type: 'system'),
+  dependency('threads'),
+  dependency('libelf'),
+  dependency('libdw'),
+  dependency('libzstd'),
+  dependency('zlib'),
+  dependency('liblzma'),
+  dependency('capstone', include_type: 'system'),
+  dependency('libtraceevent', include_type: 'system'),
+  dependency('libtracefs', include_type: 'system'),
+  dependency('libbpf'),
+  dependency('ncursesw', include_type: 'system'),
+  # Zydis has no pkg-config file, and libiberty comes only as a static library.
+  cc.find_library('Zydis'),
+  cc.find_library('iberty'),
+  cc.find_library('m'),
+]
+
+subdir('src')
+if get_option('tests').allowed()
+  subdir('tests')
+endif

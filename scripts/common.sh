@@ -1,0 +1,25 @@
+# shellcheck shell=bash disable=SC2034
+# Shared by the scripts beside it.
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+
+# Where the tests find what does not come as a Debian package. Some tests run as another user,
+# so root's copy is not under its home.
+if [ -n "${JITLENS_TOOLS:-}" ]; then
+	tools=$JITLENS_TOOLS
+elif [ "$(id -u)" = 0 ]; then
+	tools=/var/cache/jitlens-tools
+else
+	tools=${XDG_CACHE_HOME:-$HOME/.cache}/jitlens-tools
+fi
+
+# build FOLDER [meson options]
+build() {
+	local folder=$1 log
+	shift
+	[ ! -e "$folder/build.ninja" ] || set -- --reconfigure "$@"
+	log=$(meson setup "$@" "$folder" "$root" 2>&1 && ninja -C "$folder" 2>&1) || {
+		echo "$log" >&2
+		return 1
+	}
+}

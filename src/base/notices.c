@@ -1,0 +1,58 @@
+#include "base/notices.h"
+
+struct notices {
+	notice_handler *handler;
+	void *context;
+	GHashTable *said;
+	GMutex lock;
+};
+
+struct notices *notices_create(notice_handler *handler, void *context)
+{
+	struct notices *notices = g_new0(struct notices, 1);
+
+	notices->handler = handler;
+	notices->context = context;
+	notices->said = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+	g_mutex_init(&notices->lock);
+	return notices;
+}
+
+void notices_destroy(struct notices *notices)
+{
+	g_hash_table_destroy(notices->said);
+	g_mutex_clear(&notices->lock);
+	g_free(notices);
+}
+
+G_GNUC_PRINTF(3, 0)
+static void say(struct notices *notices, const char *topic, const char *format, va_list args)
+{
+	if (!notices)
+		return;
+
+	g_autofree char *text = g_strdup_vprintf(format, args);
+
+	g_mutex_lock(&notices->lock);
+	if (g_hash_table_add(notices->said, g_strdup(topic ? topic : text)))
+		notices->handler(notices->context, text);
+	g_mutex_unlock(&notices->lock);
+}
+
+void notice(struct notices *notices, const char *format, ...)
+{
+	va_list args;
+
+	va_start(args, format);
+	say(notices, NULL, format, args);
+	va_end(args);
+}
+
+void notice_once(struct notices *notices, const char *topic, const char *format, ...)
+{
+	va_list args;
+
+	va_start(args, format);
+	say(notices, topic, format, args);
+	va_end(args);
+}

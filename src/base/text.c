@@ -1,0 +1,139 @@
+#include "base/text.h"
+
+#include "base/compare.h"
+
+#include <string.h>
+
+static bool is_safe_character(gunichar character)
+{
+	return character >= 0xa0 && !(character >= 0x2028 && character <= 0x202e) &&
+	       !(character >= 0x2066 && character <= 0x2069);
+}
+
+size_t text_safe_length(const char *text, size_t length)
+{
+	size_t at = 0;
+
+	while (at < length) {
+		unsigned char byte = (unsigned char)text[at];
+
+		if (byte >= 0x20 && byte < 0x7f) {
+			at++;
+			continue;
+		}
+		if (byte < 0x80)
+			break;
+
+		gunichar character = g_utf8_get_char_validated(text + at, (gssize)(length - at));
+
+		if (character > 0x10ffff || !is_safe_character(character))
+			break;
+		at += (size_t)g_utf8_skip[byte];
+	}
+	return at;
+}
+
+char *text_escape(const char *text)
+{
+	size_t length = strlen(text);
+	GString *result = g_string_sized_new(length);
+
+	for (size_t at = 0; at < length;) {
+		size_t safe = text_safe_length(text + at, length - at);
+
+		g_string_append_len(result, text + at, (gssize)safe);
+		at += safe;
+		if (at < length)
+			g_string_append_printf(result, "\\x%02x", (unsigned char)text[at++]);
+	}
+	return g_string_free(result, FALSE);
+}
+
+size_t text_width(const char *text)
+{
+	size_t width = 0;
+
+	while (text[width] >= 0x20 && text[width] < 0x7f)
+		width++;
+	if (!text[width])
+		return width;
+
+	g_autofree char *rest = text_escape(text + width);
+
+	for (const char *at = rest; *at; at = g_utf8_next_char(at)) {
+		gunichar character = g_utf8_get_char(at);
+
+		if (!g_unichar_iszerowidth(character))
+			width += g_unichar_iswide(character) ? 2 : 1;
+	}
+	return width;
+}
+
+/* Insertions, deletions, replacements and swaps of neighbours each count one. */
+static size_t edit_distance(const char *a, const char *b)
+{
+	size_t columns = strlen(b) + 1;
+	g_autofree size_t *rows = g_new0(size_t, 3 * columns);
+	size_t i = 0;
+
+	for (size_t j = 0; j < columns; j++)
+		rows[j] = j;
+	while (a[i]) {
+		size_t *older = rows + (i + 2) % 3 * columns;
+		size_t *above = rows + i % 3 * columns;
+		size_t *row = rows + (i + 1) % 3 * columns;
+
+		row[0] = ++i;
+		for (size_t j = 1; j < columns; j++) {
+			row[j] = MIN(MIN(above[j], row[j - 1]) + 1,
+				     above[j - 1] + (a[i - 1] != b[j - 1]));
+			if (i > 1 && j > 1 && a[i - 1] == b[j - 2] && a[i - 2] == b[j - 1])
+				row[j] = MIN(row[j], older[j - 2] + 1);
+		}
+	}
+	return rows[i % 3 * columns + columns - 1];
+}
+
+struct candidate {
+	const char *name;
+	size_t distance;
+};
+
+static int nearer_first(const void *left, const void *right)
+{
+	const struct candidate *a = left, *b = right;
+
+	return compare_u64(a->distance, b->distance);
+}
+
+GPtrArray *text_nearest(const char *word, const char *const *candidates, size_t count, size_t limit)
+{
+	g_autoptr(GArray) near = g_array_new(FALSE, FALSE, sizeof(struct candidate));
+	GPtrArray *names = g_ptr_array_new();
+	size_t reach = CLAMP(strlen(word) / 3, 1, 4);
+
+	for (size_t i = 0; i < count; i++) {
+		struct candidate candidate = { candidates[i], edit_distance(word, candidates[i]) };
+
+		if (candidate.distance <= reach)
+			g_array_append_val(near, candidate);
+	}
+	g_array_sort(near, nearer_first);
+	for (size_t i = 0; i < MIN(limit, near->len); i++)
+		g_ptr_array_add(names, (void *)g_array_index(near, struct candidate, i).name);
+	return names;
+}
+
+char *text_suggest(const char *word, const char *const *candidates, size_t count,
+		   const char *prefix)
+{
+	g_autoptr(GPtrArray) names = text_nearest(word, candidates, count, 3);
+	GString *hint = g_string_new(NULL);
+
+	for (guint i = 0; i < names->len; i++)
+		g_string_append_printf(hint, "%s%s%s", i ? " or " : "; did you mean ", prefix,
+				       (const char *)names->pdata[i]);
+	if (names->len)
+		g_string_append_c(hint, '?');
+	return g_string_free(hint, FALSE);
+}

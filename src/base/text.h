@@ -1,0 +1,26 @@
+/* Text that comes from outside: making it safe to show, and matching what a user typed. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+#include <stddef.h>
+
+/*
+ * The length of the longest prefix that can be shown as it is: valid UTF-8 with no control
+ * characters, line separators or marks that reorder text.
+ */
+size_t text_safe_length(const char *text, size_t length);
+
+/* A copy in which every other byte is written as \xNN. */
+char *text_escape(const char *text);
+
+/* The terminal columns that text_escape()'s result takes. */
+size_t text_width(const char *text);
+
+/* Up to `limit` candidates that `word` may be a slip for, nearest first. They are not copied. */
+GPtrArray *text_nearest(const char *word, const char *const *candidates, size_t count,
+			size_t limit);
+
+/* "; did you mean X?" for the end of a message, or "". `prefix` stands before each name. */
+char *text_suggest(const char *word, const char *const *candidates, size_t count,
+		   const char *prefix);

@@ -1,0 +1,269 @@
+#include "cmd/options.h"
+
+#include "base/text.h"
+
+#include <math.h>
+#include <string.h>
+
+enum {
+	MOST_CPUS = 1 << 16
+};
+
+struct parser {
+	const struct option_syntax *syntax;
+	char **next;
+	char *settings;
+};
+
+struct match {
+	const struct option_spec *spec;
+	void *field;
+	bool negated;
+};
+
+bool parse_number(const char *text, uint64_t *number, GError **error)
+{
+	bool hex = g_ascii_strncasecmp(text, "0x", 2) == 0;
+	guint64 value;
+
+	if (!g_ascii_string_to_unsigned(text + (hex ? 2 : 0), hex ? 16 : 10, 0, UINT64_MAX, &value,
+					NULL))
+		return fail(error, ERROR_USAGE, "'%s' is not a whole number", text);
+	*number = value;
+	return true;
+}
+
+bool parse_size(const char *text, uint64_t *bytes, bool *had_unit, GError **error)
+{
+	static const char units[] = "BKMG";
+	size_t digits = strspn(text, "0123456789");
+	const char *unit = text[digits] ? strchr(units, g_ascii_toupper(text[digits])) : NULL;
+	g_autofree char *number = g_strndup(text, digits);
+	unsigned shift = unit ? 10 * (unsigned)(unit - units) : 0;
+
+	if (text[digits + (unit != NULL)] || !parse_number(number, bytes, NULL) ||
+	    *bytes > UINT64_MAX >> shift)
+		return fail(error, ERROR_USAGE, "'%s' is not a size such as 512K, 8M or 1G", text);
+	*bytes <<= shift;
+	if (had_unit)
+		*had_unit = unit != NULL;
+	return true;
+}
+
+static bool parse_list(GArray **list, const char *value, bool ranges, GError **error)
+{
+	g_auto(GStrv) items = g_strsplit(value, ",", -1);
+
+	if (!items[0])
+		return fail(error, ERROR_USAGE, "the list is empty");
+	if (!*list)
+		*list = g_array_new(FALSE, FALSE, sizeof(int));
+	for (char **item = items; *item; item++) {
+		char *dash = ranges ? strchr(*item, '-') : NULL;
+		uint64_t first, last;
+
+		if (dash)
+			*dash = '\0';
+		if (!parse_number(*item, &first, error) ||
+		    !parse_number(dash ? dash + 1 : *item, &last, error))
+			return false;
+		if (first > last || last >= (ranges ? MOST_CPUS : INT32_MAX))
+			return fail(error, ERROR_USAGE, "'%s' is out of range", value);
+		for (int id = (int)first; id <= (int)last; id++)
+			g_array_append_val(*list, id);
+	}
+	return true;
+}
+
+bool parse_id_list(void *field, const char *value, GError **error)
+{
+	return parse_list(field, value, false, error);
+}
+
+bool parse_cpu_list(void *field, const char *value, GError **error)
+{
+	return parse_list(field, value, true, error);
+}
+
+static bool parse_real(const char *text, double *number, GError **error)
+{
+	char *end;
+
+	*number = g_ascii_strtod(text, &end);
+	if (end == text || *end || !isfinite(*number) || *number < 0)
+		return fail(error, ERROR_USAGE, "'%s' is not a number of 0 or more", text);
+	return true;
+}
+
+static bool store(const struct match *match, const char *value, GError **error)
+{
+	switch (match->spec->kind) {
+	case OPTION_FLAG:
+		*(bool *)match->field = !match->negated;
+		return true;
+	case OPTION_NUMBER:
+		return parse_number(value ? value : "", match->field, error);
+	case OPTION_REAL:
+		return parse_real(value ? value : "", match->field, error);
+	case OPTION_CALL:
+		return match->spec->parse(match->field, value, error);
+	default:
+		*(const char **)match->field = value;
+		return true;
+	}
+}
+
+/* `joined` is the value that came in the same word as the option, if any. */
+static bool apply(struct parser *parser, const struct match *match, const char *typed,
+		  const char *joined, GError **error)
+{
+	const struct option_spec *spec = match->spec;
+	const char *value = joined;
+
+	if (!spec->value_name && joined)
+		return fail(error, ERROR_USAGE, "%s takes no value", typed);
+	if (spec->value_name && !joined) {
+		if (spec->value == VALUE_REQUIRED && !*parser->next)
+			return fail(error, ERROR_USAGE, "%s needs a value (%s)", typed,
+				    spec->value_name);
+		if (spec->value == VALUE_REQUIRED ||
+		    (spec->value == VALUE_IF_NEXT && *parser->next && **parser->next != '-'))
+			value = *parser->next++;
+	}
+	if (store(match, value, error))
+		return true;
+	g_prefix_error(error, "%s: ", typed);
+	return false;
+}
+
+static bool is_perf_only(const struct parser *parser, const char *typed)
+{
+	const char *list = parser->syntax->perf_only;
+	g_auto(GStrv) names = g_strsplit(list ? list : "", " ", -1);
+
+	return g_strv_contains((const char *const *)names, typed);
+}
+
+static bool refuse(const struct parser *parser, const char *typed, GError **error)
+{
+	g_autoptr(GPtrArray) names = g_ptr_array_new();
+
+	if (is_perf_only(parser, typed))
+		return fail(error, ERROR_USAGE, "perf's option %s is not supported", typed);
+	for (const struct option_group *group = parser->syntax->groups; group->specs; group++) {
+		for (const struct option_spec *spec = group->specs; spec->kind; spec++) {
+			if (spec->name && typed[1] == '-')
+				g_ptr_array_add(names, (void *)spec->name);
+		}
+	}
+
+	g_autofree char *hint =
+		text_suggest(typed + 2, (const char *const *)names->pdata, names->len, "--");
+
+	return fail(error, ERROR_USAGE, "unknown option %s%s", typed, hint);
+}
+
+static bool is_negation(const char *name, const char *other)
+{
+	return g_str_has_prefix(name, "no-") && strcmp(name + 3, other) == 0;
+}
+
+/* The number of options that `name` can mean: 1 for an exact match, whatever else it begins. */
+static unsigned find_long(const struct parser *parser, const char *name, bool prefixes,
+			  struct match *match)
+{
+	unsigned count = 0;
+
+	for (const struct option_group *group = parser->syntax->groups; group->specs; group++) {
+		for (const struct option_spec *spec = group->specs; spec->kind; spec++) {
+			if (!spec->name)
+				continue;
+
+			struct match found = { spec,
+					       parser->settings + group->offset + spec->offset };
+
+			found.negated =
+				spec->kind == OPTION_FLAG &&
+				(is_negation(name, spec->name) || is_negation(spec->name, name));
+			if (found.negated || strcmp(spec->name, name) == 0) {
+				*match = found;
+				return 1;
+			}
+			if (prefixes && g_str_has_prefix(spec->name, name)) {
+				*match = found;
+				count++;
+			}
+		}
+	}
+	return count;
+}
+
+static bool parse_long(struct parser *parser, const char *word, GError **error)
+{
+	const char *equals = strchr(word, '=');
+	g_autofree char *typed = g_strndup(word, equals ? (size_t)(equals - word) : strlen(word));
+	struct match match;
+	unsigned count = find_long(parser, typed + 2, !is_perf_only(parser, typed), &match);
+
+	if (count == 0)
+		return refuse(parser, typed, error);
+	if (count > 1)
+		return fail(error, ERROR_USAGE, "%s begins several options; spell it out", typed);
+	return apply(parser, &match, typed, equals ? equals + 1 : NULL, error);
+}
+
+static bool find_letter(const struct parser *parser, char letter, struct match *match)
+{
+	for (const struct option_group *group = parser->syntax->groups; group->specs; group++) {
+		for (const struct option_spec *spec = group->specs; spec->kind; spec++) {
+			if (spec->letter != letter)
+				continue;
+			*match = (struct match){ spec,
+						 parser->settings + group->offset + spec->offset };
+			return true;
+		}
+	}
+	return false;
+}
+
+static bool parse_letters(struct parser *parser, const char *word, GError **error)
+{
+	for (const char *at = word + 1; *at; at++) {
+		const char typed[] = { '-', *at, '\0' };
+		struct match match;
+
+		if (!find_letter(parser, *at, &match))
+			return refuse(parser, typed, error);
+		if (match.spec->value_name)
+			return apply(parser, &match, typed, at[1] ? at + 1 : NULL, error);
+		if (!apply(parser, &match, typed, NULL, error))
+			return false;
+	}
+	return true;
+}
+
+char **options_parse(const struct option_syntax *syntax, char **args, void *settings,
+		     bool *wants_help, GError **error)
+{
+	struct parser parser = { syntax, args, settings };
+	g_autofree char **words = g_new0(char *, g_strv_length(args) + 1);
+	size_t count = 0;
+	bool only_words = false;
+
+	while (*parser.next) {
+		char *word = *parser.next++;
+
+		if (only_words || word[0] != '-' || !word[1]) {
+			words[count++] = word;
+			only_words |= syntax->takes_workload;
+		} else if (strcmp(word, "--") == 0) {
+			only_words = true;
+		} else if (strcmp(word, "-h") == 0 || strcmp(word, "--help") == 0) {
+			*wants_help = true;
+			break;
+		} else if (!(word[1] == '-' ? parse_long : parse_letters)(&parser, word, error)) {
+			return NULL;
+		}
+	}
+	return g_steal_pointer(&words);
+}

@@ -1,0 +1,72 @@
+/*
+ * Command lines, parsed as perf parses them: bundled letters (-aR), joined values (-F99,
+ * --freq=99), unique prefixes and --no- forms. Help, manual pages and completions come from the
+ * same tables.
+ */
+#pragma once
+
+#include "base/error.h"
+
+#include <stddef.h>
+#include <stdint.h>
+
+enum option_kind {
+	OPTION_END,
+	OPTION_FLAG,   /* bool; --no-NAME clears it, and so does --NAME for one named no-NAME */
+	OPTION_STRING, /* const char * */
+	OPTION_PATH,   /* const char *, completed as a file name */
+	OPTION_NUMBER, /* uint64_t, decimal or 0x */
+	OPTION_REAL,   /* double, not negative */
+	OPTION_CALL,   /* calls `parse` each time that it appears */
+};
+
+enum option_value {
+	VALUE_REQUIRED,	 /* but an option without a `value_name` takes none */
+	VALUE_IF_JOINED, /* -z or -z3 */
+	VALUE_IF_NEXT,	 /* the same, or the next word unless that is an option */
+};
+
+struct option_spec {
+	enum option_kind kind;
+	char letter;	  /* or 0 */
+	const char *name; /* or NULL */
+	const char *value_name;
+	const char *help; /* NULL hides another spelling */
+	size_t offset;	  /* of the field in the group's settings */
+	/* Gets the address of the field, and NULL where no value was given. */
+	bool (*parse)(void *field, const char *value, GError **error);
+	enum option_value value;
+};
+
+/* A table that ends with OPTION_END, and where its struct lies in the command's settings. */
+struct option_group {
+	const struct option_spec *specs;
+	size_t offset;
+};
+
+struct option_syntax {
+	const struct option_group *groups; /* ends with a NULL table */
+	/* perf's options that this command lacks, as "-b --branch-any ...": refused by name. */
+	const char *perf_only;
+	/* The first plain word starts a workload, whose own options are left alone. */
+	bool takes_workload;
+};
+
+/*
+ * Fills `settings` from `args`, which ends with NULL. Returns the plain words, also ending with
+ * NULL; free the array with g_free(). Sets `*wants_help` on -h or --help.
+ */
+char **options_parse(const struct option_syntax *syntax, char **args, void *settings,
+		     bool *wants_help, GError **error);
+
+/* Decimal or 0x, and nothing else. */
+bool parse_number(const char *text, uint64_t *number, GError **error);
+
+/* A number with an optional B, K, M or G. `*had_unit` may be NULL. */
+bool parse_size(const char *text, uint64_t *bytes, bool *had_unit, GError **error);
+
+/* An OPTION_CALL parser for "12,34": appends to a GArray of int, which it creates when NULL. */
+bool parse_id_list(void *field, const char *value, GError **error);
+
+/* The same for "0,2-5". */
+bool parse_cpu_list(void *field, const char *value, GError **error);

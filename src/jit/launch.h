@@ -1,0 +1,26 @@
+/*
+ * The command and environment of a workload, changed so that its runtimes name their code. Only
+ * settings that leave a program's behaviour and output as they are belong here.
+ */
+#pragma once
+
+#include "base/scoped.h"
+
+struct jit_launch {
+	char **argv;
+	char **envp;
+	char *folder; /* see jit_launch_folder() */
+};
+
+/* Starts from our own environment, and lets every origin prepare. */
+struct jit_launch *jit_launch_create(char *const *argv);
+
+/* Removes the folder with all that is in it. */
+void jit_launch_destroy(struct jit_launch *launch);
+DEFINE_SCOPED(jit_launch, jit_launch_destroy)
+
+const char *jit_launch_getenv(const struct jit_launch *launch, const char *name);
+void jit_launch_setenv(struct jit_launch *launch, const char *name, const char *value);
+
+/* A temporary folder for this run, made on first use; NULL where none can be made. */
+const char *jit_launch_folder(struct jit_launch *launch);

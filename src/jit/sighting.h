@@ -1,0 +1,96 @@
+/*
+ * What an origin observed about generated code. Recordings store sightings, and the timeline works
+ * out lifetimes from them, so a better rule improves old recordings too.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* The numbers of both enums are stored in recordings: add at the end. */
+enum code_origin {
+	ORIGIN_ANONYMOUS, /* nobody named it */
+	ORIGIN_PERF_MAP,
+	ORIGIN_JITDUMP,
+	ORIGIN_DOTNET,
+	ORIGIN_HOTSPOT,
+	ORIGIN_BPF,
+	ORIGIN_COUNT,
+};
+
+enum code_tier {
+	TIER_UNKNOWN,
+	TIER_STUB,
+	TIER_INTERPRETED,
+	TIER_BASELINE,
+	TIER_MAGLEV,
+	TIER_TURBOFAN,
+	TIER_MINOPTS,
+	TIER_FULLOPTS,
+	TIER_0,
+	TIER_0_INSTRUMENTED,
+	TIER_1,
+	TIER_1_INSTRUMENTED,
+	TIER_1_OSR,
+	TIER_PREJITTED,
+	TIER_C1,
+	TIER_C1_OSR,
+	TIER_C1_PROFILED,
+	TIER_C1_PROFILED_OSR,
+	TIER_C2,
+	TIER_C2_OSR,
+	TIER_COUNT,
+};
+
+/* From `offset` in the body up to the next entry's, the code comes from this place. */
+struct code_line {
+	uint32_t offset;
+	uint32_t line;	  /* 0: unknown */
+	const char *file; /* or NULL */
+	/*
+	 * Inlining: entries with the same offset form a chain from the innermost function outwards,
+	 * and all but the last name their function here. Otherwise NULL.
+	 */
+	const char *inlined;
+};
+
+/* What only some origins know. */
+struct code_details {
+	const char *function;	       /* NULL: it is parsed from the symbol */
+	const uint8_t *bytes;	       /* NULL: the recorder copies them once they are sampled */
+	uint16_t machine;	       /* the ELF machine of `bytes`, or 0 for the recording's */
+	const struct code_line *lines; /* by rising offset */
+	uint32_t line_count;
+	/* How to unwind through the body, in a form that the origin and unwind/ agree on. */
+	const uint8_t *unwind;
+	uint32_t unwind_size;
+};
+
+struct sighting {
+	uint64_t address;
+	uint32_t size;
+	uint8_t origin; /* enum code_origin */
+	uint8_t tier;	/* enum code_tier; TIER_UNKNOWN: it is parsed from the symbol */
+	/*
+	 * The code appeared between these times. They are equal where the runtime gives the time.
+	 * `absent` is 0 for code that was there when we first looked; with no dates both are 0.
+	 */
+	uint64_t absent;
+	uint64_t seen;
+	const char *symbol;		    /* exactly as the runtime wrote it */
+	const struct code_details *details; /* or NULL */
+};
+
+/* Takes what an origin finds. Whatever it is passed is valid only during the call. */
+struct sighting_sink {
+	void (*appeared)(void *context, const struct sighting *sighting);
+	/* The body that starts at this address was gone by this time. */
+	void (*vanished)(void *context, uint64_t address, uint64_t time);
+	void *context;
+};
+
+const char *origin_name(enum code_origin origin);
+
+/* NULL for TIER_UNKNOWN. */
+const char *tier_name(enum code_tier tier);

@@ -1,0 +1,119 @@
+#include "process/lifetime.h"
+
+#include "base/clock.h"
+#include "process/status.h"
+
+#include <signal.h>
+#include <sys/signalfd.h>
+
+#define TARGET_CHECK_INTERVAL (100 * MILLISECOND)
+#define TIME_TO_EXIT (2 * SECOND)
+
+struct lifetime {
+	struct workload *workload;
+	const GArray *pids;
+	const GArray *tids;
+	int signals;
+	unsigned stop_requests;
+	uint64_t next_target_check;
+	bool targets_gone;
+};
+
+struct lifetime *lifetime_create(struct workload *workload, const GArray *pids, const GArray *tids)
+{
+	struct lifetime *lifetime = g_new0(struct lifetime, 1);
+	struct sigaction hangup;
+	sigset_t set;
+
+	sigemptyset(&set);
+	sigaddset(&set, SIGINT);
+	sigaddset(&set, SIGTERM);
+	sigaddset(&set, SIGCHLD);
+	/* Under nohup it stays ignored. */
+	if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler != SIG_IGN)
+		sigaddset(&set, SIGHUP);
+	sigprocmask(SIG_BLOCK, &set, NULL);
+	signal(SIGPIPE, SIG_IGN);
+	signal(SIGXFSZ, SIG_IGN);
+	lifetime->signals = signalfd(-1, &set, SFD_NONBLOCK | SFD_CLOEXEC);
+	lifetime->workload = workload;
+	lifetime->pids = pids;
+	lifetime->tids = tids;
+	return lifetime;
+}
+
+/* The signals stay blocked: one that comes late must not cut the clean-up short. */
+void lifetime_destroy(struct lifetime *lifetime)
+{
+	fd_close(&lifetime->signals);
+	g_free(lifetime);
+}
+
+int lifetime_fd(const struct lifetime *lifetime)
+{
+	return lifetime->signals;
+}
+
+static void take_signals(struct lifetime *lifetime)
+{
+	struct signalfd_siginfo info;
+
+	while (read(lifetime->signals, &info, sizeof(info)) == sizeof(info)) {
+		if (info.ssi_signo == SIGCHLD) {
+			if (lifetime->workload)
+				workload_reap(lifetime->workload, false);
+			continue;
+		}
+		lifetime->stop_requests++;
+		if (lifetime->workload && !(info.ssi_signo == SIGINT && info.ssi_code == SI_KERNEL))
+			workload_signal(lifetime->workload, (int)info.ssi_signo);
+	}
+}
+
+static bool any_running(const GArray *ids, bool (*is_running)(pid_t))
+{
+	for (guint i = 0; ids && i < ids->len; i++) {
+		if (is_running(g_array_index(ids, pid_t, i)))
+			return true;
+	}
+	return false;
+}
+
+static bool has_targets(const struct lifetime *lifetime)
+{
+	return (lifetime->pids && lifetime->pids->len) || (lifetime->tids && lifetime->tids->len);
+}
+
+bool lifetime_is_over(struct lifetime *lifetime)
+{
+	take_signals(lifetime);
+	if (has_targets(lifetime) && clock_now() >= lifetime->next_target_check) {
+		lifetime->next_target_check = clock_now() + TARGET_CHECK_INTERVAL;
+		lifetime->targets_gone = !any_running(lifetime->pids, process_is_running) &&
+					 !any_running(lifetime->tids, thread_is_running);
+	}
+	if (lifetime->targets_gone)
+		return true;
+	if (!lifetime->workload)
+		return lifetime->stop_requests > 0;
+	return lifetime->workload->exited || lifetime->stop_requests > 1;
+}
+
+int lifetime_finish(struct lifetime *lifetime)
+{
+	struct workload *workload = lifetime->workload;
+
+	if (!workload || !workload->started)
+		return 0;
+	if (workload_reap(workload, false))
+		return workload->status;
+
+	uint64_t deadline = clock_now() + TIME_TO_EXIT;
+
+	workload_signal(workload, SIGTERM);
+	while (!workload_reap(workload, false) && clock_now() < deadline)
+		g_usleep(2000);
+	workload_signal(workload, SIGKILL);
+	workload_reap(workload, true);
+	return has_targets(lifetime) ? 0 : workload->status;
+}

@@ -1,0 +1,33 @@
+/*
+ * Decides when a run ends, the same way for every command that watches something: when the
+ * workload exits, when every watched process or thread has gone, or on SIGINT, SIGTERM or SIGHUP.
+ *
+ * A signal is passed on to the workload, unless the terminal has sent it there already, and the
+ * run then lasts until the workload exits. A second signal ends it at once.
+ */
+#pragma once
+
+#include "process/workload.h"
+
+struct lifetime;
+
+/*
+ * Blocks those signals, so call it after workload_create() and before starting threads, and
+ * ignores SIGPIPE and SIGXFSZ, so that a failed write is an error. `pids` and `tids` hold pid_t.
+ * Each argument may be NULL, and must outlive the result.
+ */
+struct lifetime *lifetime_create(struct workload *workload, const GArray *pids, const GArray *tids);
+void lifetime_destroy(struct lifetime *lifetime);
+DEFINE_SCOPED(lifetime, lifetime_destroy)
+
+/* Becomes readable on a signal or a child's exit. The end of a watched process needs a timeout. */
+int lifetime_fd(const struct lifetime *lifetime);
+
+/* Never blocks, and is cheap enough for every turn of a loop. */
+bool lifetime_is_over(struct lifetime *lifetime);
+
+/*
+ * Gives the exit status of the run: the workload's, or 0. A workload that still runs is ended
+ * first; where it only set the length of the run, that counts as success.
+ */
+int lifetime_finish(struct lifetime *lifetime);

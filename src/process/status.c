@@ -1,0 +1,138 @@
+#include "process/status.h"
+
+#include "base/files.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* The last number on the line that starts with `label`. */
+static int64_t last_number(const char *text, const char *label, int64_t fallback)
+{
+	const char *line = strstr(text, label);
+
+	if (!line)
+		return fallback;
+
+	const char *at = strchrnul(line + strlen(label), '\n');
+
+	while (g_ascii_isdigit(at[-1]))
+		at--;
+	return g_ascii_strtoll(at, NULL, 10);
+}
+
+bool process_status_read(pid_t tid, struct process_status *status, GError **error)
+{
+	g_autofree char *text = read_file(NULL, "/proc/%d/status", tid);
+
+	if (!text && (errno == ENOENT || errno == ESRCH))
+		return fail(error, ERROR_MISSING, "no such process: %d", tid);
+	if (!text)
+		return fail_errno(error, "cannot read /proc/%d/status", tid);
+	status->pid = (pid_t)last_number(text, "\nTgid:", tid);
+	status->own_pid = (pid_t)last_number(text, "\nNStgid:", status->pid);
+	status->parent = (pid_t)last_number(text, "\nPPid:", 0);
+	status->uid = (uid_t)last_number(text, "\nUid:", 0);
+	status->exited = strstr(text, "\nState:\tZ") || strstr(text, "\nState:\tX");
+	return true;
+}
+
+bool thread_is_running(pid_t tid)
+{
+	struct process_status status;
+
+	return process_status_read(tid, &status, NULL) && !status.exited;
+}
+
+bool process_is_running(pid_t pid)
+{
+	if (thread_is_running(pid))
+		return true;
+
+	/* The first thread stays as a zombie for as long as others run. */
+	g_autoptr(GArray) threads = process_threads(pid);
+
+	return threads->len > 1;
+}
+
+uint64_t process_start_ticks(pid_t pid)
+{
+	g_autofree char *text = read_file(NULL, "/proc/%d/stat", pid);
+	const char *at = text ? strrchr(text, ')') : NULL;
+
+	for (int field = 2; at && field < 22; field++)
+		at = strchr(at + 1, ' ');
+	return at ? g_ascii_strtoull(at, NULL, 10) : 0;
+}
+
+char *thread_name(pid_t tid)
+{
+	size_t size = 0;
+	char *name = read_file(&size, "/proc/%d/comm", tid);
+
+	if (name && size && name[size - 1] == '\n')
+		name[size - 1] = '\0';
+	return name;
+}
+
+static GArray *list_numbered(const char *path)
+{
+	GArray *ids = g_array_new(FALSE, FALSE, sizeof(pid_t));
+	DIR *folder = opendir(path);
+
+	if (!folder)
+		return ids;
+	for (const struct dirent *entry; (entry = readdir(folder));) {
+		pid_t id = (pid_t)strtol(entry->d_name, NULL, 10);
+
+		if (id > 0)
+			g_array_append_val(ids, id);
+	}
+	closedir(folder);
+	return ids;
+}
+
+GArray *process_list(void)
+{
+	return list_numbered("/proc");
+}
+
+GArray *process_threads(pid_t pid)
+{
+	g_autofree char *path = g_strdup_printf("/proc/%d/task", pid);
+
+	return list_numbered(path);
+}
+
+static char **read_strings(pid_t pid, const char *name)
+{
+	size_t size = 0;
+	g_autofree char *text = read_file(&size, "/proc/%d/%s", pid, name);
+
+	if (!text || !size)
+		return NULL;
+
+	g_autoptr(GStrvBuilder) strings = g_strv_builder_new();
+
+	for (size_t at = 0; at < size; at += strlen(text + at) + 1)
+		g_strv_builder_add(strings, text + at);
+	return g_strv_builder_end(strings);
+}
+
+char **process_arguments(pid_t pid)
+{
+	return read_strings(pid, "cmdline");
+}
+
+char **process_environment(pid_t pid)
+{
+	return read_strings(pid, "environ");
+}
+
+char *process_link(pid_t pid, const char *name)
+{
+	g_autofree char *path = g_strdup_printf("/proc/%d/%s", pid, name);
+
+	return g_file_read_link(path, NULL);
+}

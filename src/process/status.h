@@ -1,0 +1,41 @@
+/* What /proc says about processes and their threads. */
+#pragma once
+
+#include "base/error.h"
+
+#include <stdint.h>
+#include <sys/types.h>
+
+struct process_status {
+	pid_t pid;     /* the process, also where a thread was asked about */
+	pid_t own_pid; /* the same in its innermost pid namespace */
+	pid_t parent;
+	uid_t uid; /* the one that its files get */
+	bool exited;
+};
+
+/* Fails with ERROR_MISSING where there is no such process or thread. */
+bool process_status_read(pid_t tid, struct process_status *status, GError **error);
+
+/* Whether a thread exists and is not a zombie. */
+bool thread_is_running(pid_t tid);
+
+/* Whether any thread of a process is running. */
+bool process_is_running(pid_t pid);
+
+/* Its start, in clock ticks since boot, or 0. */
+uint64_t process_start_ticks(pid_t pid);
+
+/* A thread's name, or NULL. */
+char *thread_name(pid_t tid);
+
+/* Arrays of pid_t. They are empty where /proc cannot be read. */
+GArray *process_list(void);
+GArray *process_threads(pid_t pid);
+
+/* The arguments and the environment that it was started with, or NULL. */
+char **process_arguments(pid_t pid);
+char **process_environment(pid_t pid);
+
+/* The target of /proc/PID/NAME, such as "exe" or "cwd", or NULL. */
+char *process_link(pid_t pid, const char *name);

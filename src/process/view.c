@@ -1,0 +1,159 @@
+#include "process/view.h"
+
+#include "base/clock.h"
+#include "process/status.h"
+
+#include <fcntl.h>
+#include <linux/openat2.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+
+static int open_own_root(void)
+{
+	return open("/", O_PATH | O_DIRECTORY | O_CLOEXEC);
+}
+
+static uint64_t wall_time_of_ticks(uint64_t ticks)
+{
+	uint64_t boot = clock_read(CLOCK_REALTIME) - clock_read(CLOCK_BOOTTIME);
+
+	return boot + ticks * (SECOND / (uint64_t)sysconf(_SC_CLK_TCK));
+}
+
+struct process_view *process_view_create(pid_t pid, GError **error)
+{
+	struct process_status status;
+	char path[64];
+
+	if (!process_status_read(pid, &status, error))
+		return NULL;
+
+	struct process_view *view = g_new0(struct process_view, 1);
+
+	view->pid = status.pid;
+	view->own_pid = status.own_pid;
+	view->uid = status.uid;
+	view->start_ticks = process_start_ticks(status.pid);
+	view->start_wall = view->start_ticks ? wall_time_of_ticks(view->start_ticks) : 0;
+	snprintf(path, sizeof(path), "/proc/%d/root", pid);
+	view->root = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	/* Our own root is the same as its root only if its pids are the same as ours, at best. */
+	if (view->root < 0 && view->own_pid == view->pid)
+		view->root = open_own_root();
+	return view;
+}
+
+struct process_view *process_view_guess(pid_t pid, const struct process_view *kin)
+{
+	struct process_view *view = g_new0(struct process_view, 1);
+
+	view->pid = view->own_pid = pid;
+	view->uid = kin ? kin->uid : geteuid();
+	view->start_wall = kin ? kin->start_wall : 0;
+	view->root = kin ? fcntl(kin->root, F_DUPFD_CLOEXEC, 0) : open_own_root();
+	return view;
+}
+
+void process_view_destroy(struct process_view *view)
+{
+	fd_close(&view->root);
+	g_free(view);
+}
+
+/* For kernels before 5.6, which cannot confine a lookup: no link and no ".." is followed. */
+static int resolve_without_links(int root, const char *path)
+{
+	g_auto(GStrv) parts = g_strsplit(path, "/", -1);
+	scoped_fd at = fcntl(root, F_DUPFD_CLOEXEC, 0);
+
+	for (char **part = parts; *part && at >= 0; part++) {
+		if (strcmp(*part, "..") == 0) {
+			errno = EXDEV;
+			return -1;
+		}
+		if (**part) {
+			scoped_fd above = at;
+
+			at = openat(above, *part, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+		}
+	}
+	return g_steal_fd(&at);
+}
+
+int process_view_resolve(const struct process_view *view, const char *path)
+{
+	struct open_how how = {
+		.flags = O_PATH | O_CLOEXEC,
+		.resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS,
+	};
+
+	if (view->root < 0) {
+		errno = EACCES;
+		return -1;
+	}
+
+	int fd = (int)syscall(SYS_openat2, view->root, path, &how, sizeof(how));
+
+	/* EAGAIN means that a rename or mount raced with the lookup. */
+	if (fd < 0 && (errno == ENOSYS || errno == EPERM || errno == EAGAIN))
+		return resolve_without_links(view->root, path);
+	return fd;
+}
+
+static bool check_file(const struct process_view *view, const char *path, int handle,
+		       bool any_owner, GError **error)
+{
+	struct stat status;
+
+	if (handle < 0 || fstat(handle, &status) < 0)
+		return fail_errno(error, "cannot open %s", path);
+	if (!S_ISREG(status.st_mode))
+		return fail(error, ERROR_UNSUPPORTED, "%s is not a regular file", path);
+	if (!any_owner && status.st_uid != view->uid && status.st_uid != 0)
+		return fail(error, ERROR_DENIED,
+			    "%s belongs to user %u, not to root or the user of process %d", path,
+			    status.st_uid, view->pid);
+	return true;
+}
+
+static int open_checked(const struct process_view *view, const char *path, bool any_owner,
+			GError **error)
+{
+	scoped_fd handle = process_view_resolve(view, path);
+	char same_file[64];
+
+	if (!check_file(view, path, handle, any_owner, error))
+		return -1;
+	snprintf(same_file, sizeof(same_file), "/proc/self/fd/%d", handle);
+
+	int fd = open(same_file, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+
+	if (fd < 0)
+		error_set_errno(error, "cannot open %s", path);
+	return fd;
+}
+
+int process_view_open(const struct process_view *view, const char *path, GError **error)
+{
+	return open_checked(view, path, false, error);
+}
+
+int process_view_open_binary(const struct process_view *view, const char *path, GError **error)
+{
+	return open_checked(view, path, true, error);
+}
+
+bool process_view_remove(const struct process_view *view, const char *path, int fd)
+{
+	g_autofree char *folder_path = g_path_get_dirname(path);
+	g_autofree char *name = g_path_get_basename(path);
+	scoped_fd folder = process_view_resolve(view, folder_path);
+	struct stat named, opened;
+
+	return folder >= 0 && fstatat(folder, name, &named, AT_SYMLINK_NOFOLLOW) == 0 &&
+	       fstat(fd, &opened) == 0 && S_ISREG(named.st_mode) && named.st_uid == view->uid &&
+	       named.st_dev == opened.st_dev && named.st_ino == opened.st_ino &&
+	       unlinkat(folder, name, 0) == 0;
+}

@@ -1,0 +1,44 @@
+/*
+ * A process's own view of the machine: its pid, its user and its files. The view holds the
+ * process's root open, so it outlives the process and its container.
+ *
+ * We often run as root on files that the process controls. Paths are therefore resolved inside its
+ * root only, and only regular files of its user or of root are taken.
+ */
+#pragma once
+
+#include "base/error.h"
+#include "base/scoped.h"
+
+#include <stdint.h>
+#include <sys/types.h>
+
+struct process_view {
+	pid_t pid;
+	pid_t own_pid; /* as the process sees itself */
+	uid_t uid;
+	uint64_t start_ticks; /* field 22 of /proc/PID/stat; 0 where unknown */
+	uint64_t start_wall;  /* the wall clock at its start, at the earliest; 0 where unknown */
+	int root;
+};
+
+/* Fails with ERROR_MISSING where there is no such process. */
+struct process_view *process_view_create(pid_t pid, GError **error);
+
+/* For a process that went before we could look: it is taken to be like `kin`, or like us. */
+struct process_view *process_view_guess(pid_t pid, const struct process_view *kin);
+
+void process_view_destroy(struct process_view *view);
+DEFINE_SCOPED(process_view, process_view_destroy)
+
+/* An O_PATH descriptor for an absolute path in the process's root, or -1 with errno. */
+int process_view_resolve(const struct process_view *view, const char *path);
+
+/* Opens a file that the process wrote, to read. -1 on failure. */
+int process_view_open(const struct process_view *view, const char *path, GError **error);
+
+/* The same for a program or library, which may belong to anyone. */
+int process_view_open_binary(const struct process_view *view, const char *path, GError **error);
+
+/* Removes a regular file of the process's user, but only if it is the file that `fd` has open. */
+bool process_view_remove(const struct process_view *view, const char *path, int fd);

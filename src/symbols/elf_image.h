@@ -1,0 +1,53 @@
+/*
+ * An ELF file. Opening reads only the headers; tables load on first use. The file is read, not
+ * mapped, so that it may shrink under us. One thread at a time may use an image.
+ */
+#pragma once
+
+#include "base/error.h"
+#include "symbols/build_id.h"
+#include "symbols/symtab.h"
+
+struct elf_image;
+
+struct elf_segment {
+	uint64_t offset;
+	uint64_t address;
+	uint64_t size;
+};
+
+/*
+ * Takes over `fd`, also on failure. `path` is the file's name in its own root, for messages and
+ * for finding its debug file. Fails with ERROR_UNSUPPORTED for a file that is not ELF.
+ */
+struct elf_image *elf_image_open(int fd, const char *path, GError **error);
+
+/* From a copy of these bytes. */
+struct elf_image *elf_image_from_memory(const void *bytes, size_t size, const char *name,
+					GError **error);
+
+/* The vdso of the running kernel, as this process has it. */
+struct elf_image *elf_image_of_vdso(GError **error);
+
+void elf_image_destroy(struct elf_image *image);
+DEFINE_SCOPED(elf_image, elf_image_destroy)
+
+/* Looks for separate debug files under this folder first, before the first table loads. */
+void elf_image_set_symfs(struct elf_image *image, const char *folder);
+
+const struct build_id *elf_image_build_id(const struct elf_image *image);
+
+/* EM_X86_64 and so on. */
+unsigned elf_image_machine(const struct elf_image *image);
+
+/* The loaded segments, which turn a file offset into the address that symbols use. */
+const struct elf_segment *elf_image_segments(const struct elf_image *image, size_t *count);
+
+/* Functions from symtab, dynsym, the PLT (as NAME@plt) and a separate debug file. Never NULL. */
+const struct symtab *elf_image_symbols(struct elf_image *image);
+
+/* The address of an exported function or variable. It reads only dynsym. */
+bool elf_image_export(struct elf_image *image, const char *name, uint64_t *address);
+
+/* The bytes that are loaded at an address. */
+bool elf_image_read(struct elf_image *image, uint64_t address, void *buffer, size_t size);

@@ -1,0 +1,53 @@
+"""Fixtures for every test."""
+
+import functools
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+import pytest
+
+pytest.register_assert_rewrite("support")
+
+from support.run import run  # noqa: E402
+from support.tools import PROGRAMS, program  # noqa: E402
+
+
+def open_folder():
+    """A temporary folder that other users can enter, unlike pytest's own."""
+    folder = Path(tempfile.mkdtemp(prefix="jl-test-"))
+    folder.chmod(0o755)
+    yield folder
+    shutil.rmtree(folder, ignore_errors=True)
+
+
+@pytest.fixture(autouse=True)
+def here(monkeypatch):
+    """Each test runs in an empty folder of its own."""
+    for folder in open_folder():
+        monkeypatch.chdir(folder)
+        yield folder
+
+
+@pytest.fixture(scope="session")
+def session_folder():
+    """For what is made once and used by many tests."""
+    yield from open_folder()
+
+
+@pytest.fixture(scope="session")
+def compiled(session_folder):
+    """compiled("spin.c", *flags) builds one of tests/programs, once, and gives its path."""
+
+    @functools.cache
+    def build(source, *flags):
+        folder = Path(tempfile.mkdtemp(dir=session_folder))
+        folder.chmod(0o755)
+        output = folder / os.path.splitext(os.path.basename(source))[0]
+        compiler = program("g++" if source.endswith(".cc") else "gcc")
+        run(compiler, "-O1", "-g", "-fno-omit-frame-pointer", "-D_GNU_SOURCE", "-pthread",
+            "-Wall", "-Werror", "-o", output, PROGRAMS / source, *flags)
+        return output
+
+    return build

@@ -1,0 +1,53 @@
+"""Runs programs, and jitlens above all."""
+
+import contextlib
+import json
+import subprocess
+import time
+
+from support.tools import JITLENS
+
+TIMEOUT = 120
+NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
+
+
+def run(*command, status=0, **options):
+    """Runs to the end and checks the exit status, unless `status` is None."""
+    options = {"text": True, "errors": "surrogateescape", "timeout": TIMEOUT, **options}
+    if not options["text"]:
+        del options["errors"]
+    if "input" not in options:
+        options.setdefault("stdin", subprocess.DEVNULL)
+    done = subprocess.run([str(word) for word in command], capture_output=True, **options)
+    said = str(done.stderr)
+    assert "Sanitizer" not in said and "runtime error:" not in said, said
+    assert status is None or done.returncode == status, f"status {done.returncode}: {said}"
+    return done
+
+
+def jitlens(*arguments, **options):
+    return run(JITLENS, *arguments, **options)
+
+
+def jitlens_json(command, *arguments, **options):
+    return json.loads(jitlens(command, "--json", *arguments, **options).stdout)
+
+
+@contextlib.contextmanager
+def running(*command, **options):
+    """A process in the background, which is killed at the end of the block."""
+    options = {"stdin": subprocess.DEVNULL, "text": True, **options}
+    with subprocess.Popen([str(word) for word in command], **options) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+def wait_until(condition, what, seconds=60):
+    """Gives the first true value of condition()."""
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"gave up waiting for {what}"
+        time.sleep(0.02)
+    return value

@@ -1,0 +1,81 @@
+#include "unit.h"
+
+#include "base/cursor.h"
+#include "base/intmap.h"
+#include "base/json.h"
+#include "base/text.h"
+
+TEST(cursor_stays_failed_after_an_overrun)
+{
+	const uint8_t bytes[] = { 1, 2, 3, 4, 5 };
+	struct cursor cur = cursor_over(bytes, sizeof(bytes));
+
+	assert_int_equal(cursor_u8(&cur), 1);
+	assert_null(cursor_array(&cur, UINT64_MAX / 2 + 2, 2));
+	assert_int_equal(cursor_u8(&cur), 0);
+	assert_true(cur.overrun);
+}
+
+TEST(intmap_agrees_with_an_array)
+{
+	g_autoptr(GRand) random = g_rand_new_with_seed(1);
+	struct intmap map = { 0 };
+	uint64_t model[500] = { 0 };
+
+	for (uint64_t step = 1; step < 20000; step++) {
+		uint64_t key = (uint64_t)g_rand_int_range(random, 0, G_N_ELEMENTS(model));
+
+		assert_int_equal(intmap_get(&map, key), model[key]);
+		model[key] = g_rand_boolean(random) ? step : 0;
+		if (model[key])
+			intmap_claim(&map, key)->value = step;
+		else
+			intmap_remove(&map, key);
+	}
+	intmap_deinit(&map);
+}
+
+TEST(foreign_text_loses_its_control_characters)
+{
+	g_autofree char *text = text_escape("a\033[2J\n\xc2\x9b\xff\xe6\x97\xa5");
+
+	assert_string_equal(text, "a\\x1b[2J\\x0a\\xc2\\x9b\\xff\xe6\x97\xa5");
+	assert_int_equal(text_width("a\xe6\x97\xa5\n"), 7);
+}
+
+TEST(json_takes_any_bytes)
+{
+	scoped_out out;
+	struct json json = { &out };
+
+	out_init(&out, -1);
+	json_array_begin(&json, NULL);
+	json_string(&json, NULL, "</\"\n\xff");
+	json_time(&json, NULL, 1000000005);
+	json_array_end(&json);
+	out_char(&out, '\0');
+	assert_string_equal(out.data, "[\"\\u003c/\\\"\\u000a\\\\xff\",1.000000005]\n");
+}
+
+TEST(a_slip_gets_the_nearest_name)
+{
+	const char *const names[] = { "record", "report", "top" };
+	g_autofree char *near = text_suggest("reprot", names, 3, "");
+	g_autofree char *far = text_suggest("zzz", names, 3, "");
+
+	assert_string_equal(near, "; did you mean report?");
+	assert_string_equal(far, "");
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(cursor_stays_failed_after_an_overrun),
+		cmocka_unit_test(intmap_agrees_with_an_array),
+		cmocka_unit_test(foreign_text_loses_its_control_characters),
+		cmocka_unit_test(json_takes_any_bytes),
+		cmocka_unit_test(a_slip_gets_the_nearest_name),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
