@@ -33,6 +33,12 @@ const char *tier_name(enum code_tier tier)
 		[TIER_C1_PROFILED_OSR] = "c1-profiled-OSR",
 		[TIER_C2] = "c2",
 		[TIER_C2_OSR] = "c2-OSR",
+		[TIER_JIT] = "jit",
+		[TIER_LIFTOFF] = "liftoff",
+		[TIER_TRACING] = "tracing",
+		[TIER_FUNCTION] = "function",
+		[TIER_YJIT] = "yjit",
+		[TIER_ZJIT] = "zjit",
 	};
 
 	return tier < TIER_COUNT ? names[tier] : NULL;

@@ -40,6 +40,12 @@ enum code_tier {
 	TIER_C1_PROFILED_OSR,
 	TIER_C2,
 	TIER_C2_OSR,
+	TIER_JIT, /* the only compiler that its runtime has */
+	TIER_LIFTOFF,
+	TIER_TRACING,
+	TIER_FUNCTION,
+	TIER_YJIT,
+	TIER_ZJIT,
 	TIER_COUNT,
 };
 

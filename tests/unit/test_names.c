@@ -1,0 +1,79 @@
+#include "unit.h"
+
+#include "jit/names.h"
+
+static const struct {
+	const char *symbol;
+	const char *function; /* NULL: the symbol itself */
+	enum code_tier tier;
+} cases[] = {
+	{ "JS:*hot /app/hot.js:1:13", "hot /app/hot.js:1:13", TIER_TURBOFAN },
+	{ "JS:*'hot /app/hot.js:1:13", "hot /app/hot.js:1:13", TIER_TURBOFAN },
+	{ "JS:o+hot /app/hot.js:1:13", "hot /app/hot.js:1:13", TIER_MAGLEV },
+	{ "JS:~open /app/hot.js:2:1", "open /app/hot.js:2:1", TIER_INTERPRETED },
+	{ "JS:^ /app/hot.js:3:48", "(anonymous) /app/hot.js:3:48", TIER_BASELINE },
+	{ "LazyCompile:*get x /app/hot.js:2", "get x /app/hot.js:2", TIER_TURBOFAN },
+	{ "JS:wasm-function[0]-0-liftoff", "wasm-function[0]-0", TIER_LIFTOFF },
+	{ "Builtin:ArrayPush", NULL, TIER_STUB },
+	{ "RegExp:a.b (c)", NULL, TIER_JIT },
+	{ "int32 [hot] Hot::hot(int32)[OptimizedTier1]", "Hot.hot(int32)", TIER_1 },
+	{ "int32 Hot::hot(int32)[OptimizedTier1OSR]", "Hot.hot(int32)", TIER_1_OSR },
+	{ "instance void [Lib] A.Map`2[B, C]::.ctor(class D)[Optimized]",
+	  "A.Map`2[B, C]..ctor(class D)", TIER_FULLOPTS },
+	{ "void [hot] Hot::Main(string[])", "Hot.Main(string[])", TIER_UNKNOWN },
+	{ "stub ReportStubBlock<MethodCallThunk>", NULL, TIER_STUB },
+	{ "int[] a.Hot.hot(int, java.lang.String)", "a.Hot.hot(int, java.lang.String)",
+	  TIER_UNKNOWN },
+	{ "Interpreter", NULL, TIER_INTERPRETED },
+	{ "JIT_PPC_00003114", NULL, TIER_JIT },
+	{ "JIT_PPC_draw_all_00003114", "draw_all", TIER_JIT },
+	{ "$hot:hot/2", "hot:hot/2", TIER_JIT },
+	{ "$hot:hot/2-CodeInfoPrologue", "hot:hot/2", TIER_JIT },
+	{ "$global::arith_compare_shared", "global::arith_compare_shared", TIER_STUB },
+	{ "TRACE-2$Shape::area$14", "Shape::area", TIER_TRACING },
+	{ "JIT$hot", "hot", TIER_FUNCTION },
+	{ "JIT$$exception_handler", NULL, TIER_STUB },
+	{ "Hot:hot (int)", "Hot:hot(int)", TIER_JIT },
+	{ "[JIT] hot@/app/hot.rb:1", "hot@/app/hot.rb:1", TIER_YJIT },
+	{ "py::hot:/app/hot.py", "hot:/app/hot.py", TIER_INTERPRETED },
+	{ "void space::function(int)", NULL, TIER_UNKNOWN },
+	{ "JS:", NULL, TIER_UNKNOWN },
+	{ "TRACE-$$", NULL, TIER_UNKNOWN },
+	{ "", NULL, TIER_UNKNOWN },
+};
+
+TEST(symbols_give_their_function_and_tier)
+{
+	for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+		enum code_tier tier;
+		g_autofree char *function = code_name_parse(cases[i].symbol, &tier);
+
+		assert_string_equal(function, cases[i].function ?: cases[i].symbol);
+		assert_int_equal(tier, cases[i].tier);
+	}
+}
+
+TEST(every_piece_of_a_symbol_is_safe_to_parse)
+{
+	for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+		for (const char *start = cases[i].symbol; *start; start++) {
+			for (size_t length = 1; length <= strlen(start); length++) {
+				enum code_tier tier;
+				g_autofree char *piece = g_strndup(start, length);
+				g_autofree char *function = code_name_parse(piece, &tier);
+
+				assert_true(*function);
+			}
+		}
+	}
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(symbols_give_their_function_and_tier),
+		cmocka_unit_test(every_piece_of_a_symbol_is_safe_to_parse),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
