@@ -1,0 +1,19 @@
+/*
+ * The kernel's tracing file system. Where it is not mounted we mount it on no folder at all: only
+ * our descriptor reaches it, and it goes when that is closed.
+ */
+#pragma once
+
+#include "base/error.h"
+
+/* A descriptor of its top folder, or -1. The error names the cause and the cure. */
+int tracefs_open(GError **error);
+
+/* A whole file, as read_all() gives it. `size` may be NULL. NULL with errno on failure. */
+char *tracefs_read(int folder, size_t *size, const char *format, ...) G_GNUC_PRINTF(3, 4);
+
+/* The tracepoints that match "system:event", in order. Both halves may have wildcards. */
+char **tracefs_tracepoints(int tracefs, const char *pattern);
+
+/* A file, such as "id" or "format", of the tracepoint "system:event". */
+char *tracefs_tracepoint_file(int tracefs, const char *tracepoint, const char *file);
