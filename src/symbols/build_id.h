@@ -1,6 +1,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 enum {
@@ -17,6 +18,9 @@ struct build_id {
 bool build_id_equal(const struct build_id *a, const struct build_id *b);
 
 char *build_id_text(const struct build_id *id);
+
+/* Finds it among ELF notes in this machine's byte order. */
+bool build_id_from_notes(const void *notes, size_t size, struct build_id *id);
 
 /* The running kernel's. */
 bool build_id_of_kernel(struct build_id *id);

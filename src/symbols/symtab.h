@@ -22,6 +22,9 @@ DEFINE_SCOPED(symtab, symtab_destroy)
 /* The name is not copied. A size of 0 reaches to the next symbol. */
 void symtab_add(struct symtab *symtab, const struct symbol *symbol);
 
+/* No symbol of size 0 reaches across this address: it is the end of a section, say. */
+void symtab_add_boundary(struct symtab *symtab, uint64_t address);
+
 /* A copy of a name that lives as long as the table. */
 const char *symtab_keep_name(struct symtab *symtab, const char *name);
 
@@ -35,3 +38,6 @@ const struct symbol *symtab_find(const struct symtab *symtab, uint64_t address);
 
 /* All of them, in address order. */
 const struct symbol *symtab_symbols(const struct symtab *symtab, size_t *count);
+
+/* By address. Aliases stay in their order. */
+void symbols_sort(struct symbol *symbols, size_t count);

@@ -1,0 +1,134 @@
+#include "symbols/debug_file.h"
+
+#include "base/cursor.h"
+#include "base/files.h"
+
+#include <lzma.h>
+#include <zlib.h>
+
+#define DEBUG_ROOT "/usr/lib/debug"
+
+enum {
+	LARGEST_EMBEDDED = 256 << 20
+};
+
+/* What a debug file must match: the build id where the program has one, else the checksum. */
+struct wanted {
+	const struct build_id *build_id;
+	uint32_t checksum;
+};
+
+static uint32_t checksum_of(const struct elf_file *file)
+{
+	uint8_t block[1 << 14];
+	uLong sum = 0;
+
+	for (uint64_t at = 0; at < MIN(file->size, file->allowance); at += sizeof(block)) {
+		size_t size = MIN(sizeof(block), file->size - at);
+
+		if (!elf_file_read(file, at, block, size))
+			break;
+		sum = crc32(sum, block, (uInt)size);
+	}
+	return (uint32_t)sum;
+}
+
+static struct elf_file *accept_file(int fd, const struct wanted *wanted)
+{
+	scoped(elf_file) file = fd < 0 ? NULL : elf_file_open(fd, "", NULL);
+	struct elf_section section;
+
+	/* A link may name the stripped program itself. */
+	if (!file || (!elf_file_section_of_type(file, SHT_SYMTAB, &section) &&
+		      !elf_file_section_named(file, ".debug_info", &section)))
+		return NULL;
+	if (wanted->build_id->size ? !build_id_equal(wanted->build_id, &file->build_id)
+				   : wanted->checksum != checksum_of(file))
+		return NULL;
+	return g_steal_pointer(&file);
+}
+
+static struct elf_file *try_path(const struct debug_search *search, const char *path,
+				 const struct wanted *wanted)
+{
+	struct elf_file *found = NULL;
+
+	if (search->symfs) {
+		g_autofree char *inside = g_build_filename(search->symfs, path, NULL);
+
+		found = accept_file(open_regular(inside, NULL), wanted);
+	}
+	return found ?: accept_file(open_regular(path, NULL), wanted);
+}
+
+static struct elf_file *find_by_build_id(const struct build_id *id,
+					 const struct debug_search *search)
+{
+	if (id->size < 2)
+		return NULL;
+
+	g_autofree char *hex = build_id_text(id);
+	g_autofree char *path =
+		g_strdup_printf(DEBUG_ROOT "/.build-id/%.2s/%s.debug", hex, hex + 2);
+
+	return try_path(search, path, &(struct wanted){ .build_id = id });
+}
+
+static struct elf_file *find_by_link(struct elf_file *file, const struct debug_search *search)
+{
+	static const char *const places[][2] = { { "", "" }, { "", ".debug" }, { DEBUG_ROOT, "" } };
+	Elf_Data *link = elf_file_load_named(file, ".gnu_debuglink");
+
+	if (!link)
+		return NULL;
+
+	struct cursor cur = cursor_over(link->d_buf, link->d_size);
+	const char *name = cursor_string(&cur);
+
+	cursor_bytes(&cur, 3 - strlen(name) % 4);
+
+	struct wanted wanted = { &file->build_id, cursor_u32(&cur) };
+	g_autofree char *folder = g_path_get_dirname(search->path);
+	struct elf_file *found = NULL;
+
+	if (cur.overrun || strchr(name, '/'))
+		return NULL;
+	for (size_t i = 0; !found && i < G_N_ELEMENTS(places); i++) {
+		g_autofree char *path =
+			g_build_filename(places[i][0], folder, places[i][1], name, NULL);
+
+		found = try_path(search, path, &wanted);
+	}
+	return found;
+}
+
+struct elf_file *debug_file_find(struct elf_file *file, const struct debug_search *search)
+{
+	return find_by_build_id(&file->build_id, search) ?: find_by_link(file, search);
+}
+
+struct elf_file *debug_file_embedded(struct elf_file *file)
+{
+	Elf_Data *packed = elf_file_load_named(file, ".gnu_debugdata");
+	lzma_stream stream = LZMA_STREAM_INIT;
+	g_autofree char *memory = NULL;
+	lzma_ret status = LZMA_OK;
+
+	if (!packed || lzma_stream_decoder(&stream, LARGEST_EMBEDDED, 0) != LZMA_OK)
+		return NULL;
+	stream.next_in = packed->d_buf;
+	stream.avail_in = packed->d_size;
+	for (size_t room = 1 << 16; status == LZMA_OK && room <= LARGEST_EMBEDDED; room *= 2) {
+		memory = g_realloc(memory, room);
+		stream.next_out = (uint8_t *)memory + stream.total_out;
+		stream.avail_out = room - stream.total_out;
+		status = lzma_code(&stream, LZMA_FINISH);
+	}
+
+	size_t size = stream.total_out;
+
+	lzma_end(&stream);
+	if (status != LZMA_STREAM_END)
+		return NULL;
+	return elf_file_adopt(g_steal_pointer(&memory), size, "", NULL);
+}
