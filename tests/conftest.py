@@ -10,6 +10,7 @@ import pytest
 
 pytest.register_assert_rewrite("support")
 
+from support.guest import booted  # noqa: E402
 from support.run import run  # noqa: E402
 from support.tools import PROGRAMS, program  # noqa: E402
 
@@ -51,3 +52,17 @@ def compiled(session_folder):
         return output
 
     return build
+
+
+@pytest.fixture(scope="session")
+def guest_machine(session_folder):
+    """The QEMU guest, booted once. For fixtures that record once for many tests."""
+    with booted(session_folder) as machine:
+        yield machine
+
+
+@pytest.fixture
+def guest(guest_machine, here, monkeypatch):
+    """The same, with the test moved into an empty folder that the guest can write to."""
+    monkeypatch.chdir(guest_machine.new_folder())
+    return guest_machine

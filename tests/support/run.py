@@ -11,6 +11,14 @@ TIMEOUT = 120
 NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
 
 
+def check(done, status):
+    """Fails on a sanitizer's report, and on another exit status unless `status` is None."""
+    said = str(done.stderr)
+    assert "Sanitizer" not in said and "runtime error:" not in said, said
+    assert status is None or done.returncode == status, f"status {done.returncode}: {said}"
+    return done
+
+
 def run(*command, status=0, **options):
     """Runs to the end and checks the exit status, unless `status` is None."""
     options = {"text": True, "errors": "surrogateescape", "timeout": TIMEOUT, **options}
@@ -19,10 +27,7 @@ def run(*command, status=0, **options):
     if "input" not in options:
         options.setdefault("stdin", subprocess.DEVNULL)
     done = subprocess.run([str(word) for word in command], capture_output=True, **options)
-    said = str(done.stderr)
-    assert "Sanitizer" not in said and "runtime error:" not in said, said
-    assert status is None or done.returncode == status, f"status {done.returncode}: {said}"
-    return done
+    return check(done, status)
 
 
 def jitlens(*arguments, **options):
