@@ -9,6 +9,7 @@
 enum {
 	RADIX_BITS = 11,
 	PAGE = 4096,
+	LOOK_AHEAD = 32,
 	/* How many symbols back a lookup searches for one that encloses the nearest. */
 	NESTING_REACH = 8,
 };
@@ -106,12 +107,16 @@ void symbols_sort(struct symbol *symbols, size_t count)
 /* Most aliases in C++ are the variants of one constructor or destructor, which demangle alike. */
 static bool read_alike(const char *a, const char *b)
 {
-	size_t same = 0;
+	size_t length = strlen(a), same = 0;
 
-	while (a[same] && a[same] == b[same])
+	if (strlen(b) != length)
+		return false;
+	while (same + 8 <= length && memcmp(a + same, b + same, 8) == 0)
+		same += 8;
+	while (same < length && a[same] == b[same])
 		same++;
-	if (!a[same] || !b[same])
-		return a[same] == b[same];
+	if (same == length)
+		return true;
 	return same > 2 && a[0] == '_' && a[1] == 'Z' &&
 	       (a[same - 1] == 'C' || a[same - 1] == 'D') && g_ascii_isdigit(a[same]) &&
 	       g_ascii_isdigit(b[same]) && strcmp(a + same + 1, b + same + 1) == 0;
@@ -156,6 +161,17 @@ static const struct symbol *choose_alias(struct symbol *aliases, size_t count, u
 	return best;
 }
 
+/* Comparing names is all cache misses, since they lie scattered over megabytes. */
+static void prefetch_aliases(const struct symbol *symbol)
+{
+	if (symbol[-1].start != symbol->start)
+		return;
+	for (uintptr_t line = 0; line < 192; line += 64) {
+		__builtin_prefetch((const void *)((uintptr_t)symbol[-1].name + line));
+		__builtin_prefetch((const void *)((uintptr_t)symbol->name + line));
+	}
+}
+
 static void merge_aliases(struct symtab *symtab)
 {
 	struct symbol *symbols = symtab->symbols;
@@ -164,8 +180,10 @@ static void merge_aliases(struct symtab *symtab)
 	for (size_t first = 0, end = 0; first < symtab->count; first = end) {
 		uint64_t start = symbols[first].start;
 
-		while (end < symtab->count && symbols[end].start == start)
-			end++;
+		for (; end < symtab->count && symbols[end].start == start; end++) {
+			if (end + LOOK_AHEAD < symtab->count)
+				prefetch_aliases(&symbols[end + LOOK_AHEAD]);
+		}
 
 		uint64_t next = end < symtab->count ? symbols[end].start
 						    : (start + 2 * PAGE - 1) / PAGE * PAGE;
