@@ -1,0 +1,26 @@
+/* Turns one process's method events into sightings, each body once, however often it is listed. */
+#pragma once
+
+#include "jit/dotnet/nettrace.h"
+#include "jit/sighting.h"
+
+struct dotnet_methods;
+
+struct dotnet_methods *dotnet_methods_create(void);
+void dotnet_methods_destroy(struct dotnet_methods *methods);
+DEFINE_SCOPED(dotnet_methods, dotnet_methods_destroy)
+
+/* A method_handler for a struct dotnet_methods. It keeps the event until the next report. */
+void dotnet_methods_take(void *context, const struct method_event *event);
+
+/* Reports the events taken, in time order: a stream has them thread by thread. */
+void dotnet_methods_report(struct dotnet_methods *methods, const struct sighting_sink *sink);
+
+/* Whether a reported body holds this address. */
+bool dotnet_methods_cover(const struct dotnet_methods *methods, uint64_t address);
+
+/*
+ * Reports the bodies in a .nettrace file, which may have been cut short, and gives its process.
+ * What precedes a broken place is reported too.
+ */
+bool dotnet_trace_read(int fd, const struct sighting_sink *sink, uint32_t *pid, GError **error);

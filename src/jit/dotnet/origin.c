@@ -1,0 +1,295 @@
+/*
+ * Follows .NET's method events. A runtime that we launch streams them into a file from its first
+ * method on; one that is running gives them over its diagnostics socket.
+ *
+ * Precompiled methods raise no event. Only a rundown lists them: the one with which the file ends,
+ * or a snapshot, which we ask for at the start, at the end, and when samples hit such code.
+ */
+#include "jit/origin.h"
+#include "base/clock.h"
+#include "base/files.h"
+#include "base/intmap.h"
+#include "jit/dotnet/methods.h"
+#include "jit/dotnet/session.h"
+#include "process/status.h"
+
+#define OUTPUT_VARIABLE "DOTNET_EventPipeOutputPath"
+/* A process that has not made its file by then cannot, or has dropped our environment. */
+#define FILE_PATIENCE (200 * MILLISECOND)
+#define SOCKET_PATIENCE (3 * SECOND)
+#define CONNECT_INTERVAL (50 * MILLISECOND)
+/* A rundown costs the target time, so each waits twice as long as the one before. */
+#define FIRST_SNAPSHOT_PAUSE SECOND
+
+struct range {
+	uint64_t start;
+	uint64_t end;
+};
+
+struct dotnet_state {
+	const struct jit_target *target;
+	struct dotnet_methods *methods;
+	uint64_t attached;
+
+	char *path; /* of the file that we asked for, or NULL */
+	int file;
+	uint64_t file_offset;
+	struct nettrace *file_trace; /* NULL once it is broken */
+
+	struct dotnet_session *live;
+	struct dotnet_session *snapshot;
+	uint64_t next_connect;
+	bool socket_is_useless;
+
+	GArray *assemblies;	 /* struct range: where precompiled code lies */
+	struct intmap asked_for; /* the addresses in them that have caused a snapshot */
+	bool wants_snapshot;
+	uint64_t next_snapshot;
+	uint64_t snapshot_pause;
+};
+
+static void dotnet_prepare(struct jit_launch *launch)
+{
+	/* There is one such session, and it may be the user's. */
+	if (jit_launch_getenv(launch, "DOTNET_EnableEventPipe") ||
+	    jit_launch_getenv(launch, "COMPlus_EnableEventPipe") || !jit_launch_folder(launch))
+		return;
+
+	g_autofree char *path = g_strconcat(jit_launch_folder(launch), "/{pid}.nettrace", NULL);
+
+	jit_launch_setenv(launch, "DOTNET_EnableEventPipe", "1");
+	jit_launch_setenv(launch, "DOTNET_EventPipeOutputStreaming", "1");
+	jit_launch_setenv(launch, "DOTNET_EventPipeConfig",
+			  "Microsoft-Windows-DotNETRuntime:0x10:5");
+	jit_launch_setenv(launch, OUTPUT_VARIABLE, path);
+}
+
+static char *requested_path(const struct jit_target *target)
+{
+	const struct jit_launch *launch = target->launch;
+	const char *pattern = launch ? jit_launch_getenv(launch, OUTPUT_VARIABLE) : NULL;
+
+	if (!pattern || !launch->folder || !g_str_has_prefix(pattern, launch->folder))
+		return NULL;
+	return g_strdup_printf("%s/%d.nettrace", launch->folder, target->view->own_pid);
+}
+
+static void dotnet_mapped(void *opaque, const struct process_mapping *mapping)
+{
+	struct dotnet_state *state = opaque;
+
+	if (g_str_has_suffix(mapping->path, ".dll"))
+		g_array_append_vals(state->assemblies,
+				    &(struct range){ mapping->start, mapping->end }, 1);
+}
+
+static void *dotnet_attach(const struct jit_target *target, const struct process_mapping *mapping)
+{
+	/* A single-file program has the runtime linked in, but still maps its code twice. */
+	if (!strstr(mapping->path, "/libcoreclr.so") &&
+	    !g_str_has_prefix(mapping->path, "/memfd:doublemapper"))
+		return NULL;
+
+	struct dotnet_state *state = g_new0(struct dotnet_state, 1);
+
+	state->target = target;
+	state->methods = dotnet_methods_create();
+	state->attached = clock_now();
+	state->path = requested_path(target);
+	state->file = -1;
+	state->file_trace = nettrace_create();
+	state->assemblies = g_array_new(FALSE, FALSE, sizeof(struct range));
+	state->next_snapshot = state->attached + FIRST_SNAPSHOT_PAUSE;
+	state->snapshot_pause = FIRST_SNAPSHOT_PAUSE;
+	return state;
+}
+
+static void explain(const struct dotnet_state *state, const char *cause)
+{
+	const struct jit_target *target = state->target;
+
+	notice_once(target->notices, "dotnet",
+		    "no method events from the .NET runtime in process %d: %s\n"
+		    "Its perf map is used instead, if it was started with DOTNET_PerfMapEnabled=3",
+		    target->view->pid, cause);
+}
+
+static void read_trace_file(struct dotnet_state *state)
+{
+	g_autoptr(GError) error = NULL;
+	uint8_t piece[1 << 15];
+	ssize_t size;
+
+	if (state->file < 0 && state->path && !state->live)
+		state->file = process_view_open(state->target->view, state->path, NULL);
+	while (state->file >= 0 && state->file_trace &&
+	       (size = read_at(state->file, piece, sizeof(piece), state->file_offset)) > 0) {
+		state->file_offset += (uint64_t)size;
+		if (!nettrace_feed(state->file_trace, piece, (size_t)size, dotnet_methods_take,
+				   state->methods, &error)) {
+			explain(state, error->message);
+			g_clear_pointer(&state->file_trace, nettrace_destroy);
+		}
+	}
+}
+
+/* With the file we lack only precompiled methods, and a process that has gone needs no advice. */
+static void socket_failed(struct dotnet_state *state, const char *cause)
+{
+	if (state->file < 0 && process_is_running(state->target->view->pid))
+		explain(state, cause);
+}
+
+static struct dotnet_session *open_session(struct dotnet_state *state, enum session_kind kind,
+					   bool complete)
+{
+	g_autoptr(GError) error = NULL;
+	uint64_t now = clock_now();
+
+	if (state->socket_is_useless || (now < state->next_connect && !complete))
+		return NULL;
+
+	struct dotnet_session *session = dotnet_session_open(
+		state->target->view, kind, dotnet_methods_take, state->methods, &error);
+
+	if (session)
+		return session;
+	state->next_connect = now + CONNECT_INTERVAL;
+	state->socket_is_useless =
+		!error_is(error, ERROR_MISSING) || now - state->attached > SOCKET_PATIENCE;
+	if (state->socket_is_useless || (complete && !state->target->since))
+		socket_failed(state, error->message);
+	return NULL;
+}
+
+/* Gives false where the session is in trouble. One that is over is destroyed. */
+static bool read_session(struct dotnet_state *state, struct dotnet_session **session, bool to_end)
+{
+	g_autoptr(GError) error = NULL;
+
+	if (!*session)
+		return true;
+	if (!dotnet_session_read(*session, to_end, &error)) {
+		socket_failed(state, error->message);
+		state->socket_is_useless = true;
+	} else if (dotnet_session_stalled(*session)) {
+		socket_failed(state, "its diagnostics socket does not answer");
+		return false;
+	}
+	if (error || dotnet_session_ended(*session))
+		g_clear_pointer(session, dotnet_session_destroy);
+	return !error;
+}
+
+static bool in_assembly(const struct dotnet_state *state, uint64_t address)
+{
+	for (guint i = 0; i < state->assemblies->len; i++) {
+		struct range range = g_array_index(state->assemblies, struct range, i);
+
+		if (address >= range.start && address < range.end)
+			return true;
+	}
+	return false;
+}
+
+static void note_precompiled_samples(struct dotnet_state *state, const struct jit_poll *poll)
+{
+	for (size_t i = 0; i < poll->sampled_count; i++) {
+		uint64_t address = poll->sampled[i];
+
+		if (dotnet_methods_cover(state->methods, address) ||
+		    intmap_get(&state->asked_for, address) || !in_assembly(state, address))
+			continue;
+		intmap_claim(&state->asked_for, address)->value = 1;
+		state->wants_snapshot = true;
+	}
+}
+
+static void start_live_session(struct dotnet_state *state, bool complete)
+{
+	if (state->live || state->file >= 0 ||
+	    (state->path && clock_now() - state->attached < FILE_PATIENCE))
+		return;
+	state->live = open_session(state, SESSION_LIVE, complete);
+	if (state->live) {
+		state->wants_snapshot = true;
+		state->next_snapshot = 0;
+	}
+}
+
+static void keep_up(struct dotnet_state *state)
+{
+	uint64_t now = clock_now();
+
+	read_session(state, &state->live, false);
+	read_session(state, &state->snapshot, false);
+
+	/* A snapshot that came before the live session would leave a gap between them. */
+	bool following = state->live ? dotnet_session_started(state->live) : state->file >= 0;
+
+	if (!state->wants_snapshot || state->snapshot || !following || now < state->next_snapshot)
+		return;
+	state->snapshot = open_session(state, SESSION_SNAPSHOT, false);
+	if (state->snapshot) {
+		state->wants_snapshot = false;
+		state->snapshot_pause *= 2;
+		state->next_snapshot = now + state->snapshot_pause;
+	}
+}
+
+/* The runtime serves one command at a time, so each session is read to its end in turn. */
+static void catch_up(struct dotnet_state *state, bool last)
+{
+	if (!read_session(state, &state->snapshot, true))
+		return;
+	if (state->live && last)
+		dotnet_session_stop(state->live);
+	if (!read_session(state, &state->live, last) || state->snapshot ||
+	    (state->file_trace && nettrace_ended(state->file_trace)))
+		return;
+	state->snapshot = open_session(state, SESSION_SNAPSHOT, true);
+	state->wants_snapshot = !state->snapshot;
+	read_session(state, &state->snapshot, true);
+	read_session(state, &state->live, false);
+	read_trace_file(state);
+}
+
+static void dotnet_poll(void *opaque, const struct jit_poll *poll)
+{
+	struct dotnet_state *state = opaque;
+
+	read_trace_file(state);
+	note_precompiled_samples(state, poll);
+	if (!poll->last)
+		start_live_session(state, poll->complete);
+	if (poll->complete)
+		catch_up(state, poll->last);
+	else
+		keep_up(state);
+	dotnet_methods_report(state->methods, poll->sink);
+}
+
+static void dotnet_detach(void *opaque)
+{
+	struct dotnet_state *state = opaque;
+
+	g_clear_pointer(&state->live, dotnet_session_destroy);
+	g_clear_pointer(&state->snapshot, dotnet_session_destroy);
+	if (state->file >= 0)
+		process_view_remove(state->target->view, state->path, state->file);
+	fd_close(&state->file);
+	g_clear_pointer(&state->file_trace, nettrace_destroy);
+	g_array_unref(state->assemblies);
+	intmap_deinit(&state->asked_for);
+	dotnet_methods_destroy(state->methods);
+	g_free(state->path);
+	g_free(state);
+}
+
+const struct jit_origin dotnet_origin = {
+	.prepare = dotnet_prepare,
+	.attach = dotnet_attach,
+	.mapped = dotnet_mapped,
+	.poll = dotnet_poll,
+	.detach = dotnet_detach,
+};

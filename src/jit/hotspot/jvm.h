@@ -1,0 +1,19 @@
+/* The JVM in a live process. */
+#pragma once
+
+#include "jit/hotspot/vm.h"
+#include "process/maps.h"
+#include "process/view.h"
+
+struct jvm;
+
+/* NULL unless this is the executable mapping of libjvm.so. The view need not outlive the call. */
+struct jvm *jvm_create(const struct process_view *view, const struct process_mapping *mapping);
+void jvm_destroy(struct jvm *jvm);
+DEFINE_SCOPED(jvm, jvm_destroy)
+
+/*
+ * The JVM's layout and memory, which live as long as `jvm`. NULL while it starts, with
+ * ERROR_MISSING, as after its exit; with any other error it is no use to ask again.
+ */
+const struct hotspot_vm *jvm_vm(struct jvm *jvm, GError **error);

@@ -1,0 +1,108 @@
+/* Reads HotSpot's code cache from outside, with no flag, agent or signal. */
+#include "jit/hotspot/jvm.h"
+#include "jit/hotspot/survey.h"
+#include "process/status.h"
+
+struct hotspot_state {
+	const struct jit_target *target;
+	struct jvm *jvm;
+	GPtrArray *surveys; /* one for each heap, once the JVM has them */
+	bool given_up;
+};
+
+/*
+ * Without these flags the JVM records no source position between safepoints, so an inlined method
+ * without a call or loop leaves no trace. They do not change the code. The JVM announces options
+ * that come from the environment, so only its own command line will do.
+ */
+static void hotspot_prepare(struct jit_launch *launch)
+{
+	g_autofree char *program = g_path_get_basename(launch->argv[0]);
+
+	if (strcmp(program, "java") != 0 || !launch->argv[1])
+		return;
+
+	g_autoptr(GStrvBuilder) words = g_strv_builder_new();
+
+	g_strv_builder_add_many(words, launch->argv[0], "-XX:+UnlockDiagnosticVMOptions",
+				"-XX:+DebugNonSafepoints", NULL);
+	g_strv_builder_addv(words, (const char **)launch->argv + 1);
+	g_strfreev(launch->argv);
+	launch->argv = g_strv_builder_end(words);
+}
+
+static void *hotspot_attach(const struct jit_target *target, const struct process_mapping *mapping)
+{
+	struct jvm *jvm = jvm_create(target->view, mapping);
+
+	if (!jvm)
+		return NULL;
+
+	struct hotspot_state *state = g_new0(struct hotspot_state, 1);
+
+	state->target = target;
+	state->jvm = jvm;
+	state->surveys = g_ptr_array_new_with_free_func((GDestroyNotify)heap_survey_destroy);
+	return state;
+}
+
+static void explain(const struct hotspot_state *state, const GError *error)
+{
+	pid_t pid = state->target->view->pid;
+
+	notice_once(
+		state->target->notices, "hotspot",
+		"cannot read the code cache of the JVM in process %d: %s\n"
+		"Its perf map is used instead: run 'jcmd %d Compiler.perfmap', or start it with "
+		"-XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit",
+		pid, error->message, pid);
+}
+
+static void start_surveys(struct hotspot_state *state, bool complete)
+{
+	g_autoptr(GError) error = NULL;
+	const struct hotspot_vm *vm = jvm_vm(state->jvm, &error);
+
+	if (!vm) {
+		if (!error_is(error, ERROR_MISSING) ||
+		    (complete && !state->target->since &&
+		     process_is_running(state->target->view->pid)))
+			explain(state, error);
+		state->given_up = !error_is(error, ERROR_MISSING);
+		return;
+	}
+
+	g_autoptr(GArray) heaps = code_heaps_read(vm);
+
+	for (guint i = 0; i < heaps->len; i++) {
+		const struct code_heap *heap = &g_array_index(heaps, struct code_heap, i);
+
+		g_ptr_array_add(state->surveys, heap_survey_create(vm, heap, state->target->since));
+	}
+}
+
+static void hotspot_poll(void *opaque, const struct jit_poll *poll)
+{
+	struct hotspot_state *state = opaque;
+
+	if (!state->surveys->len && !state->given_up)
+		start_surveys(state, poll->complete);
+	for (guint i = 0; i < state->surveys->len; i++)
+		heap_survey_poll(state->surveys->pdata[i], poll);
+}
+
+static void hotspot_detach(void *opaque)
+{
+	struct hotspot_state *state = opaque;
+
+	g_ptr_array_unref(state->surveys);
+	jvm_destroy(state->jvm);
+	g_free(state);
+}
+
+const struct jit_origin hotspot_origin = {
+	.prepare = hotspot_prepare,
+	.attach = hotspot_attach,
+	.poll = hotspot_poll,
+	.detach = hotspot_detach,
+};

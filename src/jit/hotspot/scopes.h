@@ -1,0 +1,15 @@
+/*
+ * The source lines and inlined methods of a compiled method. By default the JVM describes only
+ * calls and safepoints, so each description is taken to cover the code that leads up to it.
+ */
+#pragma once
+
+#include "base/arena.h"
+#include "jit/hotspot/blob.h"
+
+/*
+ * An array of struct code_line, whose strings are put in `strings`. It is empty where the tables
+ * are missing or make no sense.
+ */
+GArray *hotspot_scopes_read(const struct hotspot_vm *vm, const struct hotspot_blob *blob,
+			    struct arena *strings);

@@ -1,0 +1,144 @@
+/*
+ * A HotSpot JVM as seen from outside: its memory, and the layout of its structures, which it
+ * describes by name in tables that libjvm.so exports. The JVM runs on while we read, so any
+ * pointer may be stale and any structure half written.
+ */
+#pragma once
+
+#include "base/error.h"
+#include "base/scoped.h"
+
+#include <stdint.h>
+
+/* A field of a structure, the size of a structure, or the address of a static variable. */
+enum vm_item {
+	/* The static variables come first. */
+	VM_MAJOR_VERSION,
+	VM_HEAPS,
+	VM_CACHE_START,
+	VM_LAST_STATIC = VM_CACHE_START,
+
+	VM_ARRAY_LENGTH,
+	VM_ARRAY_DATA,
+	VM_HEAP_SIZEOF,
+	VM_HEAP_MEMORY,
+	VM_HEAP_SEGMENT_MAP,
+	VM_HEAP_SEGMENT_SHIFT,
+	VM_SPACE_LOW,
+	VM_SPACE_HIGH,
+	VM_SPACE_LIMIT,
+	VM_BLOCK_SIZEOF,
+	VM_BLOCK_LENGTH,
+	VM_BLOCK_USED,
+	VM_BLOB_NAME,
+	VM_BLOB_SIZE,
+	VM_BLOB_FRAME_SIZE,
+	VM_BLOB_FRAME_COMPLETE,
+	VM_BLOB_DATA_OFFSET,
+	VM_NMETHOD_SIZEOF,
+	VM_NMETHOD_METHOD,
+	VM_NMETHOD_STATE,
+	VM_NMETHOD_ID,
+	VM_NMETHOD_LEVEL,
+	VM_NMETHOD_ENTRY_BCI,
+	VM_NMETHOD_OSR_ENTRY,
+	VM_NMETHOD_PCS_OFFSET,
+	VM_PC_SIZEOF,
+	VM_PC_OFFSET,
+	VM_PC_SCOPE,
+	VM_METHOD_CONST,
+	VM_METHOD_CODE,
+	VM_CONST_SIZEOF,
+	VM_CONST_POOL,
+	VM_CONST_FLAGS,
+	VM_CONST_CODE_SIZE,
+	VM_CONST_NAME,
+	VM_CONST_SIGNATURE,
+	VM_POOL_SIZEOF,
+	VM_POOL_HOLDER,
+	VM_POOL_LENGTH,
+	VM_CLASS_NAME,
+	VM_SYMBOL_LENGTH,
+	VM_SYMBOL_TEXT,
+
+	/* Each JVM has only some of the rest. */
+	VM_FIRST_OPTIONAL,
+	VM_POOL_SOURCE_FILE = VM_FIRST_OPTIONAL,
+	VM_BLOB_CODE_BEGIN,
+	VM_BLOB_CODE_OFFSET,
+	VM_BLOB_MUTABLE_DATA,
+	VM_BLOB_RELOCATION_SIZE,
+	VM_NMETHOD_ENTRY,
+	VM_NMETHOD_ENTRY_OFFSET,
+	VM_NMETHOD_METADATA_OFFSET,
+	VM_NMETHOD_SCOPES_BEGIN,
+	VM_NMETHOD_SCOPES_OFFSET,
+	VM_NMETHOD_DEPENDENCIES_OFFSET,
+	VM_NMETHOD_IMMUTABLE_DATA,
+	VM_NMETHOD_IMMUTABLE_SIZE,
+	VM_ITEM_COUNT,
+};
+
+/* No offset or size in a loaded layout is larger, so a structure fits in a buffer of this size. */
+#define VM_STRUCT_LIMIT 1024
+
+struct vm_access {
+	/* Gives the number of bytes read, which is short where memory ends. */
+	size_t (*read)(void *context, uint64_t address, void *buffer, size_t size);
+	/* The address of a variable that libjvm.so exports, or 0. */
+	uint64_t (*find_export)(void *context, const char *name);
+	void *context;
+};
+
+struct hotspot_vm {
+	struct vm_access access;
+	unsigned major_version;
+	struct vm_place {
+		uint64_t value; /* the offset, size or address */
+		uint8_t width;	/* of the field or variable; 0 where this JVM lacks the item */
+		bool is_signed;
+	} layout[VM_ITEM_COUNT];
+};
+
+/*
+ * Fills in all but `access`. Fails with ERROR_UNSUPPORTED where the tables lack something, as they
+ * also do while the library is being loaded, and with ERROR_MISSING until the JVM has a code cache.
+ */
+bool hotspot_vm_load(struct hotspot_vm *vm, GError **error);
+
+static inline bool vm_has(const struct hotspot_vm *vm, enum vm_item item)
+{
+	return vm->layout[item].width != 0;
+}
+
+/* An item's offset, size or address. */
+static inline uint64_t vm_value(const struct hotspot_vm *vm, enum vm_item item)
+{
+	return vm->layout[item].value;
+}
+
+static inline bool vm_read(const struct hotspot_vm *vm, uint64_t address, void *buffer, size_t size)
+{
+	return vm->access.read(vm->access.context, address, buffer, size) == size;
+}
+
+/* A copy of one of the JVM's structures. */
+struct vm_struct {
+	uint8_t bytes[VM_STRUCT_LIMIT];
+};
+
+/* Reads as many bytes as `size_item` says, and zeroes the rest. */
+bool vm_read_struct(const struct hotspot_vm *vm, uint64_t address, enum vm_item size_item,
+		    struct vm_struct *copy);
+
+/* A field of a copy; 0 where the JVM lacks it. Signed fields are extended. */
+uint64_t vm_field(const struct hotspot_vm *vm, const struct vm_struct *copy, enum vm_item field);
+
+/* The same from the JVM's memory; 0 where unreadable. For a static variable `object` is 0. */
+uint64_t vm_fetch(const struct hotspot_vm *vm, uint64_t object, enum vm_item field);
+
+/* A pointer in the JVM's memory; 0 where unreadable. */
+uint64_t vm_pointer(const struct hotspot_vm *vm, uint64_t address);
+
+/* A C string of up to 255 bytes, or NULL. */
+char *vm_string(const struct hotspot_vm *vm, uint64_t address);

@@ -1,0 +1,96 @@
+// Hot MILLISECONDS   spends that long in hot()
+// Hot idle           works for a moment, prints "idle", and does so again for each byte of input
+// Hot listen         works, then prints the methods that an EventListener in this process saw
+using System;
+using System.Collections.Concurrent;
+using System.Diagnostics;
+using System.Diagnostics.Tracing;
+using System.Reflection.Emit;
+using System.Runtime.CompilerServices;
+using System.Threading;
+
+class Listener : EventListener
+{
+    public static readonly ConcurrentQueue<string> Methods = new();
+    public static readonly ManualResetEventSlim SawLast = new();
+
+    protected override void OnEventSourceCreated(EventSource source)
+    {
+        if (source.Name == "Microsoft-Windows-DotNETRuntime")
+            EnableEvents(source, EventLevel.Verbose, (EventKeywords)0x10);
+    }
+
+    protected override void OnEventWritten(EventWrittenEventArgs written)
+    {
+        if (written.EventId != 143)
+            return;
+        object Field(string name) => written.Payload[written.PayloadNames.IndexOf(name)];
+        Methods.Enqueue($"{Field("MethodStartAddress")} {Field("MethodSize")} {Field("MethodFlags")} " +
+                        $"{Field("MethodNamespace")}.{Field("MethodName")}");
+        if ((string)Field("MethodName") == "Last")
+            SawLast.Set();
+    }
+}
+
+class Hot
+{
+    static int result;
+
+    [MethodImpl(MethodImplOptions.NoInlining)]
+    static int hot(int count)
+    {
+        int sum = 0;
+        for (int i = 0; i < count; i++)
+            sum = sum * 31 + i;
+        return sum;
+    }
+
+    [MethodImpl(MethodImplOptions.NoInlining)]
+    static void Last()
+    {
+    }
+
+    static void Work(long milliseconds)
+    {
+        for (var watch = Stopwatch.StartNew(); watch.ElapsedMilliseconds < milliseconds;)
+            result += hot(100_000);
+    }
+
+    [MethodImpl(MethodImplOptions.NoInlining)]
+    static void RunDynamicMethod(string name)
+    {
+        var method = new DynamicMethod(name, typeof(int), Type.EmptyTypes);
+        method.GetILGenerator().Emit(OpCodes.Ldc_I4_1);
+        method.GetILGenerator().Emit(OpCodes.Ret);
+        result += method.CreateDelegate<Func<int>>()();
+    }
+
+    static void Listen()
+    {
+        using var listener = new Listener();
+        RunDynamicMethod("Collected");
+        for (int i = 0; i < 4; i++) {
+            GC.Collect();
+            GC.WaitForPendingFinalizers();
+        }
+        Work(600);
+        Last();
+        Listener.SawLast.Wait();
+        Console.WriteLine(string.Join("\n", Listener.Methods.ToArray()));
+    }
+
+    static void Main(string[] arguments)
+    {
+        if (arguments[0] == "listen") {
+            Listen();
+        } else if (arguments[0] == "idle") {
+            using var input = Console.OpenStandardInput();
+            do {
+                Work(500);
+                Console.WriteLine("idle");
+            } while (input.ReadByte() >= 0);
+        } else {
+            Work(long.Parse(arguments[0]));
+        }
+    }
+}
