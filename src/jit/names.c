@@ -1,5 +1,7 @@
 #include "jit/names.h"
 
+#include "jit/dotnet/symbol.h"
+
 #include <glib.h>
 #include <string.h>
 
@@ -80,61 +82,6 @@ static char *parse_v8(const char *symbol, enum code_tier *tier)
 	if (!name)
 		return parse_wasm(marked, tier);
 	return g_strconcat(!*name || *name == ' ' ? "(anonymous)" : "", name, NULL);
-}
-
-static const struct mark dotnet_labels[] = {
-	{ "MinOptJitted", TIER_MINOPTS },    { "Optimized", TIER_FULLOPTS },
-	{ "QuickJitted", TIER_0 },	     { "InstrumentedTier", TIER_0_INSTRUMENTED },
-	{ "OptimizedTier1", TIER_1 },	     { "InstrumentedTierOptimized", TIER_1_INSTRUMENTED },
-	{ "OptimizedTier1OSR", TIER_1_OSR }, { "PreJIT", TIER_PREJITTED },
-	{ "ReadyToRun", TIER_PREJITTED },    { NULL },
-};
-
-const char *dotnet_tier_label(enum code_tier tier)
-{
-	const struct mark *label = dotnet_labels;
-
-	while (label->text && label->tier != tier)
-		label++;
-	return label->text;
-}
-
-static enum code_tier dotnet_tier_of(const char *bracketed)
-{
-	for (const struct mark *label = dotnet_labels; label->text; label++) {
-		if (g_strcmp0(after(bracketed + 1, label->text), "]") == 0)
-			return label->tier;
-	}
-	return TIER_UNKNOWN;
-}
-
-/* Walks back over a type's name, which holds spaces only inside its brackets. */
-static const char *dotnet_type_start(const char *symbol, const char *end)
-{
-	int depth = 0;
-
-	for (; end > symbol && (depth > 0 || end[-1] != ' '); end--)
-		depth += (end[-1] == ']') - (end[-1] == '[');
-	return end;
-}
-
-/* "instance int32 [app] Hot::hot(int32)[OptimizedTier1]"; assembly and tier may be absent. */
-static char *parse_dotnet(const char *symbol, enum code_tier *tier)
-{
-	const char *colons = strstr(symbol, "::");
-	const char *end = colons ? strrchr(colons, ')') : NULL;
-
-	if (!end || (end[1] && end[1] != '['))
-		return NULL;
-
-	const char *type = dotnet_type_start(symbol, colons);
-	bool has_assembly = type - symbol >= 2 && type[-2] == ']';
-
-	*tier = end[1] ? dotnet_tier_of(end + 1) : TIER_UNKNOWN;
-	if (*tier == TIER_UNKNOWN && !has_assembly)
-		return NULL;
-	return g_strdup_printf("%.*s.%.*s", (int)(colons - type), type, (int)(end - colons - 1),
-			       colons + 2);
 }
 
 /* "int Hot.hot(int, java.lang.String)" */
@@ -274,8 +221,9 @@ char *code_name_parse(const char *symbol, enum code_tier *tier)
 {
 	/* Forms that a prefix gives away come first: any text may follow such a prefix. */
 	static char *(*const parsers[])(const char *, enum code_tier *) = {
-		parse_runtime_code, parse_v8,	  parse_prefixed, parse_dolphin, parse_erlang,
-		parse_php,	    parse_dotnet, parse_hotspot,  parse_mono,
+		parse_runtime_code,  parse_v8,	    parse_prefixed,
+		parse_dolphin,	     parse_erlang,  parse_php,
+		dotnet_symbol_parse, parse_hotspot, parse_mono,
 	};
 
 	for (size_t i = 0; i < G_N_ELEMENTS(parsers); i++) {

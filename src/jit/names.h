@@ -9,6 +9,3 @@
  * then `*tier` is TIER_UNKNOWN. Free the result with g_free().
  */
 char *code_name_parse(const char *symbol, enum code_tier *tier);
-
-/* The word that .NET puts in brackets after a method of this tier, or NULL. */
-const char *dotnet_tier_label(enum code_tier tier);

@@ -3,15 +3,17 @@
 #include "base/arena.h"
 #include "base/compare.h"
 #include "base/files.h"
-#include "jit/names.h"
+#include "jit/dotnet/symbol.h"
 
 #define FLAG_JITTED 0x08
 #define FLAG_HELPER 0x10
 #define TIER_SHIFT 7
+#define STUB_PAGE_SIZE 4096
 
+/* It stays on record after an unload, until other code takes its place. */
 struct body {
 	uint64_t address;
-	uint64_t id;
+	uint64_t id; /* 0 once it is unloaded, and for stubs */
 	uint32_t size;
 };
 
@@ -64,34 +66,6 @@ static enum code_tier tier_of_flags(uint32_t flags)
 	return flags & FLAG_JITTED ? tiers[flags >> TIER_SHIFT & 7] : TIER_PREJITTED;
 }
 
-/* The symbol is the one in the runtime's perf map, less the assembly. */
-static void compose_names(struct pending *pending, const struct method_event *event,
-			  struct arena *strings)
-{
-	const char *gap = strstr(event->signature, "  (");
-
-	if (!gap) {
-		pending->symbol = pending->function = arena_string(strings, event->name);
-		return;
-	}
-
-	const char *label = dotnet_tier_label(pending->tier);
-	g_autofree char *function = g_strconcat(event->type, ".", event->name, gap + 2, NULL);
-	g_autofree char *symbol = g_strdup_printf(
-		"%.*s %s::%s%s%s%s%s", (int)(gap - event->signature), event->signature, event->type,
-		event->name, gap + 2, label ? "[" : "", label ? label : "", label ? "]" : "");
-
-	pending->symbol = arena_string(strings, symbol);
-	pending->function = arena_string(strings, function);
-}
-
-static bool is_known(const struct dotnet_methods *methods, const struct body *body)
-{
-	const struct body *known = g_tree_lookup(methods->bodies, body);
-
-	return known && known->id == body->id && known->size == body->size;
-}
-
 void dotnet_methods_take(void *context, const struct method_event *event)
 {
 	struct dotnet_methods *methods = context;
@@ -104,26 +78,56 @@ void dotnet_methods_take(void *context, const struct method_event *event)
 
 	if (!event->size || event->address > UINT64_MAX - event->size)
 		return;
-	if (event->kind != METHOD_UNLOADED)
-		compose_names(&pending, event, &methods->strings);
+
+	g_autofree char *function = NULL;
+	g_autofree char *symbol = dotnet_symbol_compose(event->type, event->name, event->signature,
+							pending.tier, &function);
+
+	pending.symbol = arena_string(&methods->strings, symbol);
+	pending.function = arena_string(&methods->strings, function);
 	g_array_append_val(methods->pending, pending);
+}
+
+static struct body *body_of(GTreeNode *node)
+{
+	return node ? g_tree_node_key(node) : NULL;
+}
+
+/* The last body that starts at or before an address. */
+static struct body *body_before(const struct dotnet_methods *methods, uint64_t address)
+{
+	GTreeNode *next = g_tree_upper_bound(methods->bodies, &(struct body){ address });
+
+	return body_of(next ? g_tree_node_previous(next) : g_tree_node_last(methods->bodies));
+}
+
+static void remember(struct dotnet_methods *methods, const struct body *body)
+{
+	struct body *copy = g_memdup2(body, sizeof(*body));
+	struct body *old;
+
+	while ((old = body_before(methods, body->address + body->size - 1)) &&
+	       old->address + old->size > body->address)
+		g_tree_remove(methods->bodies, old);
+	g_tree_insert(methods->bodies, copy, copy);
 }
 
 static void report_one(struct dotnet_methods *methods, const struct pending *event,
 		       const struct sighting_sink *sink)
 {
-	bool known = is_known(methods, &event->body);
+	const struct body *body = &event->body;
+	struct body *old = g_tree_lookup(methods->bodies, body);
+	bool known = old && old->id == body->id && old->size == body->size;
 
 	if (event->kind == METHOD_UNLOADED) {
 		if (known)
-			g_tree_remove(methods->bodies, &event->body);
-		sink->vanished(sink->context, event->body.address, event->time);
+			old->id = 0;
+		sink->vanished(sink->context, body->address, event->time);
 		return;
 	}
 	if (known)
 		return;
 
-	struct body *body = g_memdup2(&event->body, sizeof(*body));
 	struct sighting sighting = {
 		.address = body->address,
 		.size = body->size,
@@ -135,7 +139,7 @@ static void report_one(struct dotnet_methods *methods, const struct pending *eve
 		.details = &(struct code_details){ .function = event->function },
 	};
 
-	g_tree_replace(methods->bodies, body, body);
+	remember(methods, body);
 	sink->appeared(sink->context, &sighting);
 }
 
@@ -156,17 +160,34 @@ void dotnet_methods_report(struct dotnet_methods *methods, const struct sighting
 	methods->strings = (struct arena){ 0 };
 }
 
-static int locate(const void *key, const void *wanted)
-{
-	const struct body *body = key;
-	uint64_t address = *(const uint64_t *)wanted;
-
-	return address < body->address ? -1 : address - body->address >= body->size;
-}
-
 bool dotnet_methods_cover(const struct dotnet_methods *methods, uint64_t address)
 {
-	return g_tree_search(methods->bodies, locate, &address) != NULL;
+	const struct body *body = body_before(methods, address);
+
+	return body && address - body->address < body->size;
+}
+
+void dotnet_methods_report_stub(struct dotnet_methods *methods, uint64_t address, uint64_t time,
+				const struct sighting_sink *sink)
+{
+	const struct body *before = body_before(methods, address);
+	const struct body *after =
+		body_of(g_tree_upper_bound(methods->bodies, &(struct body){ address }));
+	uint64_t page = address - address % STUB_PAGE_SIZE;
+	uint64_t start = MAX(page, before ? before->address + before->size : 0);
+	uint64_t end = MIN(page + STUB_PAGE_SIZE, after ? after->address : UINT64_MAX);
+
+	if (start > address || end <= address)
+		return;
+	remember(methods, &(struct body){ .address = start, .size = (uint32_t)(end - start) });
+	sink->appeared(sink->context, &(struct sighting){
+					      .address = start,
+					      .size = (uint32_t)(end - start),
+					      .origin = ORIGIN_DOTNET,
+					      .tier = TIER_STUB,
+					      .seen = time,
+					      .symbol = "[.NET stubs]",
+				      });
 }
 
 bool dotnet_trace_read(int fd, const struct sighting_sink *sink, uint32_t *pid, GError **error)

@@ -16,8 +16,12 @@ void dotnet_methods_take(void *context, const struct method_event *event);
 /* Reports the events taken, in time order: a stream has them thread by thread. */
 void dotnet_methods_report(struct dotnet_methods *methods, const struct sighting_sink *sink);
 
-/* Whether a reported body holds this address. */
+/* Whether a reported body holds this address, or held it last. */
 bool dotnet_methods_cover(const struct dotnet_methods *methods, uint64_t address);
+
+/* For code that is known to be in no method: reports what the methods leave of its page. */
+void dotnet_methods_report_stub(struct dotnet_methods *methods, uint64_t address, uint64_t time,
+				const struct sighting_sink *sink);
 
 /*
  * Reports the bodies in a .nettrace file, which may have been cut short, and gives its process.

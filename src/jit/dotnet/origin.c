@@ -4,6 +4,9 @@
  *
  * Precompiled methods raise no event. Only a rundown lists them: the one with which the file ends,
  * or a snapshot, which we ask for at the start, at the end, and when samples hit such code.
+ *
+ * Stubs raise no event either. But once we know every method, whatever else runs in the runtime's
+ * code memory must be a stub.
  */
 #include "jit/origin.h"
 #include "base/clock.h"
@@ -13,6 +16,7 @@
 #include "jit/dotnet/session.h"
 #include "process/status.h"
 
+#define CODE_MEMORY "/memfd:doublemapper"
 #define OUTPUT_VARIABLE "DOTNET_EventPipeOutputPath"
 /* A process that has not made its file by then cannot, or has dropped our environment. */
 #define FILE_PATIENCE (200 * MILLISECOND)
@@ -20,6 +24,8 @@
 #define CONNECT_INTERVAL (50 * MILLISECOND)
 /* A rundown costs the target time, so each waits twice as long as the one before. */
 #define FIRST_SNAPSHOT_PAUSE SECOND
+/* The runtime sends its events about every 100 ms. */
+#define EVENT_DELAY_LIMIT SECOND
 
 struct range {
 	uint64_t start;
@@ -46,6 +52,12 @@ struct dotnet_state {
 	bool wants_snapshot;
 	uint64_t next_snapshot;
 	uint64_t snapshot_pause;
+	uint64_t listed; /* when the last whole snapshot was asked for */
+	uint64_t snapshot_asked;
+
+	GArray *code_memory;  /* struct range */
+	struct intmap strays; /* addresses in it that no method holds -> when first sampled */
+	uint64_t next_stray_check;
 };
 
 static void dotnet_prepare(struct jit_launch *launch)
@@ -77,17 +89,19 @@ static char *requested_path(const struct jit_target *target)
 static void dotnet_mapped(void *opaque, const struct process_mapping *mapping)
 {
 	struct dotnet_state *state = opaque;
+	struct range range = { mapping->start, mapping->end };
 
 	if (g_str_has_suffix(mapping->path, ".dll"))
-		g_array_append_vals(state->assemblies,
-				    &(struct range){ mapping->start, mapping->end }, 1);
+		g_array_append_val(state->assemblies, range);
+	else if (g_str_has_prefix(mapping->path, CODE_MEMORY))
+		g_array_append_val(state->code_memory, range);
 }
 
 static void *dotnet_attach(const struct jit_target *target, const struct process_mapping *mapping)
 {
 	/* A single-file program has the runtime linked in, but still maps its code twice. */
 	if (!strstr(mapping->path, "/libcoreclr.so") &&
-	    !g_str_has_prefix(mapping->path, "/memfd:doublemapper"))
+	    !g_str_has_prefix(mapping->path, CODE_MEMORY))
 		return NULL;
 
 	struct dotnet_state *state = g_new0(struct dotnet_state, 1);
@@ -101,6 +115,8 @@ static void *dotnet_attach(const struct jit_target *target, const struct process
 	state->assemblies = g_array_new(FALSE, FALSE, sizeof(struct range));
 	state->next_snapshot = state->attached + FIRST_SNAPSHOT_PAUSE;
 	state->snapshot_pause = FIRST_SNAPSHOT_PAUSE;
+	state->code_memory = g_array_new(FALSE, FALSE, sizeof(struct range));
+	dotnet_mapped(state, mapping);
 	return state;
 }
 
@@ -152,8 +168,11 @@ static struct dotnet_session *open_session(struct dotnet_state *state, enum sess
 	struct dotnet_session *session = dotnet_session_open(
 		state->target->view, kind, dotnet_methods_take, state->methods, &error);
 
-	if (session)
+	if (session) {
+		if (kind == SESSION_SNAPSHOT)
+			state->snapshot_asked = now;
 		return session;
+	}
 	state->next_connect = now + CONNECT_INTERVAL;
 	state->socket_is_useless =
 		!error_is(error, ERROR_MISSING) || now - state->attached > SOCKET_PATIENCE;
@@ -176,15 +195,17 @@ static bool read_session(struct dotnet_state *state, struct dotnet_session **ses
 		socket_failed(state, "its diagnostics socket does not answer");
 		return false;
 	}
+	if (session == &state->snapshot && dotnet_session_is_whole(*session))
+		state->listed = state->snapshot_asked;
 	if (error || dotnet_session_ended(*session))
 		g_clear_pointer(session, dotnet_session_destroy);
 	return !error;
 }
 
-static bool in_assembly(const struct dotnet_state *state, uint64_t address)
+static bool in_ranges(const GArray *ranges, uint64_t address)
 {
-	for (guint i = 0; i < state->assemblies->len; i++) {
-		struct range range = g_array_index(state->assemblies, struct range, i);
+	for (guint i = 0; i < ranges->len; i++) {
+		struct range range = g_array_index(ranges, struct range, i);
 
 		if (address >= range.start && address < range.end)
 			return true;
@@ -192,17 +213,54 @@ static bool in_assembly(const struct dotnet_state *state, uint64_t address)
 	return false;
 }
 
-static void note_precompiled_samples(struct dotnet_state *state, const struct jit_poll *poll)
+static void note_sample(struct dotnet_state *state, uint64_t address)
 {
-	for (size_t i = 0; i < poll->sampled_count; i++) {
-		uint64_t address = poll->sampled[i];
-
-		if (dotnet_methods_cover(state->methods, address) ||
-		    intmap_get(&state->asked_for, address) || !in_assembly(state, address))
-			continue;
+	if (dotnet_methods_cover(state->methods, address) ||
+	    intmap_get(&state->asked_for, address) || intmap_get(&state->strays, address))
+		return;
+	if (in_ranges(state->assemblies, address)) {
 		intmap_claim(&state->asked_for, address)->value = 1;
 		state->wants_snapshot = true;
+	} else if (in_ranges(state->code_memory, address)) {
+		intmap_claim(&state->strays, address)->value = clock_now();
 	}
+}
+
+/* Up to this time we know of every method that was compiled; 0 where we may have missed some. */
+static uint64_t known_until(const struct dotnet_state *state, uint64_t now)
+{
+	bool has_file = state->file >= 0 && state->file_trace;
+
+	if (has_file && nettrace_ended(state->file_trace))
+		return now;
+	if ((has_file || (state->live && state->listed)) &&
+	    process_is_running(state->target->view->pid))
+		return MAX(state->listed, now - EVENT_DELAY_LIMIT);
+	return state->listed;
+}
+
+static void report_stubs(struct dotnet_state *state, const struct jit_poll *poll)
+{
+	uint64_t now = clock_now();
+
+	if (!state->strays.count || (now < state->next_stray_check && !poll->complete))
+		return;
+	state->next_stray_check = now + EVENT_DELAY_LIMIT / 2;
+
+	uint64_t until = known_until(state, now);
+	struct intmap strays = state->strays;
+
+	state->strays = (struct intmap){ 0 };
+	for (struct intmap_slot *slot = NULL; (slot = intmap_next(&strays, slot));) {
+		if (dotnet_methods_cover(state->methods, slot->key))
+			continue;
+		if (slot->value <= until)
+			dotnet_methods_report_stub(state->methods, slot->key, slot->value,
+						   poll->sink);
+		else
+			intmap_claim(&state->strays, slot->key)->value = slot->value;
+	}
+	intmap_deinit(&strays);
 }
 
 static void start_live_session(struct dotnet_state *state, bool complete)
@@ -259,7 +317,8 @@ static void dotnet_poll(void *opaque, const struct jit_poll *poll)
 	struct dotnet_state *state = opaque;
 
 	read_trace_file(state);
-	note_precompiled_samples(state, poll);
+	for (size_t i = 0; i < poll->sampled_count; i++)
+		note_sample(state, poll->sampled[i]);
 	if (!poll->last)
 		start_live_session(state, poll->complete);
 	if (poll->complete)
@@ -267,6 +326,7 @@ static void dotnet_poll(void *opaque, const struct jit_poll *poll)
 	else
 		keep_up(state);
 	dotnet_methods_report(state->methods, poll->sink);
+	report_stubs(state, poll);
 }
 
 static void dotnet_detach(void *opaque)
@@ -281,6 +341,8 @@ static void dotnet_detach(void *opaque)
 	g_clear_pointer(&state->file_trace, nettrace_destroy);
 	g_array_unref(state->assemblies);
 	intmap_deinit(&state->asked_for);
+	g_array_unref(state->code_memory);
+	intmap_deinit(&state->strays);
 	dotnet_methods_destroy(state->methods);
 	g_free(state->path);
 	g_free(state);

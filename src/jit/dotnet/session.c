@@ -189,6 +189,11 @@ bool dotnet_session_ended(const struct dotnet_session *session)
 	return session->ended;
 }
 
+bool dotnet_session_is_whole(const struct dotnet_session *session)
+{
+	return nettrace_ended(session->trace);
+}
+
 bool dotnet_session_stalled(const struct dotnet_session *session)
 {
 	return !session->ended && (session->stopping || !dotnet_session_started(session)) &&

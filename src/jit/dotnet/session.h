@@ -31,5 +31,8 @@ bool dotnet_session_read(struct dotnet_session *session, bool to_end, GError **e
 bool dotnet_session_started(const struct dotnet_session *session);
 bool dotnet_session_ended(const struct dotnet_session *session);
 
+/* Whether it ended with all its events, rather than with the process. */
+bool dotnet_session_is_whole(const struct dotnet_session *session);
+
 /* Whether the runtime has owed us an answer for some seconds. It may yet come. */
 bool dotnet_session_stalled(const struct dotnet_session *session);
