@@ -2,6 +2,7 @@
 
 #include "base/cursor.h"
 #include "base/files.h"
+#include "symbols/debuginfod.h"
 
 #include <lzma.h>
 #include <zlib.h>
@@ -33,6 +34,14 @@ static uint32_t checksum_of(const struct elf_file *file)
 	return (uint32_t)sum;
 }
 
+bool debug_file_has_dwarf(const struct elf_file *file)
+{
+	struct elf_section section;
+
+	return elf_file_section_named(file, ".debug_info", &section) ||
+	       elf_file_section_named(file, ".zdebug_info", &section);
+}
+
 static struct elf_file *accept_file(int fd, const struct wanted *wanted)
 {
 	scoped(elf_file) file = fd < 0 ? NULL : elf_file_open(fd, "", NULL);
@@ -40,7 +49,7 @@ static struct elf_file *accept_file(int fd, const struct wanted *wanted)
 
 	/* A link may name the stripped program itself. */
 	if (!file || (!elf_file_section_of_type(file, SHT_SYMTAB, &section) &&
-		      !elf_file_section_named(file, ".debug_info", &section)))
+		      !elf_file_section_named(file, ".debug_str", &section) && !debug_file_has_dwarf(file)))
 		return NULL;
 	if (wanted->build_id->size ? !build_id_equal(wanted->build_id, &file->build_id)
 				   : wanted->checksum != checksum_of(file))
@@ -58,7 +67,11 @@ static struct elf_file *try_path(const struct debug_search *search, const char *
 
 		found = accept_file(open_regular(inside, NULL), wanted);
 	}
-	return found ?: accept_file(open_regular(path, NULL), wanted);
+	if (found)
+		return found;
+	return accept_file(search->root.open ? search->root.open(search->root.context, path) :
+					       open_regular(path, NULL),
+			   wanted);
 }
 
 static struct elf_file *find_by_build_id(const struct build_id *id,
@@ -71,7 +84,18 @@ static struct elf_file *find_by_build_id(const struct build_id *id,
 	g_autofree char *path =
 		g_strdup_printf(DEBUG_ROOT "/.build-id/%.2s/%s.debug", hex, hex + 2);
 
-	return try_path(search, path, &(struct wanted){ .build_id = id });
+	const struct wanted wanted = { .build_id = id };
+	struct elf_file *found = try_path(search, path, &wanted);
+
+	/* No process can choose this path, so for a container our own files are tried too. */
+	if (!found && search->root.foreign)
+		found = accept_file(open_regular(path, NULL), &wanted);
+	return found;
+}
+
+static struct elf_file *download(const struct build_id *id, const struct debug_search *search)
+{
+	return search->offline ? NULL : accept_file(debuginfod_fetch_debug_file(id), &(struct wanted){ .build_id = id });
 }
 
 static struct elf_file *find_by_link(struct elf_file *file, const struct debug_search *search)
@@ -104,7 +128,37 @@ static struct elf_file *find_by_link(struct elf_file *file, const struct debug_s
 
 struct elf_file *debug_file_find(struct elf_file *file, const struct debug_search *search)
 {
-	return find_by_build_id(&file->build_id, search) ?: find_by_link(file, search);
+	struct elf_file *found = find_by_build_id(&file->build_id, search);
+
+	if (!found)
+		found = find_by_link(file, search);
+	if (!found && !debug_file_has_dwarf(file))
+		found = download(&file->build_id, search);
+	return found;
+}
+
+struct elf_file *debug_file_shared(struct elf_file *file, const struct debug_search *search)
+{
+	Elf_Data *link = elf_file_load_named(file, ".gnu_debugaltlink");
+
+	if (!link)
+		return NULL;
+
+	struct cursor cur = cursor_over(link->d_buf, link->d_size);
+	const char *name = cursor_string(&cur);
+	struct build_id id = { .size = MIN(cursor_remaining(&cur), BUILD_ID_MAX) };
+	g_autofree char *folder = g_path_get_dirname(search->path);
+	g_autofree char *path = g_build_filename(name[0] == '/' ? "/" : folder, name, NULL);
+
+	if (!id.size)
+		return NULL;
+	cursor_copy(&cur, id.bytes, id.size);
+
+	struct elf_file *found = try_path(search, path, &(struct wanted){ .build_id = &id });
+
+	if (!found)
+		found = find_by_build_id(&id, search);
+	return found ?: download(&id, search);
 }
 
 struct elf_file *debug_file_embedded(struct elf_file *file)

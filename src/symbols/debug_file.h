@@ -3,13 +3,27 @@
 
 #include "symbols/elf_file.h"
 
+/* Opens paths as a profiled process sees them. A zeroed struct stands for our own view. */
+struct file_root {
+	int (*open)(const void *context, const char *path);
+	const void *context;
+	bool foreign; /* its files are not the ones that we see under those paths */
+};
+
 struct debug_search {
 	const char *path;  /* of the program, in its own root */
 	const char *symfs; /* or NULL */
+	struct file_root root;
+	bool offline; /* debuginfod is not to be asked */
 };
 
-/* By build id, then by .gnu_debuglink. It is checked to belong to `file`. NULL for none. */
+/* By build id, by .gnu_debuglink, then from debuginfod. It is checked to belong to `file`. */
 struct elf_file *debug_file_find(struct elf_file *file, const struct debug_search *search);
+
+/* The file that .gnu_debugaltlink names, or NULL. */
+struct elf_file *debug_file_shared(struct elf_file *file, const struct debug_search *search);
+
+bool debug_file_has_dwarf(const struct elf_file *file);
 
 /* MiniDebugInfo: the symbols that Fedora and others compress into .gnu_debugdata, or NULL. */
 struct elf_file *debug_file_embedded(struct elf_file *file);

@@ -4,8 +4,10 @@
 
 #include <string.h>
 #include <sys/stat.h>
+#include <zstd.h>
 
 enum {
+	COMPRESSED_WITH_ZSTD = 2,
 	LARGEST_NOTES = 1 << 16,
 	LARGEST_SECTION_NAMES = 1 << 24,
 	/* What is loaded may exceed the file's bytes on disk by this much, for compression. */
@@ -130,6 +132,7 @@ void elf_file_destroy(struct elf_file *file)
 		return;
 	elf_end(file->elf);
 	fd_close(&file->fd);
+	g_slist_free_full(file->inflated, g_free);
 	g_free(file->memory);
 	g_free(file);
 }
@@ -172,17 +175,42 @@ static bool spend(struct elf_file *file, uint64_t size)
 	return true;
 }
 
+/* libelf knows zstd only from 0.189 on. */
+static bool inflate_zstd(struct elf_file *file, Elf_Scn *section, GElf_Shdr *header, size_t size)
+{
+	Elf_Data *data = elf_getdata(section, NULL);
+	size_t skip = gelf_fsize(file->elf, ELF_T_CHDR, 1, EV_CURRENT);
+	g_autofree char *bytes = g_try_malloc(size);
+
+	if (!bytes ||
+	    ZSTD_decompress(bytes, size, (char *)data->d_buf + skip, data->d_size - skip) != size)
+		return false;
+	data->d_buf = bytes;
+	data->d_size = size;
+	data->d_type = ELF_T_BYTE;
+	file->inflated = g_slist_prepend(file->inflated, g_steal_pointer(&bytes));
+	header->sh_flags &= ~(uint64_t)SHF_COMPRESSED;
+	return gelf_update_shdr(section, header) != 0;
+}
+
+static bool inflate(struct elf_file *file, Elf_Scn *section, GElf_Shdr *header)
+{
+	GElf_Chdr compression;
+
+	if (!gelf_getchdr(section, &compression) || !spend(file, compression.ch_size))
+		return false;
+	if (compression.ch_type == COMPRESSED_WITH_ZSTD)
+		return inflate_zstd(file, section, header, compression.ch_size);
+	return elf_compress(section, 0, 0) >= 0;
+}
+
 Elf_Data *elf_file_load(struct elf_file *file, Elf_Scn *section)
 {
 	GElf_Shdr header;
-	GElf_Chdr compression;
 
 	if (!gelf_getshdr(section, &header) || header.sh_type == SHT_NOBITS ||
-	    !spend(file, header.sh_size))
-		return NULL;
-	if (header.sh_flags & SHF_COMPRESSED &&
-	    (!gelf_getchdr(section, &compression) || !spend(file, compression.ch_size) ||
-	     elf_compress(section, 0, 0) < 0))
+	    !spend(file, header.sh_size) ||
+	    (header.sh_flags & SHF_COMPRESSED && !inflate(file, section, &header)))
 		return NULL;
 
 	Elf_Data *data = elf_getdata(section, NULL);

@@ -13,6 +13,7 @@ struct elf_file {
 	struct build_id build_id;
 	int fd;	      /* or -1 */
 	char *memory; /* where there is no descriptor */
+	GSList *inflated;
 	uint64_t size;
 	uint64_t allowance; /* how many more bytes of sections may be loaded */
 };

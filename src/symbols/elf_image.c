@@ -1,6 +1,5 @@
 #include "symbols/elf_image.h"
 
-#include "symbols/debug_file.h"
 #include "symbols/elf_symbols.h"
 
 #include <link.h>
@@ -11,11 +10,14 @@ struct elf_image {
 	struct elf_file *file;
 	char *path;
 	char *symfs;
+	struct debug_search search;
 	GArray *segments;
 	bool searched;
 	struct elf_file *debug;
 	struct elf_file *embedded;
 	struct symtab *symtab;
+	bool dwarf_tried;
+	struct debug_info *dwarf;
 	struct elf_table exports;
 };
 
@@ -29,6 +31,7 @@ static struct elf_image *image_of_file(struct elf_file *file, const char *path)
 
 	image->file = file;
 	image->path = g_strdup(path);
+	image->search.path = image->path;
 	image->segments = g_array_new(false, false, sizeof(struct elf_segment));
 	for (int i = 0; i < file->header.e_phnum && gelf_getphdr(file->elf, i, &header); i++) {
 		struct elf_segment segment = { header.p_offset, header.p_vaddr, header.p_filesz };
@@ -67,6 +70,7 @@ void elf_image_destroy(struct elf_image *image)
 {
 	if (!image)
 		return;
+	debug_info_destroy(image->dwarf);
 	symtab_destroy(image->symtab);
 	elf_file_destroy(image->embedded);
 	elf_file_destroy(image->debug);
@@ -81,6 +85,18 @@ void elf_image_set_symfs(struct elf_image *image, const char *folder)
 {
 	g_free(image->symfs);
 	image->symfs = g_strdup(folder);
+	image->search.symfs = image->symfs;
+}
+
+void elf_image_set_root(struct elf_image *image, struct file_root root)
+{
+	image->search.root = root;
+	image->search.offline = true;
+}
+
+struct elf_file *elf_image_file(const struct elf_image *image)
+{
+	return image->file;
 }
 
 const struct build_id *elf_image_build_id(const struct elf_image *image)
@@ -102,8 +118,7 @@ const struct elf_segment *elf_image_segments(const struct elf_image *image, size
 static struct elf_file *debug_file(struct elf_image *image)
 {
 	if (!image->searched)
-		image->debug = debug_file_find(image->file,
-					       &(struct debug_search){ image->path, image->symfs });
+		image->debug = debug_file_find(image->file, &image->search);
 	image->searched = true;
 	return image->debug;
 }
@@ -116,6 +131,18 @@ const struct symtab *elf_image_symbols(struct elf_image *image)
 		image->embedded = debug_file_embedded(image->file);
 	image->symtab = elf_symbols_load(image->file, image->debug ?: image->embedded);
 	return image->symtab;
+}
+
+struct debug_info *elf_image_debug_info(struct elf_image *image)
+{
+	if (!image->dwarf_tried) {
+		struct elf_file *file = debug_file(image);
+
+		image->dwarf = debug_info_create(
+			file && debug_file_has_dwarf(file) ? file : image->file, &image->search);
+		image->dwarf_tried = true;
+	}
+	return image->dwarf;
 }
 
 bool elf_image_export(struct elf_image *image, const char *name, uint64_t *address)

@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "symbols/build_id.h"
+#include "symbols/debug_info.h"
 #include "symbols/symtab.h"
 
 struct elf_image;
@@ -35,6 +36,11 @@ DEFINE_SCOPED(elf_image, elf_image_destroy)
 /* Looks for separate debug files under this folder first, before the first table loads. */
 void elf_image_set_symfs(struct elf_image *image, const char *folder);
 
+/* For the image of a live process: debug files are opened through `root`, and none is downloaded. */
+void elf_image_set_root(struct elf_image *image, struct file_root root);
+
+struct elf_file *elf_image_file(const struct elf_image *image);
+
 const struct build_id *elf_image_build_id(const struct elf_image *image);
 
 /* EM_X86_64 and so on. */
@@ -45,6 +51,9 @@ const struct elf_segment *elf_image_segments(const struct elf_image *image, size
 
 /* Functions from symtab, dynsym, the PLT (as NAME@plt) and a separate debug file. Never NULL. */
 const struct symtab *elf_image_symbols(struct elf_image *image);
+
+/* The DWARF of the file or of its debug file, or NULL. */
+struct debug_info *elf_image_debug_info(struct elf_image *image);
 
 /* The address of an exported function or variable. It reads only dynsym. */
 bool elf_image_export(struct elf_image *image, const char *name, uint64_t *address);

@@ -1,0 +1,45 @@
+/* What the unwinder needs to know of an instruction set. */
+#pragma once
+
+#include "unwind/rule.h"
+
+/* A function without call frame information, and a place in it. */
+struct bare_code {
+	const uint8_t *bytes; /* or NULL */
+	size_t size;
+	size_t entry;
+	size_t at;
+	bool interrupted; /* `at` is to run next; otherwise a call returns there */
+};
+
+struct processor {
+	unsigned machine;
+	uint8_t word_size;
+	uint8_t sp;
+	uint8_t fp;
+	uint8_t pc_column;  /* the number that expressions have for the program counter */
+	uint64_t preserved; /* the registers that are followed from frame to frame */
+	uint64_t address_mask;
+	/* By the kernel's number for a sampled register: ours, or REGISTER_COUNT. */
+	const uint8_t *sampled;
+	size_t sampled_count;
+
+	/*
+	 * These give rules that fall back on `otherwise`, or `otherwise` itself where they have
+	 * nothing to say. First, for a function that has just been called:
+	 */
+	const struct rule *(*at_entry)(const struct processor *processor, struct arena *arena,
+				       const struct rule *otherwise);
+	/* From following the code from its entry, until it has set up a frame pointer. */
+	const struct rule *(*from_prologue)(const struct processor *processor, struct arena *arena,
+					    const struct bare_code *code,
+					    const struct rule *otherwise);
+	/* From the code ahead, where it is about to return from a function or a signal handler. */
+	const struct rule *(*from_epilogue)(const struct processor *processor, struct arena *arena,
+					    const struct bare_code *code,
+					    const struct rule *otherwise);
+	/* For HotSpot's interpreter while it builds a frame. May be NULL. */
+	const struct rule *(*entering_interpreter)(struct arena *arena, const struct rule *otherwise);
+};
+
+extern const struct processor processor_x86_64, processor_i386, processor_aarch64;

@@ -1,0 +1,80 @@
+/* A rule turns the registers of a frame into those of its caller. Registers have DWARF's numbers. */
+#pragma once
+
+#include "base/arena.h"
+#include "base/cursor.h"
+
+#include <elfutils/libdw.h>
+
+enum {
+	/* After the machine's own: */
+	REGISTER_PC = 32,
+	REGISTER_CFA,	 /* the caller's stack pointer; only while a rule is applied */
+	REGISTER_METHOD, /* an interpreter frame yields the method that it runs */
+	REGISTER_COUNT,
+};
+
+struct registers {
+	uint64_t known; /* a bit for each */
+	uint64_t values[REGISTER_COUNT];
+};
+
+/* The top of a thread's stack, as the kernel copied it. */
+struct stack_copy {
+	uint64_t address;
+	struct cursor bytes;
+	uint8_t word_size;
+	bool exceeded; /* something was wanted from beyond its end */
+};
+
+/* target = base + offset, or the word at that address. An expression replaces base and offset. */
+struct recovery {
+	uint8_t target;
+	uint8_t base;
+	bool load;
+	uint8_t operation_count;
+	int32_t offset;
+	const Dwarf_Op *operations;
+};
+
+enum rule_kind {
+	RULE_CERTAIN,
+	RULE_GUESS,  /* it holds only if its result is plausible */
+	RULE_SIGNAL, /* the caller was interrupted rather than calling */
+	RULE_OUTERMOST,
+};
+
+struct rule {
+	enum rule_kind kind;
+	uint32_t count;
+	const struct rule *fallback;
+	struct recovery recoveries[]; /* REGISTER_CFA's is the first */
+};
+
+struct rule *rule_create(struct arena *arena, enum rule_kind kind,
+			 const struct recovery *recoveries, size_t count,
+			 const struct rule *fallback);
+
+/* rule_guess(arena, fallback, { REGISTER_CFA, ... }, ...) */
+#define rule_guess(arena, fallback, ...)                                             \
+	rule_create(arena, RULE_GUESS, (const struct recovery[]){ __VA_ARGS__ },     \
+		    sizeof((const struct recovery[]){ __VA_ARGS__ }) / sizeof(struct recovery), \
+		    fallback)
+
+/*
+ * Of the registers that the rule does not name, those in `preserved` are carried over. Fails unless
+ * the caller's stack pointer and address are found.
+ */
+bool rule_apply(const struct rule *rule, const struct registers *frame, uint64_t preserved,
+		struct stack_copy *stack, struct registers *caller);
+
+static inline uint64_t register_bit(unsigned number)
+{
+	return number < REGISTER_COUNT ? UINT64_C(1) << number : 0;
+}
+
+static inline void register_set(struct registers *registers, unsigned number, uint64_t value)
+{
+	registers->values[number] = value;
+	registers->known |= register_bit(number);
+}
