@@ -48,8 +48,9 @@ static struct elf_file *accept_file(int fd, const struct wanted *wanted)
 	struct elf_section section;
 
 	/* A link may name the stripped program itself. */
-	if (!file || (!elf_file_section_of_type(file, SHT_SYMTAB, &section) &&
-		      !elf_file_section_named(file, ".debug_str", &section) && !debug_file_has_dwarf(file)))
+	if (!file ||
+	    (!elf_file_section_of_type(file, SHT_SYMTAB, &section) &&
+	     !elf_file_section_named(file, ".debug_str", &section) && !debug_file_has_dwarf(file)))
 		return NULL;
 	if (wanted->build_id->size ? !build_id_equal(wanted->build_id, &file->build_id)
 				   : wanted->checksum != checksum_of(file))
@@ -69,8 +70,8 @@ static struct elf_file *try_path(const struct debug_search *search, const char *
 	}
 	if (found)
 		return found;
-	return accept_file(search->root.open ? search->root.open(search->root.context, path) :
-					       open_regular(path, NULL),
+	return accept_file(search->root.open ? search->root.open(search->root.context, path)
+					     : open_regular(path, NULL),
 			   wanted);
 }
 
@@ -95,7 +96,9 @@ static struct elf_file *find_by_build_id(const struct build_id *id,
 
 static struct elf_file *download(const struct build_id *id, const struct debug_search *search)
 {
-	return search->offline ? NULL : accept_file(debuginfod_fetch_debug_file(id), &(struct wanted){ .build_id = id });
+	return search->offline ? NULL
+			       : accept_file(debuginfod_fetch_debug_file(id),
+					     &(struct wanted){ .build_id = id });
 }
 
 static struct elf_file *find_by_link(struct elf_file *file, const struct debug_search *search)

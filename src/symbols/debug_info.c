@@ -41,9 +41,9 @@ struct debug_info {
 
 static bool is_needed(const char *name)
 {
-	static const char *const needed[] = { "info",	  "abbrev", "str",	"line", "line_str",
-					      "str_offsets", "ranges", "rnglists", "addr", "frame",
-					      NULL };
+	static const char *const needed[] = { "info",	  "abbrev",	 "str",	   "line",
+					      "line_str", "str_offsets", "ranges", "rnglists",
+					      "addr",	  "frame",	 NULL };
 
 	return g_strv_contains(needed, strchr(name, '_') + 1);
 }
@@ -58,8 +58,8 @@ static Dwarf *open_dwarf(struct elf_file *file)
 		bool is_dwarf = g_str_has_prefix(section.name, ".debug_") ||
 				g_str_has_prefix(section.name, ".zdebug_");
 
-		if (is_dwarf ? !is_needed(section.name) || !elf_file_load(file, section.handle) :
-			       strcmp(section.name, ".gnu_debugaltlink") == 0) {
+		if (is_dwarf ? !is_needed(section.name) || !elf_file_load(file, section.handle)
+			     : strcmp(section.name, ".gnu_debugaltlink") == 0) {
 			section.header.sh_type = SHT_NOBITS;
 			gelf_update_shdr(section.handle, &section.header);
 		}
@@ -191,7 +191,8 @@ static void index_children(struct unit *unit, Dwarf_Die *parent, uint32_t scope,
 
 		switch (dwarf_tag(&die)) {
 		case DW_TAG_subprogram:
-			index_children(unit, &die, add_scope(unit, &die, NO_RANGE), true, depth + 1);
+			index_children(unit, &die, add_scope(unit, &die, NO_RANGE), true,
+				       depth + 1);
 			break;
 		case DW_TAG_inlined_subroutine:
 			inner = scope == NO_RANGE ? NO_RANGE : add_scope(unit, &die, scope);
@@ -221,7 +222,8 @@ static void index_children(struct unit *unit, Dwarf_Die *parent, uint32_t scope,
 
 static bool is_special_file(const char *folder, const char *name)
 {
-	g_autofree char *path = name[0] == '/' ? g_strdup(name) : g_build_filename(folder, name, NULL);
+	g_autofree char *path =
+		name[0] == '/' ? g_strdup(name) : g_build_filename(folder, name, NULL);
 	struct stat status;
 
 	return stat(path, &status) == 0 && !S_ISREG(status.st_mode);
@@ -284,9 +286,9 @@ static const char *path_of(struct debug_info *info, struct unit *unit, const cha
 
 	if (!slot->pointer) {
 		const char *folder = raw[0] == '/' ? NULL : string_of(&unit->die, DW_AT_comp_dir);
-		g_autofree char *joined = folder && !g_str_has_prefix(raw, folder) ?
-						  g_build_filename(folder, raw, NULL) :
-						  NULL;
+		g_autofree char *joined = folder && !g_str_has_prefix(raw, folder)
+						  ? g_build_filename(folder, raw, NULL)
+						  : NULL;
 
 		slot->pointer = g_string_chunk_insert_const(info->strings, joined ?: raw);
 	}

@@ -27,8 +27,8 @@ static int fetch(const char *function, const struct build_id *id, const char *so
 	if (!client)
 		return -1;
 
-	int fd = source ? ((source_finder *)find)(client, id->bytes, id->size, source, NULL) :
-			  ((file_finder *)find)(client, id->bytes, id->size, NULL);
+	int fd = source ? ((source_finder *)find)(client, id->bytes, id->size, source, NULL)
+			: ((file_finder *)find)(client, id->bytes, id->size, NULL);
 
 	end(client);
 	return MAX(fd, -1);

@@ -226,6 +226,11 @@ Elf_Data *elf_file_load_named(struct elf_file *file, const char *name)
 							    : NULL;
 }
 
+bool elf_file_is_dense(const struct elf_file *file)
+{
+	return file->size <= file->allowance;
+}
+
 bool elf_file_table(struct elf_file *file, unsigned type, struct elf_table *table)
 {
 	struct elf_section section;

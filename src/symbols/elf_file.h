@@ -55,6 +55,9 @@ bool elf_file_section_of_type(const struct elf_file *file, unsigned type,
 Elf_Data *elf_file_load(struct elf_file *file, Elf_Scn *section);
 Elf_Data *elf_file_load_named(struct elf_file *file, const char *name);
 
+/* Whether all of it could be loaded, unlike a file of holes. libdw sets no limit of its own. */
+bool elf_file_is_dense(const struct elf_file *file);
+
 /* `type` is SHT_SYMTAB or SHT_DYNSYM. */
 bool elf_file_table(struct elf_file *file, unsigned type, struct elf_table *table);
 

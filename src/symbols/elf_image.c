@@ -145,6 +145,16 @@ struct debug_info *elf_image_debug_info(struct elf_image *image)
 	return image->dwarf;
 }
 
+Dwarf_CFI *elf_image_debug_frame(struct elf_image *image)
+{
+	const struct elf_file *file = debug_file(image) ?: image->file;
+	struct elf_section section;
+
+	if (!elf_file_section_named(file, ".debug_frame", &section) || !elf_image_debug_info(image))
+		return NULL;
+	return dwarf_getcfi(debug_info_dwarf(image->dwarf));
+}
+
 bool elf_image_export(struct elf_image *image, const char *name, uint64_t *address)
 {
 	GElf_Sym symbol;

@@ -36,7 +36,8 @@ DEFINE_SCOPED(elf_image, elf_image_destroy)
 /* Looks for separate debug files under this folder first, before the first table loads. */
 void elf_image_set_symfs(struct elf_image *image, const char *folder);
 
-/* For the image of a live process: debug files are opened through `root`, and none is downloaded. */
+/* For the image of a live process: debug files are opened through `root`, and none is downloaded.
+ */
 void elf_image_set_root(struct elf_image *image, struct file_root root);
 
 struct elf_file *elf_image_file(const struct elf_image *image);
@@ -54,6 +55,9 @@ const struct symtab *elf_image_symbols(struct elf_image *image);
 
 /* The DWARF of the file or of its debug file, or NULL. */
 struct debug_info *elf_image_debug_info(struct elf_image *image);
+
+/* The call frame information in .debug_frame, or NULL. Most files have only .eh_frame. */
+Dwarf_CFI *elf_image_debug_frame(struct elf_image *image);
 
 /* The address of an exported function or variable. It reads only dynsym. */
 bool elf_image_export(struct elf_image *image, const char *name, uint64_t *address);

@@ -3,7 +3,11 @@
 #include <elf.h>
 #include <glib.h>
 
-enum { FP = 29, LR, SP };
+enum {
+	FP = 29,
+	LR,
+	SP
+};
 
 enum {
 	LONGEST_PROLOGUE = 32 * 4,
@@ -26,7 +30,8 @@ static uint32_t word_at(const struct bare_code *code, size_t at)
 static const struct rule *in_link_register(struct arena *arena, int32_t depth,
 					   const struct rule *otherwise)
 {
-	return rule_guess(arena, otherwise, { REGISTER_CFA, SP, .offset = depth }, { REGISTER_PC, LR });
+	return rule_guess(arena, otherwise, { REGISTER_CFA, SP, .offset = depth },
+			  { REGISTER_PC, LR });
 }
 
 static const struct rule *at_entry(const struct processor *processor G_GNUC_UNUSED,

@@ -40,8 +40,8 @@ static struct recovery compile(uint8_t target, bool load, const Dwarf_Op *operat
 	return recovery;
 }
 
-static const struct rule *rule_of_frame(Dwarf_Frame *frame, const struct processor *processor,
-					struct arena *arena)
+static struct rule *rule_of_frame(Dwarf_Frame *frame, const struct processor *processor,
+				  struct arena *arena)
 {
 	struct recovery recoveries[REGISTER_COUNT];
 	Dwarf_Op room[3], *operations;
@@ -57,28 +57,29 @@ static const struct rule *rule_of_frame(Dwarf_Frame *frame, const struct process
 		return NULL;
 	if (!length && operations)
 		return rule_create(arena, RULE_OUTERMOST, NULL, 0, NULL);
-	recoveries[count++] = length ? compile(REGISTER_PC, true, operations, length, arena) :
-				       (struct recovery){ REGISTER_PC, (uint8_t)return_column };
+	recoveries[count++] = length ? compile(REGISTER_PC, true, operations, length, arena)
+				     : (struct recovery){ REGISTER_PC, (uint8_t)return_column };
 
 	/* An interrupted function may have its frame in any register. */
 	for (uint64_t left = signal ? UINT32_MAX : processor->preserved; left; left &= left - 1) {
 		int number = __builtin_ctzll(left);
 
 		if (dwarf_frame_register(frame, number, room, &operations, &length) == 0 && length)
-			recoveries[count++] = compile((uint8_t)number, true, operations, length, arena);
+			recoveries[count++] =
+				compile((uint8_t)number, true, operations, length, arena);
 	}
 	return rule_create(arena, signal ? RULE_SIGNAL : RULE_CERTAIN, recoveries, count, NULL);
 }
 
-const struct rule *cfi_rule(Dwarf_CFI *cfi, uint64_t address, const struct processor *processor,
-			    struct arena *arena)
+struct rule *cfi_rule(Dwarf_CFI *cfi, uint64_t address, const struct processor *processor,
+		      struct arena *arena)
 {
 	Dwarf_Frame *frame;
 
 	if (dwarf_cfi_addrframe(cfi, address, &frame) != 0)
 		return NULL;
 
-	const struct rule *rule = rule_of_frame(frame, processor, arena);
+	struct rule *rule = rule_of_frame(frame, processor, arena);
 
 	free(frame);
 	return rule;
@@ -95,7 +96,8 @@ static struct wrapper wrapper_for(size_t size, uint64_t base, unsigned machine)
 {
 	return (struct wrapper){
 		.header = { .e_ident = { ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64,
-					 G_BYTE_ORDER == G_LITTLE_ENDIAN ? ELFDATA2LSB : ELFDATA2MSB,
+					 G_BYTE_ORDER == G_LITTLE_ENDIAN ? ELFDATA2LSB
+									 : ELFDATA2MSB,
 					 EV_CURRENT },
 			    .e_type = ET_DYN,
 			    .e_machine = (Elf64_Half)machine,
@@ -116,8 +118,8 @@ static struct wrapper wrapper_for(size_t size, uint64_t base, unsigned machine)
 	};
 }
 
-const struct rule *cfi_rule_in_bytes(struct cursor eh_frame, uint64_t base, uint64_t address,
-				     const struct processor *processor, struct arena *arena)
+struct rule *cfi_rule_in_bytes(struct cursor eh_frame, uint64_t base, uint64_t address,
+			       const struct processor *processor, struct arena *arena)
 {
 	size_t size = cursor_remaining(&eh_frame);
 	g_autofree struct wrapper *file = g_malloc(sizeof(*file) + size);
@@ -128,7 +130,7 @@ const struct rule *cfi_rule_in_bytes(struct cursor eh_frame, uint64_t base, uint
 
 	Elf *elf = elf_memory((char *)file, sizeof(*file) + size);
 	Dwarf_CFI *cfi = elf ? dwarf_getcfi_elf(elf) : NULL;
-	const struct rule *rule = cfi_rule(cfi, address, processor, arena);
+	struct rule *rule = cfi_rule(cfi, address, processor, arena);
 
 	dwarf_cfi_end(cfi);
 	elf_end(elf);

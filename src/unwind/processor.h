@@ -39,7 +39,8 @@ struct processor {
 					    const struct bare_code *code,
 					    const struct rule *otherwise);
 	/* For HotSpot's interpreter while it builds a frame. May be NULL. */
-	const struct rule *(*entering_interpreter)(struct arena *arena, const struct rule *otherwise);
+	const struct rule *(*entering_interpreter)(struct arena *arena,
+						   const struct rule *otherwise);
 };
 
 extern const struct processor processor_x86_64, processor_i386, processor_aarch64;

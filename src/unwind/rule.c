@@ -138,9 +138,10 @@ static void recover(const struct recovery *recovery, const struct registers *fra
 		    struct stack_copy *stack, struct registers *caller)
 {
 	uint64_t value = 0;
-	bool found = recovery->operations ?
-			     evaluate(recovery, &(struct evaluation){ frame, caller, stack }, &value) :
-			     read_register(frame, caller, recovery->base, &value);
+	bool found =
+		recovery->operations
+			? evaluate(recovery, &(struct evaluation){ frame, caller, stack }, &value)
+			: read_register(frame, caller, recovery->base, &value);
 
 	value += (uint64_t)(int64_t)recovery->offset;
 	/* In an epilogue a slot may lie below the stack pointer: it has been popped back. */

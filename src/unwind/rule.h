@@ -1,4 +1,5 @@
-/* A rule turns the registers of a frame into those of its caller. Registers have DWARF's numbers. */
+/* A rule turns the registers of a frame into those of its caller. Registers have DWARF's numbers.
+ */
 #pragma once
 
 #include "base/arena.h"
@@ -56,8 +57,8 @@ struct rule *rule_create(struct arena *arena, enum rule_kind kind,
 			 const struct rule *fallback);
 
 /* rule_guess(arena, fallback, { REGISTER_CFA, ... }, ...) */
-#define rule_guess(arena, fallback, ...)                                             \
-	rule_create(arena, RULE_GUESS, (const struct recovery[]){ __VA_ARGS__ },     \
+#define rule_guess(arena, fallback, ...)                                                        \
+	rule_create(arena, RULE_GUESS, (const struct recovery[]){ __VA_ARGS__ },                \
 		    sizeof((const struct recovery[]){ __VA_ARGS__ }) / sizeof(struct recovery), \
 		    fallback)
 

@@ -4,8 +4,30 @@
 #include <elf.h>
 #include <glib.h>
 
-enum { RAX, RDX, RCX, RBX, RSI, RDI, RBP, RSP, R8, R13 = 13, RIP = 16 };
-enum { EAX, ECX, EDX, EBX, ESP, EBP, ESI, EDI, EIP };
+enum {
+	RAX,
+	RDX,
+	RCX,
+	RBX,
+	RSI,
+	RDI,
+	RBP,
+	RSP,
+	R8,
+	R13 = 13,
+	RIP = 16
+};
+enum {
+	EAX,
+	ECX,
+	EDX,
+	EBX,
+	ESP,
+	EBP,
+	ESI,
+	EDI,
+	EIP
+};
 
 enum {
 	NONE = REGISTER_COUNT,
@@ -51,7 +73,8 @@ static bool is_sp(ZydisRegister reg)
 static bool is_fp(const ZydisDecodedOperand *operand)
 {
 	return operand->type == ZYDIS_OPERAND_TYPE_REGISTER &&
-	       (operand->reg.value == ZYDIS_REGISTER_RBP || operand->reg.value == ZYDIS_REGISTER_EBP);
+	       (operand->reg.value == ZYDIS_REGISTER_RBP ||
+		operand->reg.value == ZYDIS_REGISTER_EBP);
 }
 
 static bool is_stack_slot(const ZydisDecodedOperand *operand)
@@ -80,8 +103,9 @@ static struct step effect_of_data(ZydisMnemonic mnemonic, const ZydisDecodedOper
 		return (struct step){ EFFECT_NONE };
 	if (to->type == ZYDIS_OPERAND_TYPE_REGISTER && is_sp(to->reg.value))
 		return effect_on_sp(mnemonic, from);
-	if (is_fp(to) && ((mnemonic == ZYDIS_MNEMONIC_LEA && is_stack_slot(from)) ||
-			  (moves && from->type == ZYDIS_OPERAND_TYPE_REGISTER && is_sp(from->reg.value))))
+	if (is_fp(to) &&
+	    ((mnemonic == ZYDIS_MNEMONIC_LEA && is_stack_slot(from)) ||
+	     (moves && from->type == ZYDIS_OPERAND_TYPE_REGISTER && is_sp(from->reg.value))))
 		return (struct step){ EFFECT_SET_FP };
 	if (moves && is_stack_slot(to) && is_fp(from))
 		return (struct step){ EFFECT_STORE_FP, to->mem.disp.value };
@@ -105,13 +129,15 @@ static struct step effect_of(const ZydisDecodedInstruction *decoded,
 	case ZYDIS_CATEGORY_COND_BR:
 		return (struct step){ EFFECT_BRANCH, decoded->raw.imm[0].value.s };
 	case ZYDIS_CATEGORY_UNCOND_BR:
-		return (struct step){ decoded->raw.imm[0].is_relative ? EFFECT_JUMP : EFFECT_UNKNOWN,
+		return (struct step){ decoded->raw.imm[0].is_relative ? EFFECT_JUMP
+								      : EFFECT_UNKNOWN,
 				      decoded->raw.imm[0].value.s };
 	case ZYDIS_CATEGORY_INTERRUPT:
 		return (struct step){ EFFECT_UNKNOWN };
 	default:
 		if (decoded->mnemonic == ZYDIS_MNEMONIC_LEAVE ||
-		    decoded->mnemonic == ZYDIS_MNEMONIC_ENTER || decoded->mnemonic == ZYDIS_MNEMONIC_UD2)
+		    decoded->mnemonic == ZYDIS_MNEMONIC_ENTER ||
+		    decoded->mnemonic == ZYDIS_MNEMONIC_UD2)
 			return (struct step){ EFFECT_UNKNOWN };
 		return effect_of_data(decoded->mnemonic, &operands[0], &operands[1]);
 	}
@@ -128,8 +154,9 @@ static struct step step_at(const struct processor *processor, const struct bare_
 
 	ZydisDecoderInit(&decoder, wide ? ZYDIS_MACHINE_MODE_LONG_64 : ZYDIS_MACHINE_MODE_LEGACY_32,
 			 wide ? ZYDIS_STACK_WIDTH_64 : ZYDIS_STACK_WIDTH_32);
-	if (at >= code->size || !ZYAN_SUCCESS(ZydisDecoderDecodeInstruction(
-					&decoder, &context, code->bytes + at, code->size - at, &decoded)))
+	if (at >= code->size ||
+	    !ZYAN_SUCCESS(ZydisDecoderDecodeInstruction(&decoder, &context, code->bytes + at,
+							code->size - at, &decoded)))
 		return (struct step){ EFFECT_UNKNOWN };
 	ZydisDecoderDecodeOperands(&decoder, &context, &decoded, operands,
 				   MIN(decoded.operand_count_visible, 2));
@@ -204,7 +231,8 @@ static const struct rule *from_prologue(const struct processor *processor, struc
 
 		if (path.at == code->at)
 			return above_sp(processor, arena, path.depth,
-					path.saved_fp == NOT_SAVED ? NOT_SAVED : path.depth - path.saved_fp,
+					path.saved_fp == NOT_SAVED ? NOT_SAVED
+								   : path.depth - path.saved_fp,
 					otherwise);
 		if (path.at >= code->size || seen[path.at / 8] >> path.at % 8 & 1)
 			continue;

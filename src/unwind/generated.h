@@ -1,0 +1,10 @@
+/* Rules for generated code: from what its origin says, else from its bytes. */
+#pragma once
+
+#include "jit/sighting.h"
+#include "unwind/processor.h"
+
+/* `code` covers the body, with `entry` 0. The last resort is `frame_pointer`. */
+const struct rule *generated_rule(const struct sighting *body, struct bare_code code,
+				  const struct processor *processor, struct arena *arena,
+				  const struct rule *frame_pointer);

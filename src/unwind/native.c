@@ -1,0 +1,98 @@
+#include "unwind/native.h"
+
+#include "base/intmap.h"
+#include "symbols/plt.h"
+#include "unwind/cfi.h"
+
+enum {
+	LARGEST_STUDIED = 1 << 16,
+	/* Of a function whose bounds are unknown. */
+	BYTES_AHEAD = 32,
+};
+
+struct native_rules {
+	struct elf_image *image;
+	Dwarf_CFI *eh_frame;
+	struct arena arena;
+	struct intmap known;
+};
+
+struct native_rules *native_rules_create(struct elf_image *image)
+{
+	struct native_rules *rules = g_new0(struct native_rules, 1);
+	struct elf_file *file = elf_image_file(image);
+
+	rules->image = image;
+	if (elf_file_is_dense(file))
+		rules->eh_frame = dwarf_getcfi_elf(file->elf);
+	return rules;
+}
+
+void native_rules_destroy(struct native_rules *rules)
+{
+	dwarf_cfi_end(rules->eh_frame);
+	intmap_deinit(&rules->known);
+	arena_deinit(&rules->arena);
+	g_free(rules);
+}
+
+static bool is_in_plt(const struct elf_file *file, uint64_t address)
+{
+	for (struct elf_section section = { 0 }; elf_file_next_section(file, &section);) {
+		if (address - section.header.sh_addr < section.header.sh_size &&
+		    plt_is_section_name(section.name))
+			return true;
+	}
+	return false;
+}
+
+static const struct rule *study(struct native_rules *rules, uint64_t address, bool interrupted,
+				const struct processor *processor, const struct rule *rule)
+{
+	const struct symbol *function =
+		symtab_find(elf_image_symbols(rules->image), address - !interrupted);
+
+	if (function && function->size <= LARGEST_STUDIED) {
+		g_autofree uint8_t *bytes = g_malloc(function->size);
+		struct bare_code code = { bytes, function->size, 0, address - function->start,
+					  interrupted };
+
+		if (elf_image_read(rules->image, function->start, bytes, function->size))
+			rule = processor->from_prologue(processor, &rules->arena, &code, rule);
+	}
+
+	uint8_t ahead[BYTES_AHEAD];
+
+	if (!elf_image_read(rules->image, address, ahead, sizeof(ahead)))
+		return rule;
+	return processor->from_epilogue(
+		processor, &rules->arena,
+		&(struct bare_code){ ahead, sizeof(ahead), 0, 0, interrupted }, rule);
+}
+
+static const struct rule *work_out(struct native_rules *rules, uint64_t address, bool interrupted,
+				   const struct processor *processor, const struct rule *otherwise)
+{
+	/* A call may be the last instruction of its function, so look inside the call. */
+	uint64_t inside = address - !interrupted;
+	const struct rule *rule = cfi_rule(rules->eh_frame, inside, processor, &rules->arena);
+
+	if (rule)
+		return rule;
+	/* lld and mold describe no PLT. */
+	if (interrupted && is_in_plt(elf_image_file(rules->image), address))
+		return processor->at_entry(processor, &rules->arena, NULL);
+	rule = cfi_rule(elf_image_debug_frame(rules->image), inside, processor, &rules->arena);
+	return rule ?: study(rules, address, interrupted, processor, otherwise);
+}
+
+const struct rule *native_rules_find(struct native_rules *rules, uint64_t address, bool interrupted,
+				     const struct processor *processor,
+				     const struct rule *otherwise)
+{
+	struct intmap_slot *slot = intmap_claim(&rules->known, address << 1 | interrupted);
+
+	if (!slot->pointer)
+		slot->pointer = (void *)work_out(rules, address, interrupted, processor, otherwise);
+	return slot->pointer;
+}

@@ -1,0 +1,247 @@
+#include "unwind/unwinder.h"
+
+#include "base/intmap.h"
+#include "unwind/generated.h"
+#include "unwind/native.h"
+
+enum {
+	LARGEST_STUDIED = 1 << 20
+};
+
+static const struct processor *const processors[] = { &processor_x86_64, &processor_i386,
+						      &processor_aarch64 };
+
+struct unwinder {
+	struct arena arena;
+	const struct rule *frame_pointer[G_N_ELEMENTS(processors)];
+	struct intmap images; /* to struct native_rules */
+	struct intmap generated;
+};
+
+/* One stack. */
+struct walk {
+	struct unwinder *unwinder;
+	const struct code_locator *locator;
+	const struct processor *processor;
+	const struct rule *frame_pointer;
+	struct stack_copy stack;
+};
+
+struct frame {
+	struct registers registers;
+	struct code_site site;
+	bool interrupted;
+};
+
+struct unwinder *unwinder_create(void)
+{
+	struct unwinder *unwinder = g_new0(struct unwinder, 1);
+
+	for (size_t i = 0; i < G_N_ELEMENTS(processors); i++) {
+		uint8_t fp = processors[i]->fp, word = processors[i]->word_size;
+
+		unwinder->frame_pointer[i] =
+			rule_guess(&unwinder->arena, NULL, { REGISTER_CFA, fp, .offset = 2 * word },
+				   { REGISTER_PC, fp, true, .offset = word }, { fp, fp, true });
+	}
+	return unwinder;
+}
+
+void unwinder_destroy(struct unwinder *unwinder)
+{
+	if (!unwinder)
+		return;
+	for (struct intmap_slot *slot = NULL; (slot = intmap_next(&unwinder->images, slot));)
+		native_rules_destroy(slot->pointer);
+	intmap_deinit(&unwinder->images);
+	intmap_deinit(&unwinder->generated);
+	arena_deinit(&unwinder->arena);
+	g_free(unwinder);
+}
+
+static const struct rule *rule_in_image(struct walk *walk, const struct frame *frame)
+{
+	struct intmap_slot *slot =
+		intmap_claim(&walk->unwinder->images, (uintptr_t)frame->site.image);
+
+	if (!slot->pointer)
+		slot->pointer = native_rules_create(frame->site.image);
+	return native_rules_find(slot->pointer, frame->site.image_address + !frame->interrupted,
+				 frame->interrupted, walk->processor, walk->frame_pointer);
+}
+
+static const struct rule *rule_in_body(struct walk *walk, const struct frame *frame)
+{
+	const struct sighting *body = frame->site.body;
+	uint64_t at = frame->registers.values[REGISTER_PC] - body->address;
+	uint64_t key = hash_u64((uintptr_t)body) ^ (at << 1 | frame->interrupted);
+	struct intmap_slot *slot = intmap_claim(&walk->unwinder->generated, key);
+
+	if (!slot->pointer) {
+		g_autofree uint8_t *bytes =
+			body->size <= LARGEST_STUDIED
+				? walk->locator->bytes(walk->locator->context, body)
+				: NULL;
+		struct bare_code code = { bytes, body->size, 0, at, frame->interrupted };
+
+		slot->pointer = (void *)generated_rule(body, code, walk->processor,
+						       &walk->unwinder->arena, walk->frame_pointer);
+	}
+	return slot->pointer;
+}
+
+static const struct rule *rule_for(struct walk *walk, const struct frame *frame)
+{
+	if (frame->site.body)
+		return rule_in_body(walk, frame);
+	if (frame->site.image && elf_image_machine(frame->site.image) == walk->processor->machine)
+		return rule_in_image(walk, frame);
+	return walk->frame_pointer;
+}
+
+static bool locate(const struct walk *walk, struct frame *frame)
+{
+	frame->site = (struct code_site){ 0 };
+	return walk->locator->locate(walk->locator->context,
+				     frame->registers.values[REGISTER_PC] - !frame->interrupted,
+				     &frame->site);
+}
+
+/* A guess must stay within the copy, and any frame pointer that it follows within the frame. */
+static bool is_plausible(struct walk *walk, const struct rule *rule, const struct frame *frame,
+			 uint64_t cfa)
+{
+	const uint64_t *values = frame->registers.values;
+	uint64_t sp = values[walk->processor->sp];
+
+	if (rule->kind == RULE_SIGNAL)
+		return true;
+	if (cfa < sp + !frame->interrupted)
+		return false;
+	for (uint32_t i = 0; rule->kind == RULE_GUESS && i < rule->count; i++) {
+		if (rule->recoveries[i].base == walk->processor->fp &&
+		    values[walk->processor->fp] - sp >= cfa - sp)
+			return false;
+	}
+	return rule->kind != RULE_GUESS ||
+	       cfa - walk->stack.address <= cursor_remaining(&walk->stack.bytes);
+}
+
+static bool try_rule(struct walk *walk, const struct rule *rule, const struct frame *frame,
+		     struct frame *caller)
+{
+	const struct processor *processor = walk->processor;
+	struct registers *registers = &caller->registers;
+
+	if (!rule_apply(rule, &frame->registers, processor->preserved, &walk->stack, registers) ||
+	    !is_plausible(walk, rule, frame, registers->values[REGISTER_CFA]))
+		return false;
+	registers->values[REGISTER_PC] &= processor->address_mask;
+	register_set(registers, processor->sp, registers->values[REGISTER_CFA]);
+	register_set(registers, processor->pc_column, registers->values[REGISTER_PC]);
+	caller->interrupted = rule->kind == RULE_SIGNAL;
+	return locate(walk, caller);
+}
+
+/* A thread starts with a zero for a frame pointer, or for a return address. */
+static bool looks_outermost(const struct walk *walk, const struct rule *last,
+			    const struct frame *frame, const struct frame *caller)
+{
+	const struct registers *registers =
+		last == walk->frame_pointer ? &frame->registers : &caller->registers;
+	unsigned number = last == walk->frame_pointer ? walk->processor->fp : REGISTER_PC;
+
+	return (last->kind == RULE_CERTAIN || (last == walk->frame_pointer && frame->site.image)) &&
+	       registers->known & register_bit(number) && !registers->values[number];
+}
+
+/* Gives whether there is a caller; if not, `*end` says why. */
+static bool step(struct walk *walk, const struct rule *rule, const struct frame *frame,
+		 struct frame *caller, enum stack_end *end)
+{
+	*end = STACK_WHOLE;
+	walk->stack.exceeded = false;
+	if (rule->kind == RULE_OUTERMOST)
+		return false;
+	for (; !try_rule(walk, rule, frame, caller); rule = rule->fallback) {
+		if (rule->fallback)
+			continue;
+		if (walk->stack.exceeded)
+			*end = STACK_CUT_COPY;
+		else if (!looks_outermost(walk, rule, frame, caller))
+			*end = frame->site.generated || frame->site.image ? STACK_CUT_NO_RULE
+									  : STACK_CUT_NO_FILE;
+		return false;
+	}
+	return true;
+}
+
+static bool begin(struct walk *walk, const struct user_state *state, struct frame *frame)
+{
+	struct cursor values = state->registers;
+	struct registers *registers = &frame->registers;
+
+	for (size_t i = 0; i < G_N_ELEMENTS(processors); i++) {
+		if (processors[i]->machine == state->machine) {
+			walk->processor = processors[i];
+			walk->frame_pointer = walk->unwinder->frame_pointer[i];
+		}
+	}
+
+	const struct processor *processor = walk->processor;
+
+	if (!processor)
+		return false;
+	for (uint64_t left = state->register_mask; left; left &= left - 1) {
+		size_t number = (size_t)__builtin_ctzll(left);
+		uint64_t value = cursor_u64(&values);
+
+		if (number < processor->sampled_count &&
+		    processor->sampled[number] < REGISTER_COUNT)
+			register_set(registers, processor->sampled[number], value);
+	}
+	if (values.overrun || !(registers->known & register_bit(REGISTER_PC)) ||
+	    !(registers->known & register_bit(processor->sp)))
+		return false;
+	register_set(registers, processor->pc_column, registers->values[REGISTER_PC]);
+	walk->stack = (struct stack_copy){ registers->values[processor->sp], state->stack,
+					   processor->word_size };
+	frame->interrupted = true;
+	locate(walk, frame);
+	return true;
+}
+
+void unwinder_run(struct unwinder *unwinder, const struct user_state *state,
+		  const struct code_locator *locator, size_t depth, struct unwound *result)
+{
+	struct walk walk = { .unwinder = unwinder, .locator = locator };
+	struct frame frames[2] = { 0 };
+
+	result->count = 0;
+	result->met_unnamed = false;
+	result->end = STACK_WHOLE;
+	depth = CLAMP(depth, 1, MOST_UNWOUND - 1);
+	if (!begin(&walk, state, frames))
+		return;
+	for (size_t i = 0; result->count < depth; i ^= 1) {
+		const struct frame *frame = &frames[i];
+		struct frame *caller = &frames[i ^ 1];
+		const struct rule *rule = rule_for(&walk, frame);
+
+		result->met_unnamed |= frame->site.generated && !frame->site.body;
+		result->addresses[result->count++] =
+			frame->registers.values[REGISTER_PC] -
+			!(frame->interrupted || rule->kind == RULE_SIGNAL);
+		if (!step(&walk, rule, frame, caller, &result->end)) {
+			if (result->end == STACK_CUT_COPY && !state->stack_goes_on)
+				result->end = STACK_CUT_NO_RULE;
+			return;
+		}
+		if (caller->registers.known & register_bit(REGISTER_METHOD)) {
+			result->count -= result->count > 1;
+			result->addresses[result->count++] =
+				caller->registers.values[REGISTER_METHOD];
+		}
+	}
+	result->end = STACK_CUT_DEPTH;
+}

@@ -1,0 +1,68 @@
+/* Turns a sample's registers and its copy of the stack into the addresses of its callers. */
+#pragma once
+
+#include "base/cursor.h"
+#include "jit/sighting.h"
+#include "symbols/elf_image.h"
+
+enum {
+	MOST_UNWOUND = 1024
+};
+
+/* Recordings store these numbers. */
+enum stack_end {
+	STACK_WHOLE,
+	STACK_CUT_COPY,	   /* the copy of the stack ran out */
+	STACK_CUT_NO_RULE, /* no way was found out of a function */
+	STACK_CUT_NO_FILE, /* nor out of one whose file is missing or has changed */
+	STACK_CUT_DEPTH,
+	STACK_END_COUNT,
+};
+
+/* What is at an address. With neither an image nor a body, frame pointers are all there is. */
+struct code_site {
+	bool generated;
+	struct elf_image *image;
+	uint64_t image_address;
+	const struct sighting *body;
+};
+
+/* The process at the time of the sample. What it hands out must outlive the unwinder. */
+struct code_locator {
+	/* False where no code is mapped. `site` comes zeroed. */
+	bool (*locate)(void *context, uint64_t address, struct code_site *site);
+	/* A copy of a body's bytes for g_free(), or NULL. */
+	uint8_t *(*bytes)(void *context, const struct sighting *body);
+	void *context;
+};
+
+/* As the kernel sampled it. */
+struct user_state {
+	unsigned machine;
+	uint64_t register_mask;
+	struct cursor registers;
+	struct cursor stack;
+	bool stack_goes_on; /* the copy is as large as was asked for */
+};
+
+struct unwound {
+	enum stack_end end;
+	bool met_unnamed; /* generated code, which an origin may yet explain */
+	size_t count;
+	/*
+	 * The innermost first. As in perf, a caller is given by the last byte of its call. A frame
+	 * of HotSpot's interpreter is given by the address of its Method; if it is the innermost,
+	 * after the interpreter's own address.
+	 */
+	uint64_t addresses[MOST_UNWOUND];
+};
+
+struct unwinder;
+
+struct unwinder *unwinder_create(void);
+void unwinder_destroy(struct unwinder *unwinder);
+DEFINE_SCOPED(unwinder, unwinder_destroy)
+
+/* `depth` limits the frames. The count is 0 for a thread that has no user side. */
+void unwinder_run(struct unwinder *unwinder, const struct user_state *state,
+		  const struct code_locator *locator, size_t depth, struct unwound *result);
