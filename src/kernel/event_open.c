@@ -87,7 +87,7 @@ static char *explain_denial(const struct perf_event_attr *attr, pid_t pid, int e
 			       g_strerror(errno_value), paranoia);
 }
 
-static bool is_online(int cpu)
+bool cpu_is_online(int cpu)
 {
 	g_autoptr(GArray) online = cpus_online();
 
@@ -123,7 +123,7 @@ static char *explain(const struct perf_event_attr *attr, pid_t pid, int cpu, int
 {
 	struct rlimit limit = { 0 };
 
-	if (cpu >= 0 && !is_online(cpu))
+	if (cpu >= 0 && !cpu_is_online(cpu))
 		return g_strdup_printf("CPU %d is not online", cpu);
 	switch (errno_value) {
 	case EACCES:

@@ -19,7 +19,9 @@ void event_explain_refusal(GError **error, const char *name, const struct perf_e
 /* An array of int. */
 GArray *cpus_online(void);
 
-/* The same for a list as sysfs has it: "0-3,8". */
+bool cpu_is_online(int cpu);
+
+/* An array of int for a list as sysfs has it: "0-3,8". */
 GArray *cpus_of_list(const char *list);
 
 /* Lifts the soft limit to the hard one. Fork the workload first: it would inherit the change. */

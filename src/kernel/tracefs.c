@@ -10,6 +10,10 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/mount.h>
+#include <sys/stat.h>
+
+/* Its inode number, which is fixed in the kernel. */
+#define FIRST_PID_NAMESPACE 0xeffffffc
 
 static char *find_mount(void)
 {
@@ -68,6 +72,13 @@ int tracefs_open(GError **error)
 	g_autofree char *path = find_mount();
 
 	return path ? open_mounted(path, error) : mount_privately(error);
+}
+
+bool in_first_pid_namespace(void)
+{
+	struct stat status;
+
+	return stat("/proc/self/ns/pid", &status) < 0 || status.st_ino == FIRST_PID_NAMESPACE;
 }
 
 char *tracefs_read(int folder, size_t *size, const char *format, ...)

@@ -9,6 +9,9 @@
 /* A descriptor of its top folder, or -1. The error names the cause and the cure. */
 int tracefs_open(GError **error);
 
+/* Whether our pids are the ones that tracefs and tracepoints use. */
+bool in_first_pid_namespace(void);
+
 /* A whole file, as read_all() gives it. `size` may be NULL. NULL with errno on failure. */
 char *tracefs_read(int folder, size_t *size, const char *format, ...) G_GNUC_PRINTF(3, 4);
 

@@ -117,3 +117,21 @@ int lifetime_finish(struct lifetime *lifetime)
 	workload_reap(workload, true);
 	return has_targets(lifetime) ? 0 : workload->status;
 }
+
+static bool all_exist(const GArray *ids, bool (*is_running)(pid_t), const char *kind,
+		      GError **error)
+{
+	for (guint i = 0; ids && i < ids->len; i++) {
+		pid_t id = g_array_index(ids, pid_t, i);
+
+		if (!is_running(id))
+			return fail(error, ERROR_MISSING, "no such %s: %d", kind, id);
+	}
+	return true;
+}
+
+bool targets_exist(const GArray *pids, const GArray *tids, GError **error)
+{
+	return all_exist(pids, process_is_running, "process", error) &&
+	       all_exist(tids, thread_is_running, "thread", error);
+}

@@ -31,3 +31,6 @@ bool lifetime_is_over(struct lifetime *lifetime);
  * first; where it only set the length of the run, that counts as success.
  */
 int lifetime_finish(struct lifetime *lifetime);
+
+/* Fails for the first process or thread that is not running. Either array may be NULL. */
+bool targets_exist(const GArray *pids, const GArray *tids, GError **error);

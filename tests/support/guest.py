@@ -50,7 +50,7 @@ class Guest:
             f"export JITLENS={shlex.quote(str(JITLENS))}\n"
             f"cd {shlex.quote(str(cwd or os.getcwd()))} && exec {shlex.join(map(str, command))}\n")
         print(job, timeout, file=self.qemu.stdin, flush=True)
-        code = int(self.answer(timeout + 60))
+        code = int(self.answer(timeout + 20))
         texts = [(job / name).read_text(errors="surrogateescape") for name in ("stdout", "stderr")]
         return check(subprocess.CompletedProcess(command, code, *texts), status)
 
@@ -104,9 +104,11 @@ def booted(session_folder):
     shared.mkdir()
     initrd.write_bytes(initramfs(shared, [ROOT, BUILD, TOOLS, session_folder]))
     export = "local,security_model=none,multidevs=remap"
+    # With a thread for each CPU, the guest locks up when the kernel patches its own code.
     with running("setpriv", "--pdeathsig", "KILL", program("qemu-system-x86_64"), "-nodefaults",
-                 "-accel", "tcg", "-cpu", "Nehalem", "-smp", 2, "-m", "2G", "-nic", "none",
-                 "-display", "none", "-no-reboot", "-serial", f"file:{console}", "-serial", "stdio",
+                 "-accel", "tcg,thread=single", "-cpu", "Nehalem", "-smp", 2, "-m", "2G",
+                 "-nic", "none", "-display", "none", "-no-reboot",
+                 "-serial", f"file:{console}", "-serial", "stdio",
                  "-kernel", KERNEL, "-initrd", initrd, "-append", BOOT_OPTIONS,
                  "-virtfs", f"{export},mount_tag=root,path=/,readonly=on",
                  "-virtfs", f"{export},mount_tag=shared,path={shared}",

@@ -45,10 +45,10 @@ echo ready
 while read -r job seconds; do
 	(. "$job/command") </dev/null >"$job/stdout" 2>"$job/stderr" &
 	pid=$!
-	(read -r -t "$seconds" <>/run/never; kill -9 "-$pid") &
+	(read -r -t "$seconds" <>/run/never; kill -9 "$pid") &
 	wait "$pid"
 	status=$?
-	kill -9 "$!" "-$pid"
+	kill -9 -1
 	echo "$status"
 done 2>/dev/null
 AGENT
