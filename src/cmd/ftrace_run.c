@@ -2,7 +2,6 @@
 
 #include "base/clock.h"
 #include "process/lifetime.h"
-#include "process/status.h"
 #include "symbols/kallsyms.h"
 #include "view/call_times.h"
 
@@ -29,25 +28,13 @@ struct run {
 	bool reader_gone;
 };
 
-static GArray *threads_of(const GArray *processes)
-{
-	GArray *tids = g_array_new(FALSE, FALSE, sizeof(pid_t));
-
-	for (guint i = 0; i < processes->len; i++) {
-		g_autoptr(GArray) threads = process_threads(g_array_index(processes, pid_t, i));
-
-		g_array_append_vals(tids, threads->data, threads->len);
-	}
-	return tids;
-}
-
 /* The kernel can follow new threads only together with new processes. */
 static bool follow_new_threads(struct run *run, GError **error)
 {
 	if (run->settings->request.inherit || clock_now() < run->next_thread_check)
 		return true;
 
-	g_autoptr(GArray) tids = threads_of(run->processes);
+	g_autoptr(GArray) tids = threads_of_targets(run->processes, NULL);
 
 	run->next_thread_check = clock_now() + THREAD_CHECK_INTERVAL;
 	return ftrace_add_threads(run->ftrace, tids, error);
@@ -177,8 +164,8 @@ static bool trace(struct run *run, GError **error)
 	return ok;
 }
 
-/* Gives NULL in `*tids` where every thread is to be traced. */
-static void choose_threads(struct run *run, GArray **tids)
+/* NULL where every thread is to be traced. */
+static GArray *choose_threads(struct run *run)
 {
 	const struct ftrace_settings *settings = run->settings;
 
@@ -186,10 +173,9 @@ static void choose_threads(struct run *run, GArray **tids)
 		g_array_append_vals(run->processes, settings->pids->data, settings->pids->len);
 	else if (run->workload && !settings->tids && !settings->all_cpus && !settings->request.cpus)
 		g_array_append_val(run->processes, run->workload->pid);
-	if (run->processes->len || settings->tids)
-		*tids = threads_of(run->processes);
-	if (settings->tids)
-		g_array_append_vals(*tids, settings->tids->data, settings->tids->len);
+	return run->processes->len || settings->tids
+		       ? threads_of_targets(run->processes, settings->tids)
+		       : NULL;
 }
 
 bool ftrace_run(const struct ftrace_settings *settings, char **command, struct invocation *call,
@@ -206,13 +192,13 @@ bool ftrace_run(const struct ftrace_settings *settings, char **command, struct i
 
 	scoped(lifetime) lifetime = lifetime_create(workload, settings->pids, settings->tids);
 	g_autoptr(GArray) processes = g_array_new(FALSE, FALSE, sizeof(pid_t));
-	g_autoptr(GArray) tids = NULL;
 	struct ftrace_request request = settings->request;
 	struct run run = {
 		settings, call, workload, lifetime, .kallsyms = kallsyms, .processes = processes
 	};
 
-	choose_threads(&run, &tids);
+	g_autoptr(GArray) tids = choose_threads(&run);
+
 	request.tids = tids;
 	run.ftrace = ftrace_create(&request, call->notices, error);
 	if (!run.ftrace)

@@ -10,7 +10,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define MODIFIERS "ukhIGHpPSDWe"
+#define MODIFIERS "ukhIGHpPSDe"
 
 enum {
 	MOST_PRECISE = 3

@@ -1,6 +1,7 @@
 #include "process/lifetime.h"
 
 #include "base/clock.h"
+#include "base/intmap.h"
 #include "process/status.h"
 
 #include <signal.h>
@@ -99,6 +100,11 @@ bool lifetime_is_over(struct lifetime *lifetime)
 	return lifetime->workload->exited || lifetime->stop_requests > 1;
 }
 
+bool lifetime_was_interrupted(const struct lifetime *lifetime)
+{
+	return lifetime->stop_requests > 0;
+}
+
 int lifetime_finish(struct lifetime *lifetime)
 {
 	struct workload *workload = lifetime->workload;
@@ -134,4 +140,29 @@ bool targets_exist(const GArray *pids, const GArray *tids, GError **error)
 {
 	return all_exist(pids, process_is_running, "process", error) &&
 	       all_exist(tids, thread_is_running, "thread", error);
+}
+
+static void add_new(GArray *all, struct intmap *seen, const GArray *tids)
+{
+	for (guint i = 0; tids && i < tids->len; i++) {
+		pid_t tid = g_array_index(tids, pid_t, i);
+
+		if (!intmap_claim(seen, (uint64_t)tid)->value++)
+			g_array_append_val(all, tid);
+	}
+}
+
+GArray *threads_of_targets(const GArray *pids, const GArray *tids)
+{
+	GArray *all = g_array_new(FALSE, FALSE, sizeof(pid_t));
+	struct intmap seen = { 0 };
+
+	for (guint i = 0; pids && i < pids->len; i++) {
+		g_autoptr(GArray) threads = process_threads(g_array_index(pids, pid_t, i));
+
+		add_new(all, &seen, threads);
+	}
+	add_new(all, &seen, tids);
+	intmap_deinit(&seen);
+	return all;
 }

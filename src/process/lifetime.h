@@ -26,6 +26,9 @@ int lifetime_fd(const struct lifetime *lifetime);
 /* Never blocks, and is cheap enough for every turn of a loop. */
 bool lifetime_is_over(struct lifetime *lifetime);
 
+/* Whether a signal asked for the end. */
+bool lifetime_was_interrupted(const struct lifetime *lifetime);
+
 /*
  * Gives the exit status of the run: the workload's, or 0. A workload that still runs is ended
  * first; where it only set the length of the run, that counts as success.
@@ -34,3 +37,6 @@ int lifetime_finish(struct lifetime *lifetime);
 
 /* Fails for the first process or thread that is not running. Either array may be NULL. */
 bool targets_exist(const GArray *pids, const GArray *tids, GError **error);
+
+/* An array of pid_t: the threads that `pids` have now, and `tids`, each once. */
+GArray *threads_of_targets(const GArray *pids, const GArray *tids);

@@ -5,7 +5,7 @@ import json
 import subprocess
 import time
 
-from support.tools import JITLENS
+from support.tools import JITLENS, need_root
 
 TIMEOUT = 120
 NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
@@ -56,3 +56,9 @@ def wait_until(condition, what, seconds=60):
         assert time.monotonic() < deadline, f"gave up waiting for {what}"
         time.sleep(0.02)
     return value
+
+
+def traced(*command, **options):
+    """Runs a command that uses tracepoints. perf mounts tracefs for good, so keep that private."""
+    need_root()
+    return run("unshare", "--mount", *command, **options)

@@ -1,0 +1,40 @@
+/* Counts events, without sampling them. */
+#pragma once
+
+#include "base/scoped.h"
+#include "kernel/event.h"
+
+/* What is counted: some threads, or some CPUs. */
+struct counter_target {
+	const GArray *tids; /* of pid_t, or NULL */
+	const GArray *cpus; /* of int; used where there are no threads */
+	bool inherit;
+	bool start_at_exec;
+};
+
+struct count {
+	uint64_t value;
+	uint64_t enabled; /* nanoseconds */
+	uint64_t running; /* less than `enabled` where events took turns on a counter */
+	bool supported;
+};
+
+struct counters;
+
+/*
+ * Opens an array of struct event, which must outlive the result, switched off. One that the machine
+ * lacks is not an error. One that we may not count in the kernel is restricted to user space.
+ */
+struct counters *counters_open(GPtrArray *events, const struct counter_target *target,
+			       GError **error);
+void counters_close(struct counters *counters);
+DEFINE_SCOPED(counters, counters_close)
+
+/* Switching on leaves out the counters that start at exec. */
+void counters_switch(const struct counters *counters, bool on);
+
+/* The count so far of the event at `index`, on one CPU or with -1 on all. */
+struct count counters_read(const struct counters *counters, unsigned index, int cpu);
+
+/* An estimate of the value had the event been counted all the time. */
+double count_scaled(const struct count *count);
