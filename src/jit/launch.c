@@ -4,6 +4,7 @@
 
 #include <ftw.h>
 #include <stdio.h>
+#include <string.h>
 
 struct jit_launch *jit_launch_create(char *const *argv)
 {
@@ -43,6 +44,15 @@ const char *jit_launch_getenv(const struct jit_launch *launch, const char *name)
 void jit_launch_setenv(struct jit_launch *launch, const char *name, const char *value)
 {
 	launch->envp = g_environ_setenv(launch->envp, name, value, TRUE);
+}
+
+void jit_launch_add_option(struct jit_launch *launch, const char *option)
+{
+	guint count = g_strv_length(launch->argv);
+
+	launch->argv = g_renew(char *, launch->argv, count + 2);
+	memmove(launch->argv + 2, launch->argv + 1, count * sizeof(char *));
+	launch->argv[1] = g_strdup(option);
 }
 
 const char *jit_launch_folder(struct jit_launch *launch)

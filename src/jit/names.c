@@ -103,8 +103,10 @@ static char *parse_dolphin(const char *symbol, enum code_tier *tier)
 {
 	const char *name = after(symbol, "JIT_PPC_");
 
-	if (!name)
-		return NULL;
+	if (!name) {
+		*tier = TIER_STUB;
+		return after(symbol, "JIT_") ? g_strdup(symbol) : NULL;
+	}
 
 	const char *digits = strrchr(name, '_');
 
@@ -155,6 +157,10 @@ static char *parse_mono(const char *symbol, enum code_tier *tier)
 {
 	const char *arguments = strstr(symbol, " (");
 
+	if (!arguments && strstr(symbol, "_trampoline") && !strchr(symbol, ' ')) {
+		*tier = TIER_STUB;
+		return g_strdup(symbol);
+	}
 	if (!arguments || !g_str_has_suffix(arguments, ")"))
 		return NULL;
 
@@ -172,7 +178,6 @@ static char *parse_prefixed(const char *symbol, enum code_tier *tier)
 	static const struct mark prefixes[] = {
 		{ "[JIT] ", TIER_YJIT },
 		{ "zjit::", TIER_ZJIT },
-		{ "ZJIT: ", TIER_ZJIT },
 		{ "py::", TIER_INTERPRETED },
 		{ NULL },
 	};
@@ -201,11 +206,9 @@ static char *parse_runtime_code(const char *symbol, enum code_tier *tier)
 		{ "StubRoutines", TIER_STUB },
 		{ "I2C/C2I adapters", TIER_STUB },
 		{ "vtable chunks", TIER_STUB },
-		/* Dolphin, PHP and Mono */
-		{ "JIT_Loop", TIER_STUB },
+		/* PHP, Ruby and Mono */
 		{ "JIT$$", TIER_STUB },
-		{ "generic_trampoline_", TIER_STUB },
-		{ "rgctx_fetch_trampoline_", TIER_STUB },
+		{ "zjit::ZJIT ", TIER_STUB },
 		{ "delegate_invoke_", TIER_STUB },
 		{ NULL },
 	};

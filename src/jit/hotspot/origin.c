@@ -21,14 +21,8 @@ static void hotspot_prepare(struct jit_launch *launch)
 
 	if (strcmp(program, "java") != 0 || !launch->argv[1])
 		return;
-
-	g_autoptr(GStrvBuilder) words = g_strv_builder_new();
-
-	g_strv_builder_add_many(words, launch->argv[0], "-XX:+UnlockDiagnosticVMOptions",
-				"-XX:+DebugNonSafepoints", NULL);
-	g_strv_builder_addv(words, (const char **)launch->argv + 1);
-	g_strfreev(launch->argv);
-	launch->argv = g_strv_builder_end(words);
+	jit_launch_add_option(launch, "-XX:+DebugNonSafepoints");
+	jit_launch_add_option(launch, "-XX:+UnlockDiagnosticVMOptions");
 }
 
 static void *hotspot_attach(const struct jit_target *target, const struct process_mapping *mapping)
