@@ -76,9 +76,10 @@ static bool set(struct tracefs_instance *instance, const char *file, const char 
 
 static void clear_dead_instances(const struct ftrace_lease *lease, struct notices *notices)
 {
-	char **names = tracefs_instances("^" INSTANCE_PREFIX "[0-9]*-[0-9a-f]*$");
+	g_auto(GStrv) names =
+		tracefs_subfolders(lease->tracefs, "instances", INSTANCE_PREFIX "[0-9]*-????");
 
-	for (char **name = names; name && *name; name++) {
+	for (char **name = names; *name; name++) {
 		g_autofree char *path = g_build_filename("instances", *name, NULL);
 		scoped_fd owner = lock(lease->tracefs, path, LOCK_NB);
 
@@ -86,7 +87,6 @@ static void clear_dead_instances(const struct ftrace_lease *lease, struct notice
 			notice(notices, "removed the trace instance %s, which a killed run left",
 			       *name);
 	}
-	tracefs_list_free(names);
 }
 
 static void clear_dead_journal(const struct ftrace_lease *lease, struct notices *notices)

@@ -99,7 +99,7 @@ static int is_subfolder(const struct dirent *entry)
 	return entry->d_type == DT_DIR && entry->d_name[0] != '.';
 }
 
-static char **matching_subfolders(int tracefs, const char *path, const char *pattern)
+char **tracefs_subfolders(int tracefs, const char *path, const char *pattern)
 {
 	g_autoptr(GStrvBuilder) names = g_strv_builder_new();
 	struct dirent **entries = NULL;
@@ -117,12 +117,12 @@ static char **matching_subfolders(int tracefs, const char *path, const char *pat
 char **tracefs_tracepoints(int tracefs, const char *pattern)
 {
 	g_auto(GStrv) halves = g_strsplit(pattern, ":", 2);
-	g_auto(GStrv) systems = matching_subfolders(tracefs, "events", halves[0]);
+	g_auto(GStrv) systems = tracefs_subfolders(tracefs, "events", halves[0]);
 	g_autoptr(GStrvBuilder) found = g_strv_builder_new();
 
 	for (char **system = systems; *system; system++) {
 		g_autofree char *folder = g_build_filename("events", *system, NULL);
-		g_auto(GStrv) events = matching_subfolders(tracefs, folder, halves[1]);
+		g_auto(GStrv) events = tracefs_subfolders(tracefs, folder, halves[1]);
 
 		for (char **event = events; *event; event++) {
 			g_autofree char *name = g_strconcat(*system, ":", *event, NULL);

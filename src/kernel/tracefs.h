@@ -15,6 +15,9 @@ bool in_first_pid_namespace(void);
 /* A whole file, as read_all() gives it. `size` may be NULL. NULL with errno on failure. */
 char *tracefs_read(int folder, size_t *size, const char *format, ...) G_GNUC_PRINTF(3, 4);
 
+/* The names of the folders in `path` that match a glob, in order. */
+char **tracefs_subfolders(int tracefs, const char *path, const char *pattern);
+
 /* The tracepoints that match "system:event", in order. Both halves may have wildcards. */
 char **tracefs_tracepoints(int tracefs, const char *pattern);
 
