@@ -1,0 +1,147 @@
+#include "perfdata/inflater.h"
+
+#include <zstd.h>
+
+enum {
+	BLOCK_SIZE = 512 << 10,
+	/* A recorder compresses one ring at a time, and what is in it does not shrink this much. */
+	MOST_FROM_ONE_RECORD = 256 << 20,
+};
+
+struct block {
+	uint64_t newest;
+	uint8_t bytes[BLOCK_SIZE];
+};
+
+struct inflater {
+	const struct perf_meta *meta;
+	ZSTD_DStream *stream;
+	ZSTD_inBuffer input;
+	size_t produced; /* from the current input */
+	bool drained;
+	GPtrArray *full_blocks;
+	struct block *block;
+	size_t taken;
+	size_t filled;
+};
+
+struct inflater *inflater_create(const struct perf_meta *meta)
+{
+	struct inflater *inflater = g_new0(struct inflater, 1);
+
+	inflater->meta = meta;
+	inflater->stream = ZSTD_createDStream();
+	inflater->drained = true;
+	inflater->full_blocks = g_ptr_array_new_with_free_func(g_free);
+	inflater->block = g_new(struct block, 1);
+	inflater->block->newest = 0;
+	return inflater;
+}
+
+void inflater_destroy(struct inflater *inflater)
+{
+	ZSTD_freeDStream(inflater->stream);
+	g_ptr_array_unref(inflater->full_blocks);
+	g_free(inflater->block);
+	g_free(inflater);
+}
+
+void inflater_feed(struct inflater *inflater, const struct perf_record *record)
+{
+	struct cursor body = perf_record_body(record);
+
+	if (record->type == RECORD_COMPRESSED2) {
+		uint64_t size = cursor_u64(&body);
+
+		body = cursor_slice(&body, MIN(size, cursor_remaining(&body)));
+	}
+	inflater->input = (ZSTD_inBuffer){ body.at, cursor_remaining(&body), 0 };
+	inflater->produced = 0;
+	inflater->drained = false;
+}
+
+/* The part of a record at the end of a full block moves to the start of the next. */
+static void start_block(struct inflater *inflater)
+{
+	struct block *next = g_new(struct block, 1);
+
+	next->newest = 0;
+	inflater->filled -= inflater->taken;
+	memcpy(next->bytes, inflater->block->bytes + inflater->taken, inflater->filled);
+	inflater->taken = 0;
+	g_ptr_array_add(inflater->full_blocks, inflater->block);
+	inflater->block = next;
+}
+
+static bool inflate_more(struct inflater *inflater, GError **error)
+{
+	if (inflater->filled == BLOCK_SIZE)
+		start_block(inflater);
+
+	ZSTD_outBuffer output = { inflater->block->bytes, BLOCK_SIZE, inflater->filled };
+	size_t result = ZSTD_decompressStream(inflater->stream, &output, &inflater->input);
+
+	if (ZSTD_isError(result))
+		return fail(error, ERROR_CORRUPT, "a compressed record is broken: %s",
+			    ZSTD_getErrorName(result));
+	inflater->produced += output.pos - inflater->filled;
+	if (inflater->produced > MOST_FROM_ONE_RECORD)
+		return fail(error, ERROR_CORRUPT,
+			    "one compressed record expands to more than %d MB",
+			    MOST_FROM_ONE_RECORD >> 20);
+	inflater->filled = output.pos;
+	inflater->drained = inflater->input.pos == inflater->input.size && output.pos < BLOCK_SIZE;
+	return true;
+}
+
+bool inflater_next(struct inflater *inflater, struct perf_record *record, GError **error)
+{
+	for (;;) {
+		size_t available = inflater->filled - inflater->taken;
+
+		if (available >= RECORD_HEADER_SIZE) {
+			*record = perf_record_at(inflater->meta,
+						 inflater->block->bytes + inflater->taken);
+			if (record->size < RECORD_HEADER_SIZE)
+				return fail(error, ERROR_CORRUPT,
+					    "a compressed record holds a record of %u bytes",
+					    record->size);
+			if (record->size <= available)
+				break;
+		}
+		record->start = NULL;
+		if (inflater->drained)
+			return true;
+		if (!inflate_more(inflater, error))
+			return false;
+	}
+	inflater->taken += record->size;
+	record->time = perf_record_time(record);
+	inflater->block->newest = MAX(inflater->block->newest, record->time);
+	return true;
+}
+
+bool inflater_restart(struct inflater *inflater)
+{
+	bool whole = inflater->taken == inflater->filled;
+
+	ZSTD_DCtx_reset(inflater->stream, ZSTD_reset_session_only);
+	inflater->filled = inflater->taken;
+	inflater->drained = true;
+	return whole;
+}
+
+void inflater_release(struct inflater *inflater, uint64_t time)
+{
+	for (guint i = inflater->full_blocks->len; i-- > 0;) {
+		const struct block *block = inflater->full_blocks->pdata[i];
+
+		if (block->newest <= time)
+			g_ptr_array_remove_index_fast(inflater->full_blocks, i);
+	}
+}
+
+size_t inflater_bytes_held(const struct inflater *inflater)
+{
+	return inflater->full_blocks->len * sizeof(struct block);
+}

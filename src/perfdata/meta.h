@@ -1,0 +1,67 @@
+/* What a recording says about itself: its events and its features. */
+#pragma once
+
+#include "base/cursor.h"
+#include "base/error.h"
+#include "base/intmap.h"
+#include "perfdata/format.h"
+
+struct recorded_event {
+	struct perf_event_attr attr;
+	char *name;  /* NULL where the recording has none */
+	GArray *ids; /* of u64 */
+	unsigned index;
+};
+
+/* A zeroed struct is an empty one. */
+struct perf_meta {
+	struct recorded_event **events;
+	unsigned event_count;
+	struct intmap events_by_id;
+	GBytes *features[FEATURE_COUNT];
+	bool swap; /* the writer had the other byte order */
+};
+
+void perf_meta_deinit(struct perf_meta *meta);
+
+struct recorded_event *perf_meta_add_event(struct perf_meta *meta,
+					   const struct perf_event_attr *attr, const char *name);
+void perf_meta_add_id(struct perf_meta *meta, struct recorded_event *event, uint64_t id);
+
+/* Reads an attribute of any length: a short one is extended with zeros, a long one is cut. */
+void perf_attr_read(struct cursor cur, struct perf_event_attr *attr);
+
+/* Appends it with WRITTEN_ATTR_SIZE bytes. */
+void perf_attr_pack(GByteArray *to, const struct perf_event_attr *attr);
+
+/* Keeps a copy. */
+void perf_meta_set_feature(struct perf_meta *meta, enum feature feature, const void *body,
+			   size_t size);
+
+/* Takes over the array. */
+void perf_meta_take_feature(struct perf_meta *meta, enum feature feature, GByteArray *body);
+
+/* A cursor over a feature's body; it is empty where the feature is absent. */
+struct cursor perf_meta_feature(const struct perf_meta *meta, enum feature feature);
+
+/* A feature that is one string, or NULL. */
+const char *perf_meta_text(const struct perf_meta *meta, enum feature feature);
+
+/* Strings as features hold them: a length, and text padded with NULs. */
+const char *feature_string(struct cursor *cur);
+void feature_pack_string(GByteArray *to, const char *text);
+
+/* Between the events' names and the feature that holds them. */
+void perf_meta_read_event_names(struct perf_meta *meta);
+void perf_meta_describe_events(struct perf_meta *meta);
+
+struct build_id_entry {
+	const char *path;
+	const uint8_t *bytes;
+	uint8_t size;
+	bool kernel;
+};
+
+/* Steps through the body of FEATURE_BUILD_ID. */
+bool build_id_entry_next(struct cursor *cur, struct build_id_entry *entry);
+void build_id_entry_pack(GByteArray *to, const struct build_id_entry *entry);

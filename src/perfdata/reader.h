@@ -1,0 +1,39 @@
+/*
+ * Reads a recording in any of its forms (a file, a pipe or a folder), and gives its records in time
+ * order. What can be read of a cut or damaged recording is read, with a warning.
+ */
+#pragma once
+
+#include "base/notices.h"
+#include "perfdata/note.h"
+
+struct perf_reader;
+
+/* Gets the notes that are not the reader's own. Returns false for one that is malformed. */
+typedef bool note_handler(void *context, const struct note *note);
+
+/* All notes are handed over during this call, so they are known before the first record. */
+struct perf_reader *perf_reader_open(const char *path, note_handler *handler, void *context,
+				     struct notices *notices, GError **error);
+void perf_reader_destroy(struct perf_reader *reader);
+DEFINE_SCOPED(perf_reader, perf_reader_destroy)
+
+struct perf_meta *perf_reader_meta(struct perf_reader *reader);
+
+/* Whether jitlens made it. */
+bool perf_reader_has_notes(const struct perf_reader *reader);
+
+/* The wall clock when the file was last written. */
+uint64_t perf_reader_modified(const struct perf_reader *reader);
+
+/*
+ * The next record, valid until the following call. False at the end; then `error` is set if the
+ * rest of the recording cannot be read.
+ */
+bool perf_reader_next(struct perf_reader *reader, struct perf_record *record, GError **error);
+
+/* Whether a part is missing. It is final after the last record. */
+bool perf_reader_truncated(const struct perf_reader *reader);
+
+/* How much has been read, from 0 to 1. */
+double perf_reader_progress(const struct perf_reader *reader);

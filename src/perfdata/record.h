@@ -1,0 +1,132 @@
+/* Single records, from a file or a ring, parsed in place. */
+#pragma once
+
+#include "perfdata/meta.h"
+
+struct perf_record {
+	const uint8_t *start; /* of its header */
+	uint32_t type;
+	uint16_t misc;
+	uint16_t size;
+	uint64_t time; /* 0 where it has none */
+	const struct perf_meta *meta;
+};
+
+/* The header at `start` must be there, and its size must have been checked. */
+static inline struct perf_record perf_record_at(const struct perf_meta *meta, const uint8_t *start)
+{
+	struct cursor cur = { start, start + RECORD_HEADER_SIZE, meta->swap };
+	struct perf_record record = { .start = start, .meta = meta };
+
+	record.type = cursor_u32(&cur);
+	record.misc = cursor_u16(&cur);
+	record.size = cursor_u16(&cur);
+	return record;
+}
+
+static inline struct cursor perf_record_body(const struct perf_record *record)
+{
+	return (struct cursor){ record->start + RECORD_HEADER_SIZE, record->start + record->size,
+				record->meta->swap };
+}
+
+static inline bool perf_record_in_kernel(const struct perf_record *record)
+{
+	unsigned mode = record->misc & PERF_RECORD_MISC_CPUMODE_MASK;
+
+	return mode == PERF_RECORD_MISC_KERNEL || mode == PERF_RECORD_MISC_GUEST_KERNEL;
+}
+
+/* The event that wrote a record of the kernel's, or NULL where its id is unknown. */
+const struct recorded_event *perf_record_event(const struct perf_record *record);
+
+/* Finds the time without parsing the rest. 0 where there is none. */
+uint64_t perf_record_time(const struct perf_record *record);
+
+/* What the event does not record is 0 or empty; the pid, tid and cpu are then -1. */
+struct perf_sample {
+	const struct recorded_event *event;
+	uint64_t ip;
+	uint64_t time;
+	uint64_t address;
+	uint64_t period;
+	int32_t pid;
+	int32_t tid;
+	int32_t cpu;
+	uint8_t mode; /* PERF_RECORD_MISC_KERNEL and so on */
+	bool swap;
+	struct cursor counts; /* PERF_SAMPLE_READ, as read_format lays it out */
+	const uint8_t *chain; /* read it with sample_chain_entry() */
+	size_t chain_length;
+	struct cursor raw;
+	uint64_t register_abi;
+	struct cursor registers; /* one u64 for each bit of sample_regs_user */
+	struct cursor stack;	 /* the valid part of the copy */
+};
+
+static inline uint64_t sample_chain_entry(const struct perf_sample *sample, size_t index)
+{
+	uint64_t entry = load_u64(sample->chain, index);
+
+	return sample->swap ? __builtin_bswap64(entry) : entry;
+}
+
+/* Fails where the event is unknown or the fields overrun the record. */
+bool perf_sample_parse(const struct perf_record *record, struct perf_sample *sample);
+
+/* The event, thread, time and cpu that end any other record of the kernel's. */
+bool perf_trailer_parse(const struct perf_record *record, struct perf_sample *sample);
+
+/* How long that ending is for an event. */
+size_t perf_trailer_size(const struct perf_event_attr *attr);
+
+enum {
+	FILE_IDENTITY_SIZE = 24
+};
+
+/* MMAP and MMAP2. */
+struct mmap_record {
+	int32_t pid;
+	int32_t tid;
+	uint64_t start;
+	uint64_t length;
+	uint64_t offset;
+	/* Tells files of one path apart: the build id, or the device and inode. Zero in MMAP. */
+	uint8_t identity[FILE_IDENTITY_SIZE];
+	const uint8_t *build_id;
+	uint8_t build_id_size;
+	uint32_t major;
+	uint32_t minor;
+	uint64_t inode;
+	uint64_t generation;
+	uint32_t protection;
+	uint32_t flags;
+	const char *path;
+};
+
+/* FORK and EXIT. */
+struct task_record {
+	int32_t pid;
+	int32_t parent_pid;
+	int32_t tid;
+	int32_t parent_tid;
+};
+
+struct comm_record {
+	int32_t pid;
+	int32_t tid;
+	bool exec;
+	const char *name;
+};
+
+bool mmap_record_parse(const struct perf_record *record, struct mmap_record *mmap);
+bool task_record_parse(const struct perf_record *record, struct task_record *task);
+bool comm_record_parse(const struct perf_record *record, struct comm_record *comm);
+
+/* Begins a record at the end of `to`. Pass the result to perf_record_end(), which pads it. */
+size_t perf_record_begin(GByteArray *to, uint32_t type, uint16_t misc);
+void perf_record_end(GByteArray *to, size_t start);
+
+/* Pads to 8 bytes and appends the ending that `event` gives its records, with this time. */
+void perf_trailer_pack(GByteArray *to, size_t start, const struct recorded_event *event,
+		       int32_t pid, int32_t tid, uint64_t time);

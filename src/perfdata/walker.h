@@ -1,0 +1,46 @@
+/* Steps through the records of one file as they lie, without decompressing them. */
+#pragma once
+
+#include "perfdata/input.h"
+#include "perfdata/record.h"
+
+enum walk_step {
+	WALK_RECORD,
+	WALK_END,
+	WALK_CUT,    /* the data ends inside a record */
+	WALK_BROKEN, /* a record is shorter than its own header */
+};
+
+struct walker {
+	const struct perf_meta *meta;
+	struct perf_input *input;
+	size_t offset; /* of the next record */
+	size_t end;
+	struct cursor extra; /* the data that follows the last record, outside its size */
+};
+
+enum walk_step walker_take_extra(struct walker *walker, const struct perf_record *record);
+
+static inline enum walk_step walker_next(struct walker *walker, struct perf_record *record)
+{
+	enum {
+		PREFETCH_DISTANCE = 1024
+	};
+	size_t left = walker->end - walker->offset;
+
+	if (left < RECORD_HEADER_SIZE)
+		return left ? WALK_CUT : WALK_END;
+	*record = perf_record_at(walker->meta, walker->input->bytes + walker->offset);
+	if (record->size < RECORD_HEADER_SIZE)
+		return WALK_BROKEN;
+	if (record->size > left)
+		return WALK_CUT;
+	if (left > PREFETCH_DISTANCE)
+		__builtin_prefetch(record->start + PREFETCH_DISTANCE);
+	walker->offset += record->size;
+	return record->type < RECORD_FIRST_USER_TYPE ? WALK_RECORD
+						     : walker_take_extra(walker, record);
+}
+
+/* Whether all that is left is text, as when a recorder's messages went into the same file. */
+bool walker_at_text(const struct walker *walker);
