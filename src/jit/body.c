@@ -1,0 +1,53 @@
+#include "jit/body.h"
+
+#include "base/clock.h"
+#include "jit/image.h"
+
+const char *bytes_state_name(enum bytes_state state)
+{
+	static const char *const names[] = { "missing", "partial", "captured", "patched" };
+
+	return names[state];
+}
+
+uint8_t *body_bytes(const struct code_body *body)
+{
+	if (body->bytes_state == BYTES_MISSING)
+		return NULL;
+	if (!body->from_image)
+		return g_memdup2(body->details->bytes, body->size);
+
+	uint8_t *bytes = g_malloc0(body->size);
+
+	for (size_t done = 0, piece; done < body->size; done += piece) {
+		uint64_t address = body->address + done;
+		uint64_t look = code_image_first_look(body->image, address, body->first_look,
+						      body->last_look + 1);
+
+		piece = MIN(body->size - done, CODE_PAGE_SIZE - address % CODE_PAGE_SIZE);
+		if (look != TIME_NEVER)
+			code_image_read(body->image, address, piece, MAX(look, body->bytes_time),
+					bytes + done);
+	}
+	return bytes;
+}
+
+const struct code_line *body_lines_at(const struct code_body *body, uint64_t address, size_t *count)
+{
+	const struct code_line *lines = body->details->lines;
+	size_t end = 0, high = body->details->line_count;
+
+	while (end < high) {
+		size_t middle = end + (high - end) / 2;
+
+		if (lines[middle].offset <= address - body->address)
+			end = middle + 1;
+		else
+			high = middle;
+	}
+	*count = end > 0;
+	while (*count < end && lines[end - *count - 1].inlined &&
+	       lines[end - *count - 1].offset == lines[end - 1].offset)
+		(*count)++;
+	return end ? &lines[end - *count] : NULL;
+}

@@ -1,0 +1,57 @@
+/* What a process's generated code held over time, page by page, as far as it was copied. */
+#pragma once
+
+#include "base/arena.h"
+#include "base/intmap.h"
+
+#include <glib.h>
+#include <stdbool.h>
+
+enum {
+	CODE_PAGE_SIZE = 4096
+};
+
+/* One look at a page. */
+struct page_copy {
+	uint64_t address;
+	uint64_t time;
+	uint64_t previous; /* the look before this one, which saw no change; 0 for the first */
+	/* What differs from the previous look, or from zeros: runs of u16 offset, u16 size, bytes.
+	 */
+	const uint8_t *runs;
+	uint32_t runs_size;
+};
+
+/* Appends the runs in which two pages differ. */
+void page_runs_pack(GByteArray *to, const uint8_t *before, const uint8_t *after);
+
+/* A zeroed struct is an empty image. */
+struct code_image {
+	struct intmap pages;
+	struct arena arena;
+};
+
+void code_image_deinit(struct code_image *image);
+
+/* A page's copies must come in time order. Fails for one that does not, or is malformed. */
+bool code_image_add(struct code_image *image, const struct page_copy *copy);
+
+/* The first look at a page in [from, to), or TIME_NEVER; the last one before `to`, or 0. */
+uint64_t code_image_first_look(const struct code_image *image, uint64_t page, uint64_t from,
+			       uint64_t to);
+uint64_t code_image_last_look(const struct code_image *image, uint64_t page, uint64_t to);
+
+/* Bytes within one page as the last look by `time` found them. */
+void code_image_read(const struct code_image *image, uint64_t address, size_t size, uint64_t time,
+		     uint8_t *bytes);
+
+/* The bytes of a range changed between two looks. */
+struct code_change {
+	uint64_t previous;
+	uint64_t time;
+	uint32_t size; /* how many of them */
+};
+
+/* Appends the changes within one page whose earlier look lies in [from, to). */
+void code_image_changes(const struct code_image *image, uint64_t address, size_t size,
+			uint64_t from, uint64_t to, GArray *changes);

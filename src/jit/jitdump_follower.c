@@ -1,0 +1,113 @@
+#include "jit/jitdump_follower.h"
+
+#include "base/clock.h"
+#include "base/cycles.h"
+#include "jit/jitdump.h"
+
+enum {
+	MOST_PER_POLL = 2 << 20
+};
+
+struct follower {
+	const struct jit_target *target;
+	GHashTable *dumps; /* by path */
+	/* A moment on both clocks. The rate of the cycle counter is measured from here to now. */
+	uint64_t first_cycles;
+	uint64_t first_time;
+};
+
+static uint64_t to_monotonic(void *context, uint64_t stamp, bool cycles)
+{
+	const struct follower *follower = context;
+	uint64_t now = clock_now();
+
+	if (!cycles) {
+		uint64_t wall_offset = clock_read(CLOCK_REALTIME) - now;
+
+		/* Some writers use the wall clock, against the convention. */
+		if (stamp > now + SECOND && stamp > wall_offset)
+			stamp -= wall_offset;
+		return MIN(stamp, now);
+	}
+	while (now - follower->first_time < MILLISECOND)
+		now = clock_now();
+
+	uint64_t count = cycles_now();
+
+	if (count <= follower->first_cycles)
+		return 0;
+
+	double age = (double)(count - MIN(stamp, count)) * (double)(now - follower->first_time) /
+		     (double)(count - follower->first_cycles);
+
+	return age < (double)now ? now - (uint64_t)age : 0;
+}
+
+static void destroy_dump(void *dump)
+{
+	jitdump_destroy(dump);
+}
+
+static void mapped(void *state, const struct process_mapping *mapping)
+{
+	struct follower *follower = state;
+	g_autoptr(GError) error = NULL;
+
+	if (!path_is_jitdump(mapping->path) ||
+	    g_hash_table_contains(follower->dumps, mapping->path))
+		return;
+
+	int fd = process_view_open(follower->target->view, mapping->path, &error);
+
+	if (fd < 0)
+		notice(follower->target->notices, "%s, so its names are not used", error->message);
+	else
+		g_hash_table_insert(follower->dumps, g_strdup(mapping->path),
+				    jitdump_create(fd, mapping->path, to_monotonic, follower,
+						   follower->target->notices));
+}
+
+static void *attach(const struct jit_target *target, const struct process_mapping *mapping)
+{
+	if (!path_is_jitdump(mapping->path))
+		return NULL;
+
+	struct follower *follower = g_new0(struct follower, 1);
+
+	follower->target = target;
+	follower->dumps = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, destroy_dump);
+	follower->first_cycles = cycles_now();
+	follower->first_time = clock_now();
+	mapped(follower, mapping);
+	return follower;
+}
+
+static void poll_dumps(void *state, const struct jit_poll *poll)
+{
+	struct follower *follower = state;
+	GHashTableIter dumps;
+
+	g_hash_table_iter_init(&dumps, follower->dumps);
+	for (void *dump; g_hash_table_iter_next(&dumps, NULL, &dump);) {
+		g_autoptr(GError) error = NULL;
+
+		if (!jitdump_read(dump, poll->sink, poll->complete ? UINT64_MAX : MOST_PER_POLL,
+				  &error))
+			notice(follower->target->notices, "%s", error->message);
+	}
+}
+
+static void detach(void *state)
+{
+	struct follower *follower = state;
+
+	g_hash_table_destroy(follower->dumps);
+	g_free(follower);
+}
+
+const struct jit_origin jitdump_origin = {
+	.attach = attach,
+	.mapped = mapped,
+	.poll = poll_dumps,
+	.detach = detach,
+};

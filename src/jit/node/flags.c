@@ -1,0 +1,185 @@
+#include "jit/node/flags.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+/* V8 takes - and _ alike. Nobody types this mixture, so it tells our flag from the user's. */
+#define MAP_FLAG "--perf-basic_prof"
+/* Without it, all interpreted functions share one frame's name. */
+#define FRAMES_FLAG "--interpreted-frames-native-stack"
+/* "+" is a temporary file that has no name. */
+#define LOG_FLAG "--logfile=+"
+
+static const char *const node_names[] = { "node", "nodejs", NULL };
+
+bool node_is_named(const char *path)
+{
+	const char *slash = strrchr(path, '/');
+
+	return g_strv_contains(node_names, slash ? slash + 1 : path);
+}
+
+static void add_wish(struct node_wishes *wishes, const char *word)
+{
+	static const char *const loggers[] = { "--perf-basic-prof", "--perf-prof", "--prof",
+					       "--ll-prof", "--log" };
+	g_autofree char *flag = g_strdelimit(g_strdup(word), "_", '-');
+
+	wishes->log_is_hidden |= strcmp(word, LOG_FLAG) == 0;
+	if (strcmp(word, MAP_FLAG) == 0 || strcmp(word, LOG_FLAG) == 0)
+		return;
+	wishes->map |= g_str_has_prefix(flag, "--perf-basic-prof");
+	for (size_t i = 0; i < G_N_ELEMENTS(loggers); i++)
+		wishes->log |= g_str_has_prefix(flag, loggers[i]);
+}
+
+/* Node's own flags end at the script's name, unless that word is the value of one of these. */
+static bool takes_next_word(const char *flag)
+{
+	static const char *const flags[] = {
+		"-r",		"--require",  "--import",     "--loader", "--experimental-loader",
+		"-e",		"--eval",     "-p",	      "--print",  "-C",
+		"--conditions", "--env-file", "--input-type", NULL,
+	};
+
+	return g_strv_contains(flags, flag);
+}
+
+void node_wishes_add(struct node_wishes *wishes, char **argv, char **envp)
+{
+	const char *options = envp ? g_environ_getenv(envp, "NODE_OPTIONS") : NULL;
+	g_auto(GStrv) words = g_strsplit_set(options ? options : "", " \t\"", -1);
+
+	for (char **word = words; *word; word++)
+		add_wish(wishes, *word);
+	for (size_t i = 1; argv && argv[0] && argv[i]; i++) {
+		if (strcmp(argv[i], "--") == 0 ||
+		    (argv[i][0] != '-' && !takes_next_word(argv[i - 1])))
+			break;
+		add_wish(wishes, argv[i]);
+	}
+}
+
+static char **with_our_flags(char **argv, char **envp)
+{
+	g_autoptr(GStrvBuilder) result = g_strv_builder_new();
+	struct node_wishes wishes = { 0 };
+
+	node_wishes_add(&wishes, argv, envp);
+	g_strv_builder_add(result, argv[0]);
+	if (!wishes.log_is_hidden) {
+		g_strv_builder_add_many(result, MAP_FLAG, FRAMES_FLAG, NULL);
+		if (!wishes.log)
+			g_strv_builder_add_many(result, LOG_FLAG, "--no-logfile-per-isolate", NULL);
+	}
+	g_strv_builder_addv(result, (const char **)argv + 1);
+	return g_strv_builder_end(result);
+}
+
+static bool is_other_program(const char *path)
+{
+	struct stat program, self;
+
+	return stat(path, &program) == 0 && S_ISREG(program.st_mode) && access(path, X_OK) == 0 &&
+	       stat("/proc/self/exe", &self) == 0 &&
+	       (program.st_dev != self.st_dev || program.st_ino != self.st_ino);
+}
+
+/* The first program of this name on a PATH, after the last stand-in. */
+static char *find_real(const char *name, const char *search_path)
+{
+	g_auto(GStrv) folders = g_strsplit(search_path ? search_path : "", ":", -1);
+	char *found = NULL;
+
+	for (char **folder = folders; *folder; folder++) {
+		g_autofree char *path = g_build_filename(**folder ? *folder : ".", name, NULL);
+
+		if (is_other_program(path))
+			found = found ? found : g_steal_pointer(&path);
+		else if (access(path, X_OK) == 0 && !g_file_test(path, G_FILE_TEST_IS_DIR))
+			g_clear_pointer(&found, g_free);
+	}
+	return found;
+}
+
+void node_stand_in(char **argv)
+{
+	g_autofree char *name = g_path_get_basename(argv[0]);
+	g_autofree char *real = find_real(name, g_getenv("PATH"));
+	g_auto(GStrv) arguments = with_our_flags(argv, environ);
+	const char *original_path = g_getenv("JITLENS_NODE_PATH");
+
+	/* We have been here: the node that we found is a wrapper, and found us in turn. */
+	if (argv[1] && strcmp(argv[1], MAP_FLAG) == 0 && original_path)
+		g_setenv("PATH", original_path, TRUE);
+	/* A caller that remembered the stand-in's path may have changed the PATH since. */
+	if (!real)
+		real = find_real(name, original_path);
+	errno = ENOENT;
+	if (real)
+		execv(real, arguments);
+}
+
+static void add_stand_ins(struct jit_launch *launch)
+{
+	g_autofree char *search_path = g_strdup(jit_launch_getenv(launch, "PATH"));
+	g_autofree char *self = g_file_read_link("/proc/self/exe", NULL);
+	g_autofree char *bin = NULL;
+
+	for (const char *const *name = node_names; *name && self; name++) {
+		g_autofree char *real = find_real(*name, search_path);
+
+		if (!real || !jit_launch_folder(launch))
+			continue;
+		if (!bin) {
+			/* The workload may change its user. */
+			bin = g_build_filename(launch->folder, "bin", NULL);
+			if (chmod(launch->folder, 0711) < 0 || mkdir(bin, 0755) < 0)
+				return;
+		}
+
+		g_autofree char *link = g_build_filename(bin, *name, NULL);
+
+		if (symlink(self, link) < 0)
+			return;
+	}
+	if (bin) {
+		g_autofree char *extended = g_strconcat(bin, ":", search_path, NULL);
+
+		jit_launch_setenv(launch, "PATH", extended);
+		jit_launch_setenv(launch, "JITLENS_NODE_PATH", search_path);
+	}
+}
+
+/* access() says yes to root in /proc and /sys, where nothing can be created. */
+static bool can_create_here(void)
+{
+	scoped_fd nameless = open(".", O_TMPFILE | O_WRONLY | O_CLOEXEC, 0600);
+	char name[] = ".jitlens-XXXXXX";
+
+	if (nameless >= 0 || errno != EOPNOTSUPP)
+		return nameless >= 0;
+
+	scoped_fd named = mkostemp(name, O_CLOEXEC);
+
+	return named >= 0 && unlink(name) == 0;
+}
+
+void node_prepare(struct jit_launch *launch)
+{
+	if (node_is_named(launch->argv[0])) {
+		g_auto(GStrv) plain = launch->argv;
+
+		launch->argv = with_our_flags(plain, launch->envp);
+	}
+	add_stand_ins(launch);
+	if (can_create_here()) {
+		const char *own = jit_launch_getenv(launch, "NODE_OPTIONS");
+		g_autofree char *options = g_strconcat(own ? own : "", own && *own ? " " : "",
+						       MAP_FLAG " " FRAMES_FLAG, NULL);
+
+		jit_launch_setenv(launch, "NODE_OPTIONS", options);
+	}
+}

@@ -1,0 +1,32 @@
+/*
+ * Asking node for a perf map.
+ *
+ * V8 opens a log file in the working directory along with the map, and writes the log to standard
+ * output where it cannot. Only node's own command line can send the log elsewhere. So the flags go
+ * there wherever we get to see it: where node is the workload, and through a stand-in for `node` at
+ * the front of the PATH, which is this program under that name. NODE_OPTIONS reaches the rest, a
+ * node that is run by its full path, and is used only where the working directory can be written.
+ */
+#pragma once
+
+#include "jit/launch.h"
+
+#include <stdbool.h>
+
+void node_prepare(struct jit_launch *launch);
+
+/* Whether a program's path or name is node's. */
+bool node_is_named(const char *path);
+
+/* Does the stand-in's work: execs the real node, with our flags. Returns only on failure. */
+void node_stand_in(char **argv);
+
+/* What the user asked of V8, as opposed to us. */
+struct node_wishes {
+	bool map;
+	bool log;
+	bool log_is_hidden; /* by our flags */
+};
+
+/* Adds what these arguments and this environment say. Either may be NULL. */
+void node_wishes_add(struct node_wishes *wishes, char **argv, char **envp);

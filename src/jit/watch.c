@@ -1,0 +1,69 @@
+#include "jit/watch.h"
+
+struct jit_watch {
+	struct jit_target target;
+	bool active;
+	size_t count;
+	void *states[]; /* one for each of jit_origins; NULL where it has not attached */
+};
+
+struct jit_watch *jit_watch_create(struct process_view *view, struct jit_launch *launch,
+				   uint64_t since, struct notices *notices)
+{
+	size_t count = 0;
+
+	while (jit_origins[count])
+		count++;
+
+	struct jit_watch *watch = g_malloc0(sizeof(*watch) + count * sizeof(void *));
+
+	watch->target = (struct jit_target){
+		.view = view,
+		.launch = launch,
+		.since = since,
+		.notices = notices,
+	};
+	watch->count = count;
+	return watch;
+}
+
+void jit_watch_destroy(struct jit_watch *watch)
+{
+	for (size_t i = 0; i < watch->count; i++) {
+		if (watch->states[i])
+			jit_origins[i]->detach(watch->states[i]);
+	}
+	process_view_destroy((struct process_view *)watch->target.view);
+	g_free(watch);
+}
+
+const struct process_view *jit_watch_view(const struct jit_watch *watch)
+{
+	return watch->target.view;
+}
+
+void jit_watch_mapped(struct jit_watch *watch, const struct process_mapping *mapping)
+{
+	for (size_t i = 0; i < watch->count; i++) {
+		const struct jit_origin *origin = jit_origins[i];
+
+		if (!watch->states[i])
+			watch->states[i] = origin->attach(&watch->target, mapping);
+		else if (origin->mapped)
+			origin->mapped(watch->states[i], mapping);
+		watch->active |= watch->states[i] != NULL;
+	}
+}
+
+bool jit_watch_is_active(const struct jit_watch *watch)
+{
+	return watch->active;
+}
+
+void jit_watch_poll(struct jit_watch *watch, const struct jit_poll *poll)
+{
+	for (size_t i = 0; i < watch->count; i++) {
+		if (watch->states[i])
+			jit_origins[i]->poll(watch->states[i], poll);
+	}
+}

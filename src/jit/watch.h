@@ -1,0 +1,24 @@
+/* Runs every origin that applies to one live process. */
+#pragma once
+
+#include "jit/origin.h"
+
+struct jit_watch;
+
+/* Takes over `view`. See struct jit_target for the rest. */
+struct jit_watch *jit_watch_create(struct process_view *view, struct jit_launch *launch,
+				   uint64_t since, struct notices *notices);
+
+/* Detaches the origins. Poll once with `last` set before this, or their last words are lost. */
+void jit_watch_destroy(struct jit_watch *watch);
+DEFINE_SCOPED(jit_watch, jit_watch_destroy)
+
+const struct process_view *jit_watch_view(const struct jit_watch *watch);
+
+/* Tells it of an executable mapping. */
+void jit_watch_mapped(struct jit_watch *watch, const struct process_mapping *mapping);
+
+/* Whether any origin applies, so that polling is of use. */
+bool jit_watch_is_active(const struct jit_watch *watch);
+
+void jit_watch_poll(struct jit_watch *watch, const struct jit_poll *poll);
