@@ -1,12 +1,14 @@
 #include "cmd/command.h"
 
+extern const struct command record_command;
+extern const struct command report_command;
+extern const struct command script_command;
+extern const struct command annotate_command;
 extern const struct command ftrace_command;
 extern const struct command list_command;
 extern const struct command stat_command;
 
 const struct command *const commands[] = {
-	&stat_command,
-	&list_command,
-	&ftrace_command,
-	NULL,
+	&record_command, &report_command, &script_command, &annotate_command,
+	&stat_command,	 &list_command,	  &ftrace_command, NULL,
 };

@@ -1,5 +1,6 @@
 #include "base/text.h"
 #include "cmd/help.h"
+#include "jit/node/flags.h"
 
 static const struct command *find_command(const char *name)
 {
@@ -43,6 +44,11 @@ int main(int argc, char **argv)
 	static const char *const help_words[] = { "help", "--help", "-h", NULL };
 	static const char *const version_words[] = { "version", "--version", "-v", NULL };
 
+	if (argc > 0 && node_is_named(argv[0])) {
+		node_stand_in(argv);
+		command_complain(NULL, "cannot run node: it is no longer on the PATH");
+		return 127;
+	}
 	if (argc < 2)
 		return print_overview(STDERR_FILENO, 2);
 	if (g_strv_contains(version_words, argv[1]))

@@ -85,7 +85,7 @@ bool parse_cpu_list(void *field, const char *value, GError **error)
 	return parse_list(field, value, true, error);
 }
 
-static bool parse_real(const char *text, double *number, GError **error)
+bool parse_real(const char *text, double *number, GError **error)
 {
 	char *end;
 

@@ -62,6 +62,8 @@ char **options_parse(const struct option_syntax *syntax, char **args, void *sett
 /* Decimal or 0x, and nothing else. */
 bool parse_number(const char *text, uint64_t *number, GError **error);
 
+bool parse_real(const char *text, double *number, GError **error);
+
 /* A number with an optional B, K, M or G. `*had_unit` may be NULL. */
 bool parse_size(const char *text, uint64_t *bytes, bool *had_unit, GError **error);
 

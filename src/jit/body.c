@@ -51,3 +51,14 @@ const struct code_line *body_lines_at(const struct code_body *body, uint64_t add
 		(*count)++;
 	return end ? &lines[end - *count] : NULL;
 }
+
+uint64_t body_first_look(const struct code_body *body)
+{
+	if (!body->from_image)
+		return 0;
+
+	uint64_t look = code_image_first_look(body->image, body->address, body->first_look,
+					      body->last_look + 1);
+
+	return look == TIME_NEVER ? 0 : MAX(look, body->bytes_time);
+}

@@ -43,3 +43,6 @@ uint8_t *body_bytes(const struct code_body *body);
 /* The entries of `details->lines` for an address: the innermost function first. */
 const struct code_line *body_lines_at(const struct code_body *body, uint64_t address,
 				      size_t *count);
+
+/* When its bytes were first copied, or 0. */
+uint64_t body_first_look(const struct code_body *body);

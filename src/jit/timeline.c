@@ -338,7 +338,7 @@ static struct claim_span span_of(struct timeline *timeline, const struct claim *
 		end_by_successor(&span, claim_index_successor(&timeline->mapped, &probe));
 	} else if (!has_predecessor(timeline, claim)) {
 		span.reaches_back = true;
-		span.start = versions_reach(&timeline->image, claim);
+		span.reach = versions_reach(&timeline->image, claim);
 	}
 	return span;
 }

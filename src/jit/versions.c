@@ -158,8 +158,9 @@ static void use_earlier_looks(struct code_body *body, const struct claim *claim,
 {
 	struct code_body earlier = *body;
 
-	use_looks(&earlier, claim, span->start ? span->start + 1 : 0, span->seen);
+	use_looks(&earlier, claim, span->reach ? span->reach + 1 : 0, span->seen);
 	earlier.bytes_time = span->seen;
+	earlier.start_time = span->reach;
 	if (!is_all_padding(&earlier))
 		*body = earlier;
 }

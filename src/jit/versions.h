@@ -12,6 +12,7 @@ struct claim_span {
 	uint64_t end;
 	bool replaced;	   /* `end` is when another claim began */
 	bool reaches_back; /* it is the first name there, and may have been written late */
+	uint64_t reach;	   /* then, what versions_reach() says */
 };
 
 /*

@@ -6,6 +6,9 @@
 
 #define PERF_MAGIC UINT64_C(0x32454c4946524550) /* "PERFILE2" */
 
+/* In a call chain: the user part comes in a later record, and a cookie follows here. */
+#define CONTEXT_USER_DEFERRED ((uint64_t)-640)
+
 enum {
 	FILE_HEADER_SIZE = 104,
 	PIPE_HEADER_SIZE = 16,

@@ -25,6 +25,14 @@ struct inflater {
 	size_t filled;
 };
 
+static struct block *new_block(void)
+{
+	struct block *block = g_malloc(sizeof(*block));
+
+	block->newest = 0;
+	return block;
+}
+
 struct inflater *inflater_create(const struct perf_meta *meta)
 {
 	struct inflater *inflater = g_new0(struct inflater, 1);
@@ -33,8 +41,7 @@ struct inflater *inflater_create(const struct perf_meta *meta)
 	inflater->stream = ZSTD_createDStream();
 	inflater->drained = true;
 	inflater->full_blocks = g_ptr_array_new_with_free_func(g_free);
-	inflater->block = g_new(struct block, 1);
-	inflater->block->newest = 0;
+	inflater->block = new_block();
 	return inflater;
 }
 
@@ -63,11 +70,10 @@ void inflater_feed(struct inflater *inflater, const struct perf_record *record)
 /* The part of a record at the end of a full block moves to the start of the next. */
 static void start_block(struct inflater *inflater)
 {
-	struct block *next = g_new(struct block, 1);
+	struct block *next = new_block();
 
-	next->newest = 0;
 	inflater->filled -= inflater->taken;
-	memcpy(next->bytes, inflater->block->bytes + inflater->taken, inflater->filled);
+	memcpy(next->bytes, &inflater->block->bytes[inflater->taken], inflater->filled);
 	inflater->taken = 0;
 	g_ptr_array_add(inflater->full_blocks, inflater->block);
 	inflater->block = next;
@@ -75,6 +81,7 @@ static void start_block(struct inflater *inflater)
 
 static bool inflate_more(struct inflater *inflater, GError **error)
 {
+	g_assert(inflater->block);
 	if (inflater->filled == BLOCK_SIZE)
 		start_block(inflater);
 

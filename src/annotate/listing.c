@@ -1,0 +1,220 @@
+#include "annotate/listing.h"
+
+#include "annotate/loops.h"
+
+#include <inttypes.h>
+
+enum mark {
+	SAMPLED = 1,
+	JUMPED_TO = 2,
+};
+
+enum {
+	LONGEST_INSTRUCTION = 15
+};
+
+struct builder {
+	const struct listing_source *source;
+	struct listing *listing;
+	struct disassembler *disassembler;
+	const uint8_t *bytes;
+	uint8_t *marks; /* one for each byte */
+	GArray *rows;
+	GString *text;
+	size_t next_hit;
+	/* Execution falls into the next byte. Otherwise that may be data, up to a marked one. */
+	bool reachable;
+};
+
+static bool is_inside(const struct listing_source *source, uint64_t address)
+{
+	return address - source->address < source->size;
+}
+
+/* The next offset within an instruction's reach at which one is known to begin. */
+static size_t next_boundary(const struct builder *builder, size_t offset)
+{
+	size_t end = MIN(offset + LONGEST_INSTRUCTION, builder->source->size);
+	unsigned trusted = builder->reachable ? SAMPLED : SAMPLED | JUMPED_TO;
+
+	while (++offset < end && !(builder->marks[offset] & trusted))
+		;
+	return offset;
+}
+
+static void decode(struct builder *builder, size_t offset, struct instruction *instruction)
+{
+	const struct listing_source *source = builder->source;
+	size_t room = next_boundary(builder, offset) - offset;
+
+	disassembler_decode(builder->disassembler, builder->bytes + offset, source->size - offset,
+			    source->address + offset, instruction);
+	if (instruction->size <= room)
+		return;
+
+	/* It would swallow the start of a real instruction, so it is not one itself. */
+	*instruction = (struct instruction){ source->address + offset, (uint8_t)room, FLOW_DATA };
+	for (size_t i = 0, used = 0; i < room; i++)
+		used += (size_t)g_snprintf(instruction->text + used,
+					   sizeof(instruction->text) - used, "%s0x%x",
+					   i ? "," : ".byte ", builder->bytes[offset + i]);
+}
+
+static struct target_name name_of(const struct listing_source *source, uint64_t address)
+{
+	if (is_inside(source, address))
+		return (struct target_name){ source->function, address - source->address };
+	return source->name_address ? source->name_address(source->context, address)
+				    : (struct target_name){ 0 };
+}
+
+static void append_name(struct builder *builder, uint64_t address, struct target_name target)
+{
+	if (!target.name)
+		return;
+
+	/* Within a function, its signature or its file on each jump would only be in the way. */
+	size_t length = is_inside(builder->source, address) && builder->source->body
+				? strcspn(target.name, " (")
+				: strlen(target.name);
+
+	g_string_append(builder->text, " <");
+	g_string_append_len(builder->text, target.name, (gssize)length);
+	if (target.offset)
+		g_string_append_printf(builder->text, "+0x%" PRIx64, target.offset);
+	g_string_append_c(builder->text, '>');
+}
+
+/* A JIT calls far code by loading its address into a register first. */
+static uint64_t loaded_constant(const struct instruction *instruction)
+{
+	const char *number = g_str_has_prefix(instruction->text, "movabs")
+				     ? strstr(instruction->text, "0x")
+				     : NULL;
+
+	return number ? g_ascii_strtoull(number, NULL, 16) : 0;
+}
+
+static const char *describe(struct builder *builder, const struct instruction *instruction)
+{
+	const struct listing_source *source = builder->source;
+	uint64_t constant = loaded_constant(instruction);
+
+	g_string_assign(builder->text, instruction->text);
+	if (instruction->target) {
+		append_name(builder, instruction->target, name_of(source, instruction->target));
+	} else if (instruction->reference) {
+		g_string_append_printf(builder->text, "        # 0x%" PRIx64,
+				       instruction->reference);
+		append_name(builder, instruction->reference,
+			    name_of(source, instruction->reference));
+	} else if (constant) {
+		struct target_name target = name_of(source, constant);
+
+		if (!target.offset)
+			append_name(builder, constant, target);
+	}
+	return arena_string(&builder->listing->arena, builder->text->str);
+}
+
+static void follow_flow(struct builder *builder, const struct instruction *instruction)
+{
+	const struct listing_source *source = builder->source;
+
+	if (builder->reachable && is_inside(source, instruction->target))
+		builder->marks[instruction->target - source->address] |= JUMPED_TO;
+	if (instruction->flow == FLOW_JUMP || instruction->flow == FLOW_RETURN ||
+	    instruction->flow == FLOW_DATA)
+		builder->reachable = false;
+}
+
+static size_t add_row(struct builder *builder, size_t offset)
+{
+	const struct listing_source *source = builder->source;
+	struct instruction instruction;
+	size_t line_count;
+
+	builder->reachable |= builder->marks[offset] != 0;
+	decode(builder, offset, &instruction);
+	follow_flow(builder, &instruction);
+
+	const struct code_line *line =
+		source->body ? body_lines_at(source->body, instruction.address, &line_count) : NULL;
+	struct listing_row row = {
+		.address = instruction.address,
+		.size = instruction.size,
+		.flow = instruction.flow,
+		.bytes = builder->bytes + offset,
+		.text = describe(builder, &instruction),
+		.target = instruction.target,
+		.file = line ? line->file : NULL,
+		.line = line ? line->line : 0,
+	};
+
+	while (builder->next_hit < source->hit_count &&
+	       source->hits[builder->next_hit].offset <= offset)
+		weight_add(&row.weight, source->hits[builder->next_hit++].weight);
+	weight_add(&builder->listing->total, row.weight);
+	g_array_append_val(builder->rows, row);
+	return instruction.size;
+}
+
+static int row_at(const struct listing *listing, uint64_t address)
+{
+	size_t low = 0, high = listing->count;
+
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+
+		if (listing->rows[middle].address < address)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low < listing->count && listing->rows[low].address == address ? (int)low : NO_ROW;
+}
+
+struct listing *listing_create(const struct listing_source *source, GError **error)
+{
+	scoped(disassembler) disassembler =
+		disassembler_create(source->machine, source->syntax, error);
+
+	if (!disassembler)
+		return NULL;
+
+	struct listing *listing = g_new0(struct listing, 1);
+	g_autofree uint8_t *marks = g_malloc0(source->size + 1);
+	g_autoptr(GString) text = g_string_new(NULL);
+	struct builder builder = {
+		.source = source,
+		.listing = listing,
+		.disassembler = disassembler,
+		.bytes = arena_copy(&listing->arena, source->bytes, source->size),
+		.marks = marks,
+		.rows = g_array_new(FALSE, FALSE, sizeof(struct listing_row)),
+		.text = text,
+		.reachable = true,
+	};
+
+	for (size_t i = 0; i < source->hit_count; i++)
+		marks[MIN(source->hits[i].offset, source->size)] |= SAMPLED;
+	for (size_t offset = 0; offset < source->size;)
+		offset += add_row(&builder, offset);
+	listing->count = builder.rows->len;
+	listing->rows = (struct listing_row *)g_array_free(builder.rows, FALSE);
+	for (size_t i = 0; i < listing->count; i++) {
+		struct listing_row *row = &listing->rows[i];
+
+		row->target_row = row->target ? row_at(listing, row->target) : NO_ROW;
+	}
+	loops_find(listing);
+	return listing;
+}
+
+void listing_destroy(struct listing *listing)
+{
+	g_array_unref(listing->loops);
+	arena_deinit(&listing->arena);
+	g_free(listing->rows);
+	g_free(listing);
+}

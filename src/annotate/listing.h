@@ -1,0 +1,67 @@
+/* A function's instructions, with their samples, the names of their targets, and their loops. */
+#pragma once
+
+#include "disasm/disasm.h"
+#include "profile/profile.h"
+
+/* What an address is in: a name, and how far into it. `name` is NULL where there is none. */
+struct target_name {
+	const char *name;
+	uint64_t offset;
+};
+
+struct listing_source {
+	unsigned machine;
+	enum disasm_syntax syntax;
+	uint64_t address;
+	const uint8_t *bytes;
+	size_t size;
+	const char *function;	      /* for the jumps within it; may be NULL */
+	const struct code_body *body; /* for source lines; may be NULL */
+	const struct hit *hits;	      /* by rising offset */
+	size_t hit_count;
+	/* Names an address outside the function. May be NULL. */
+	struct target_name (*name_address)(void *context, uint64_t address);
+	void *context;
+};
+
+enum {
+	NO_ROW = -1
+};
+
+struct listing_row {
+	uint64_t address;
+	uint8_t size;
+	enum instruction_flow flow;
+	const uint8_t *bytes;
+	const char *text; /* with the name of its target, which is foreign text */
+	uint64_t target;  /* of a call or jump, or 0 */
+	int target_row;	  /* where that is in this listing, or NO_ROW */
+	struct weight weight;
+	const char *file; /* or NULL */
+	uint32_t line;	  /* or 0 */
+};
+
+/* A backward jump that its target leads to. Loops that overlap have different lanes. */
+struct loop {
+	unsigned first_row;
+	unsigned last_row;
+	unsigned lane; /* 0 is the innermost */
+};
+
+struct listing {
+	struct listing_row *rows;
+	size_t count;
+	GArray *loops;
+	unsigned lanes;
+	struct weight total;
+	struct arena arena;
+};
+
+/*
+ * Every byte is in exactly one row, and every sampled offset begins one. The listing keeps its own
+ * copy of the bytes. Fails for a machine that we cannot decode.
+ */
+struct listing *listing_create(const struct listing_source *source, GError **error);
+void listing_destroy(struct listing *listing);
+DEFINE_SCOPED(listing, listing_destroy)

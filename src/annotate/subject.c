@@ -1,0 +1,197 @@
+#include "annotate/subject.h"
+
+#include "base/compare.h"
+#include "jit/name_fit.h"
+
+#include <elf.h>
+
+static int compare_hits(const void *left, const void *right)
+{
+	const struct hit *a = left, *b = right;
+	int order = compare_u64(pair_key(a->event, a->routine), pair_key(b->event, b->routine));
+
+	return order ? order : compare_u64(a->offset, b->offset);
+}
+
+static int hottest_first(const void *left, const void *right)
+{
+	const struct subject *a = left, *b = right;
+	int order = compare_u64(a->event, b->event);
+
+	return order ? order : compare_u64(b->weight.period, a->weight.period);
+}
+
+static GArray *sorted_hits(const struct profile *profile, struct filter *filter)
+{
+	GArray *hits = g_array_sized_new(FALSE, FALSE, sizeof(struct hit), profile->hits->len);
+
+	for (guint i = 0; i < profile->hits->len; i++) {
+		const struct hit *hit = &g_array_index(profile->hits, struct hit, i);
+		const struct profile_context *who = profile_context(profile, hit->context);
+		struct routine *routine = profile_routine(profile, hit->routine);
+
+		if (routine_is_named(routine) && filter_takes_routine(filter, routine) &&
+		    filter_takes_thread(filter, who->pid, who->tid, who->comm))
+			g_array_append_vals(hits, hit, 1);
+	}
+	g_array_sort(hits, compare_hits);
+	return hits;
+}
+
+struct subjects *subjects_create(const struct profile *profile, struct filter *filter)
+{
+	struct subjects *subjects = g_new0(struct subjects, 1);
+	struct subject *last = NULL;
+
+	subjects->all = g_array_new(FALSE, FALSE, sizeof(struct subject));
+	subjects->hits = sorted_hits(profile, filter);
+	for (guint i = 0; i < subjects->hits->len; i++) {
+		const struct hit *hit = &g_array_index(subjects->hits, struct hit, i);
+		struct routine *routine = profile_routine(profile, hit->routine);
+		int32_t pid =
+			routine->kernel ? KERNEL_PID : profile_context(profile, hit->context)->pid;
+
+		if (!last || last->routine != routine || last->event != hit->event) {
+			struct subject subject = { routine, hit->event, pid, .hits = hit };
+
+			g_array_append_val(subjects->all, subject);
+			last = &g_array_index(subjects->all, struct subject,
+					      subjects->all->len - 1);
+		}
+		if (last->pid != pid)
+			last->pid = -1;
+		weight_add(&last->weight, hit->weight);
+		last->hit_count++;
+	}
+	g_array_sort(subjects->all, hottest_first);
+	return subjects;
+}
+
+void subjects_destroy(struct subjects *subjects)
+{
+	g_array_unref(subjects->all);
+	g_array_unref(subjects->hits);
+	g_free(subjects);
+}
+
+uint64_t routine_address(const struct routine *routine)
+{
+	return routine->body ? routine->body->address : routine->symbol->start;
+}
+
+uint32_t routine_size(const struct routine *routine)
+{
+	return routine->body ? routine->body->size : routine->symbol->size;
+}
+
+static enum name_fit fit_of(struct routine *routine, const char *name)
+{
+	char *end;
+	uint64_t address = g_str_has_prefix(name, "0x") ? g_ascii_strtoull(name, &end, 16) : 0;
+
+	if (address && !*end && address - routine_address(routine) < routine_size(routine))
+		return FIT_EXACT;
+	if (routine->symbol && strcmp(routine->symbol->name, name) == 0)
+		return FIT_EXACT;
+	return name_fit(name, routine_symbol(routine), routine_function(routine));
+}
+
+void subjects_select(struct subjects *subjects, const char *name)
+{
+	struct subject *all = (struct subject *)subjects->all->data;
+	enum name_fit best = FIT_PART;
+	guint kept = 0;
+
+	for (guint i = 0; i < subjects->all->len; i++) {
+		enum name_fit fit = fit_of(all[i].routine, name);
+
+		if (fit > best)
+			kept = 0;
+		best = MAX(best, fit);
+		if (fit == best)
+			all[kept++] = all[i];
+	}
+	g_array_set_size(subjects->all, kept);
+}
+
+struct frame routine_target(struct resolver *resolver, const struct routine *from, uint64_t address)
+{
+	struct process *process = from->kernel ? &resolver->machine->kernel : from->process;
+
+	if (process) {
+		/* What a body calls is in place by the time that the body is seen to run. */
+		uint64_t time =
+			from->body ? MAX(from->body->start_time, body_first_look(from->body)) : 0;
+		struct frame_slot slot = resolver_look_up(resolver, process, address, time, true);
+
+		return (struct frame){ address,
+				       routine_is_named(slot.routine) ? slot.routine : NULL,
+				       slot.offset };
+	}
+
+	const struct symbol *symbol = dso_symbol(from->dso, address);
+
+	if (!symbol)
+		return (struct frame){ address };
+	return (struct frame){
+		address,
+		resolver_native(resolver, from->dso, symbol,
+				from->place + (symbol->start - from->symbol->start)),
+		(uint32_t)(address - symbol->start),
+	};
+}
+
+struct namer {
+	struct resolver *resolver;
+	const struct routine *from;
+};
+
+static struct target_name name_address(void *context, uint64_t address)
+{
+	const struct namer *namer = context;
+	struct frame target = routine_target(namer->resolver, namer->from, address);
+
+	return (struct target_name){ target.routine ? routine_symbol(target.routine) : NULL,
+				     target.offset };
+}
+
+static const char *why_missing(const struct subject *subject, const struct machine *machine)
+{
+	if (subject->routine->body && machine->disk_names)
+		return "perf does not keep generated code; record with jitlens, or have the runtime write a jitdump";
+	if (subject->routine->body)
+		return "its bytes were not caught while it ran";
+	if (subject->routine->kernel)
+		return "the kernel's code cannot be read";
+	return "its file is gone or has changed";
+}
+
+struct listing *subject_listing(const struct subject *subject, struct resolver *resolver,
+				unsigned machine, enum disasm_syntax syntax, GError **error)
+{
+	struct routine *routine = subject->routine;
+	const struct code_body *body = routine->body;
+	g_autofree uint8_t *bytes =
+		body ? body_bytes(body) : dso_code(routine->dso, routine->symbol);
+	unsigned own_machine = body ? body->details->machine : dso_machine(routine->dso);
+	struct namer namer = { resolver, routine };
+	struct listing_source source = {
+		.machine = own_machine != EM_NONE ? own_machine : machine,
+		.syntax = syntax,
+		.address = routine_address(routine),
+		.bytes = bytes,
+		.size = routine_size(routine),
+		.function =
+			body && body->origin == ORIGIN_ANONYMOUS ? NULL : routine_function(routine),
+		.body = body,
+		.hits = subject->hits,
+		.hit_count = subject->hit_count,
+		.name_address = name_address,
+		.context = &namer,
+	};
+
+	if (bytes)
+		return listing_create(&source, error);
+	error_set(error, ERROR_MISSING, "%s", why_missing(subject, resolver->machine));
+	return NULL;
+}

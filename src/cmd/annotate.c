@@ -1,0 +1,168 @@
+#include "cmd/reading.h"
+#include "view/listing_text.h"
+#include "view/method_json.h"
+
+struct settings {
+	struct reading_settings reading;
+	struct listing_style style;
+	const char *name;
+	double percent_limit;
+	bool show_samples;
+	bool show_period;
+	bool stdio;
+	bool json;
+};
+
+#define AT(field) offsetof(struct settings, field)
+
+static const struct option_spec options[] = {
+	{ OPTION_STRING, 's', "symbol", "NAME",
+	  "a symbol or function, a part of one, or an address in it (all, the hottest first)",
+	  AT(name) },
+	{ OPTION_CALL, 'M', "disassembler-style", "STYLE", "att or intel (att)", AT(style.syntax),
+	  parse_syntax },
+	{ OPTION_FLAG, 0, "asm-raw", NULL, "show each instruction's bytes", AT(style.raw_bytes) },
+	{ OPTION_FLAG, 'n', "show-nr-samples", NULL, "show sample counts instead of shares",
+	  AT(show_samples) },
+	{ OPTION_FLAG, 0, "show-total-period", NULL, "show event counts instead of shares",
+	  AT(show_period) },
+	{ OPTION_REAL, 0, "percent-limit", "PERCENT", "leave out lighter functions",
+	  AT(percent_limit) },
+	{ OPTION_FLAG, 0, "stdio", NULL, "print text, also on a terminal", AT(stdio) },
+	{ OPTION_FLAG, 0, "json", NULL, "print one JSON object", AT(json) },
+	{ OPTION_END },
+};
+
+struct job {
+	const struct settings *settings;
+	struct invocation *call;
+	struct replay *replay;
+	const struct profile *profile;
+	struct json json;
+};
+
+static void write_subject(struct job *job, const struct subject *subject,
+			  const struct listing *listing)
+{
+	struct json *json = &job->json;
+
+	json_object_begin(json, NULL);
+	if (subject->routine->body)
+		body_json(json, subject->routine->body);
+	else
+		native_json(json, subject->routine, subject->pid, listing);
+	json_string(json, "dso", subject->routine->dso->name);
+	json_string(json, "event", job->replay->meta->events[subject->event]->name);
+	json_uint(json, "samples", subject->weight.samples);
+	json_uint(json, "period", subject->weight.period);
+	json_double(json, "percent",
+		    weight_percent(subject->weight.period,
+				   job->profile->totals[subject->event].period));
+	listing_json(json, listing, true);
+	json_object_end(json);
+}
+
+static void show_subject(struct job *job, const struct subject *subject)
+{
+	const struct settings *settings = job->settings;
+	g_autoptr(GError) reason = NULL;
+	scoped(listing) listing =
+		subject_listing(subject, job->replay->resolver, replay_machine(job->replay),
+				settings->style.syntax, &reason);
+
+	if (!listing)
+		notice_once(job->call->notices, reason->message,
+			    "cannot show the instructions of %s%s: %s",
+			    routine_symbol(subject->routine), settings->name ? "" : " and its like",
+			    reason->message);
+	if (settings->json)
+		write_subject(job, subject, listing);
+	else if (listing || settings->name || subject->routine->body)
+		subject_print(job->call->out, job->profile, subject, listing,
+			      listing ? NULL : reason->message, &settings->style);
+}
+
+static void show_subjects(struct job *job, const GArray *subjects)
+{
+	if (job->settings->json) {
+		json_object_begin(&job->json, NULL);
+		json_array_begin(&job->json, "functions");
+	}
+	for (guint i = 0; i < subjects->len && !job->call->out->failure; i++) {
+		const struct subject *subject = &g_array_index(subjects, struct subject, i);
+
+		if (weight_percent(subject->weight.period,
+				   job->profile->totals[subject->event].period) >=
+		    job->settings->percent_limit)
+			show_subject(job, subject);
+	}
+	if (job->settings->json) {
+		json_array_end(&job->json);
+		json_object_end(&job->json);
+	}
+}
+
+static bool run(void *data, struct invocation *call, GError **error)
+{
+	struct settings *settings = data;
+
+	if (call->words[0] && !settings->name)
+		settings->name = *call->words++;
+	settings->style.measure = settings->show_samples  ? MEASURE_SAMPLES
+				  : settings->show_period ? MEASURE_PERIOD
+							  : MEASURE_PERCENT;
+
+	scoped(filter) filter = command_refuse_words(call, error)
+					? filter_create(&settings->reading.filter, error)
+					: NULL;
+	scoped(replay) replay = filter ? reading_open(&settings->reading, call, error) : NULL;
+	scoped(profile) profile =
+		replay ? profile_of_replay(replay, &(struct profile_options){ .hits = true }, error)
+		       : NULL;
+
+	if (!profile)
+		return false;
+
+	scoped(subjects) subjects = subjects_create(profile, filter);
+
+	if (settings->name)
+		subjects_select(subjects, settings->name);
+	if (!subjects->all->len && settings->name)
+		return fail(error, ERROR_MISSING, "no function with samples is named like '%s'",
+			    settings->name);
+	if (!subjects->all->len)
+		notice(call->notices, "there are no samples in known functions to show");
+	show_subjects(&(struct job){ settings, call, replay, profile, { call->out } },
+		      subjects->all);
+	return true;
+}
+
+static void release(void *data)
+{
+	reading_settings_release(&((struct settings *)data)->reading);
+}
+
+const struct command annotate_command = {
+	.name = "annotate",
+	.summary = "show a function's instructions with their samples",
+	.usage = "[options] [NAME]",
+	.description = "Disassembles sampled functions, generated or native, with each instruction's share "
+		       "of the function's samples. Each compilation is shown on its own. The code comes "
+		       "from the recording, so the process may be long gone.",
+	.examples = (const struct example[]){
+		{ "jitlens annotate -s hot", "every compilation of the function hot" },
+		{ "jitlens annotate --percent-limit 5 -M intel --asm-raw",
+		  "the functions with 5% or more, in Intel syntax and with their bytes" },
+		{ NULL },
+	},
+	.syntax = {
+		.groups = (const struct option_group[]){ { options }, READING_OPTION_GROUPS(AT(reading)), { NULL } },
+		.perf_only = "-D --dump-raw-trace -k --vmlinux -l --print-line -m --modules -P --full-paths "
+			     "-q --quiet -v --verbose --demangle-kernel --group --gtk --ignore-vmlinux --itrace "
+			     "--objdump --percent-type --prefix --prefix-strip --skip-missing --source "
+			     "--stdio-color --stdio2 --tui",
+	},
+	.settings_size = sizeof(struct settings),
+	.release = release,
+	.run = run,
+};

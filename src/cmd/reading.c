@@ -1,0 +1,82 @@
+#include "cmd/reading.h"
+
+#include "base/clock.h"
+#include "base/files.h"
+#include "disasm/disasm.h"
+
+#define AT(field) offsetof(struct reading_settings, field)
+
+const struct option_spec input_options[] = {
+	{ OPTION_PATH, 'i', "input", "FILE", "the recording, or - for standard input (perf.data)",
+	  AT(replay.path) },
+	{ OPTION_STRING, 0, "time", "SPAN",
+	  "only samples within START,END in seconds, or a part such as 10%-20%", AT(replay.time) },
+	{ OPTION_CALL, 'C', "cpu", "CPUS", "only samples on these CPUs, such as 0,2-3",
+	  AT(replay.cpus), parse_cpu_list },
+	{ OPTION_FLAG, 'f', "force", NULL, "read a file of another user, as is done anyway",
+	  AT(force) },
+	{ OPTION_END },
+};
+
+const struct option_spec filter_options[] = {
+	{ OPTION_STRING, 'c', "comms", "NAMES", "only threads of these names", AT(filter.comms) },
+	{ OPTION_CALL, 0, "pid", "PIDS", "only these processes", AT(filter.pids), parse_id_list },
+	{ OPTION_CALL, 0, "tid", "TIDS", "only these threads", AT(filter.tids), parse_id_list },
+	{ OPTION_STRING, 'd', "dsos", "NAMES", "only code of these programs and libraries",
+	  AT(filter.dsos) },
+	{ OPTION_STRING, 'S', "symbols", "NAMES", "only these symbols or functions",
+	  AT(filter.symbols) },
+	{ OPTION_END },
+};
+
+const struct option_spec symbol_options[] = {
+	{ OPTION_PATH, 0, "symfs", "FOLDER", "look for programs and maps under this folder",
+	  offsetof(struct symbol_options, symfs) },
+	{ OPTION_PATH, 0, "kallsyms", "FILE",
+	  "take the kernel's symbols from this copy of kallsyms",
+	  offsetof(struct symbol_options, kallsyms) },
+	{ OPTION_FLAG, 0, "no-demangle", NULL, "show C++ and Rust names as the linker has them",
+	  offsetof(struct symbol_options, no_demangle) },
+	{ OPTION_END },
+};
+
+void reading_settings_release(struct reading_settings *settings)
+{
+	g_clear_pointer(&settings->replay.cpus, g_array_unref);
+	g_clear_pointer(&settings->filter.pids, g_array_unref);
+	g_clear_pointer(&settings->filter.tids, g_array_unref);
+}
+
+static void show_progress(void *context, double done)
+{
+	struct reading_settings *settings = context;
+	char line[64] = "\r\033[K";
+
+	if (done < 1 && clock_now() - settings->started < SECOND / 2)
+		return;
+	if (done < 1)
+		g_snprintf(line, sizeof(line), "\r\033[Kjitlens: reading, %d%%\r",
+			   (int)(done * 100));
+	if (done < 1 || settings->progress_shown)
+		write_all(STDERR_FILENO, line, strlen(line));
+	settings->progress_shown = done < 1;
+}
+
+struct replay *reading_open(struct reading_settings *settings, const struct invocation *call,
+			    GError **error)
+{
+	settings->started = clock_now();
+	settings->replay.context = settings;
+	settings->replay.progress = isatty(STDERR_FILENO) ? show_progress : NULL;
+	return replay_open(&settings->replay, call->notices, error);
+}
+
+bool parse_syntax(void *field, const char *value, GError **error)
+{
+	bool intel = strcmp(value, "intel") == 0;
+
+	if (!intel && strcmp(value, "att") != 0)
+		return fail(error, ERROR_USAGE, "'%s' is neither att nor intel", value);
+	*(enum disasm_syntax *)field = intel ? SYNTAX_INTEL : SYNTAX_ATT;
+	return true;
+}

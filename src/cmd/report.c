@@ -1,0 +1,206 @@
+#include "cmd/reading.h"
+#include "view/header_text.h"
+#include "view/report_json.h"
+#include "view/report_text.h"
+
+#include <inttypes.h>
+
+struct settings {
+	struct reading_settings reading;
+	struct table_options table;
+	struct report_style style;
+	uint64_t max_stack;
+	bool header;
+	bool header_only;
+	bool stdio;
+	bool json;
+};
+
+static bool parse_sort(void *field, const char *value, GError **error)
+{
+	return sort_keys_parse(field, value, error);
+}
+
+static bool parse_graph(void *field, const char *value, GError **error)
+{
+	return !value || graph_style_parse(field, value, error);
+}
+
+static bool parse_inverted(void *field, const char *value G_GNUC_UNUSED, GError **error)
+{
+	return graph_style_parse(field, "caller", error);
+}
+
+/* As in perf, the limit for rows is also the threshold of their graphs, unless -g follows. */
+static bool parse_percent_limit(void *field, const char *value, GError **error)
+{
+	struct report_style *style = field;
+
+	if (!parse_real(value, &style->percent_limit, error))
+		return false;
+	style->graph.threshold = style->percent_limit;
+	return true;
+}
+
+static bool parse_percentage(void *field, const char *value, GError **error)
+{
+	*(bool *)field = strcmp(value, "relative") == 0;
+	return *(bool *)field || strcmp(value, "absolute") == 0 ||
+	       fail(error, ERROR_USAGE, "'%s' is neither relative nor absolute", value);
+}
+
+#define AT(field) offsetof(struct settings, field)
+
+static const struct option_spec options[] = {
+	{ OPTION_CALL, 's', "sort", "KEYS",
+	  "group by comm, pid, tid, tgid, cpu, dso, symbol, function or tier (comm,dso,symbol)",
+	  AT(table.keys), parse_sort },
+	{ OPTION_FLAG, 0, "children", NULL,
+	  "count samples for their callers too; the default with call chains, unless --no-children",
+	  AT(table.children) },
+	{ OPTION_CALL, 'g', "call-graph", "HOW",
+	  "graph, fractal, flat, folded or none; a least percentage; caller or callee; percent, period or count (graph,0.5)",
+	  AT(style.graph), parse_graph, VALUE_IF_NEXT },
+	{ OPTION_CALL, 'G', "inverted", NULL, "the same as -g caller", AT(style.graph),
+	  parse_inverted },
+	{ OPTION_NUMBER, 0, "max-stack", "N", "use only the innermost frames", AT(max_stack) },
+	{ OPTION_FLAG, 'n', "show-nr-samples", NULL, "add a column of sample counts",
+	  AT(style.show_samples) },
+	{ OPTION_FLAG, 0, "show-total-period", NULL, "add a column of event counts",
+	  AT(style.show_period) },
+	{ OPTION_CALL, 0, "percent-limit", "PERCENT", "leave out lighter rows", AT(style),
+	  parse_percent_limit },
+	{ OPTION_CALL, 0, "percentage", "OF",
+	  "absolute: shares of all samples; relative: of those that pass the filters",
+	  AT(table.relative), parse_percentage },
+	{ OPTION_STRING, 't', "field-separator", "TEXT", "put this between cells, without padding",
+	  AT(style.separator) },
+	{ OPTION_FLAG, 'q', "quiet", NULL, "print no comment lines", AT(style.quiet) },
+	{ OPTION_FLAG, 0, "header", NULL, "first describe the recording", AT(header) },
+	{ OPTION_FLAG, 0, "header-only", NULL, "only describe the recording", AT(header_only) },
+	{ OPTION_FLAG, 0, "stdio", NULL, "print text, also on a terminal", AT(stdio) },
+	{ OPTION_FLAG, 0, "json", NULL, "print one JSON object", AT(json) },
+	{ OPTION_END },
+};
+
+static bool is_shown(const struct profile *profile, unsigned event)
+{
+	return !event_is_tracker(profile->meta->events[event]) || profile->totals[event].samples;
+}
+
+static void print_json(struct out *out, const struct settings *settings,
+		       const struct replay *replay, const struct profile *profile)
+{
+	struct json json = { out };
+
+	json_object_begin(&json, NULL);
+	json_array_begin(&json, "events");
+	for (unsigned event = 0; event < replay->meta->event_count; event++) {
+		scoped(table) table = is_shown(profile, event)
+					      ? table_create(profile, event, &settings->table)
+					      : NULL;
+
+		if (table)
+			report_json_table(&json, table, report_row_count(table, &settings->style));
+	}
+	json_array_end(&json);
+	json_uint(&json, "lost", replay_lost(replay));
+	json_uint(&json, "uncertain", profile->uncertain);
+	json_bool(&json, "truncated", perf_reader_truncated(replay->reader));
+	json_object_end(&json);
+}
+
+static void print_text(struct out *out, const struct settings *settings,
+		       const struct replay *replay, const struct profile *profile)
+{
+	if (settings->header)
+		header_print(out, replay->meta);
+	if (!settings->style.quiet) {
+		out_printf(out, "#\n# Total Lost Samples: %" PRIu64 "\n#\n", replay_lost(replay));
+		if (profile->uncertain)
+			out_printf(out,
+				   "# Uncertain Samples: %" PRIu64
+				   " (taken while new code was replacing old)\n#\n",
+				   profile->uncertain);
+	}
+	for (unsigned event = 0; event < replay->meta->event_count; event++) {
+		scoped(table) table = profile->totals[event].samples
+					      ? table_create(profile, event, &settings->table)
+					      : NULL;
+
+		if (table)
+			report_print_table(out, table, &settings->style);
+	}
+}
+
+static bool run(void *data, struct invocation *call, GError **error)
+{
+	struct settings *settings = data;
+	scoped(filter) filter = command_refuse_words(call, error)
+					? filter_create(&settings->reading.filter, error)
+					: NULL;
+	scoped(replay) replay = filter ? reading_open(&settings->reading, call, error) : NULL;
+
+	if (!replay)
+		return false;
+	if (settings->header_only) {
+		header_print(call->out, replay->meta);
+		return true;
+	}
+	settings->table.filter = filter;
+	settings->table.children &= replay_has_stacks(replay);
+
+	bool graphs = !settings->json && settings->style.graph.layout != GRAPH_NONE;
+	struct profile_options wanted = {
+		.stacks = replay_has_stacks(replay) && (settings->table.children || graphs),
+		.cpus = sort_keys_have(&settings->table.keys, SORT_CPU),
+		.max_stack = settings->max_stack,
+	};
+	scoped(profile) profile = profile_of_replay(replay, &wanted, error);
+
+	if (!profile)
+		return false;
+	if (!profile->entries->len)
+		notice(call->notices, "there are no samples to show");
+	(settings->json ? print_json : print_text)(call->out, settings, replay, profile);
+	return true;
+}
+
+static void release(void *data)
+{
+	reading_settings_release(&((struct settings *)data)->reading);
+}
+
+const struct command report_command = {
+	.name = "report",
+	.summary = "show where the samples of a recording fell",
+	.usage = "[options]",
+	.description = "Adds up the samples of a recording, by jitlens or by perf, and shows the heaviest "
+		       "functions first: native, kernel and generated code together.",
+	.examples = (const struct example[]){
+		{ "jitlens report", "the hottest functions of perf.data, with their call graphs" },
+		{ "jitlens report --no-children -g none --sort function,tier",
+		  "how each function's time is split among its tiers" },
+		{ "jitlens report --json --sort symbol", "the same numbers for a program to read" },
+		{ NULL },
+	},
+	.syntax = {
+		.groups = (const struct option_group[]){ { options }, READING_OPTION_GROUPS(AT(reading)), { NULL } },
+		.perf_only = "-b --branch-stack -D --dump-raw-trace -F --fields -I --show-info -k --vmlinux "
+			     "-M --disassembler-style -m --modules -p --parent -T --threads -U --hide-unresolved "
+			     "-v --verbose -w --column-widths -x --exclude-other --asm-raw --branch-history "
+			     "--demangle-kernel --disable-order --full-source-path --group --group-sort-idx --gtk "
+			     "--hierarchy --ignore-callees --ignore-vmlinux --inline --itrace --mem-mode --mmaps --ns "
+			     "--objdump --percent-type --prefix --prefix-strip --pretty --raw-trace --samples "
+			     "--show-cpu-utilization --show-on-off-events --show-ref-call-graph --skip-empty "
+			     "--socket-filter --source --stats --stdio-color --stitch-lbr --switch-off --switch-on "
+			     "--symbol-filter --tasks --time-quantum --total-cycles --tui",
+	},
+	.settings_size = sizeof(struct settings),
+	.defaults = &(const struct settings){
+		.table = { .keys = { { SORT_COMM, SORT_DSO, SORT_SYMBOL }, 3 }, .children = true },
+		.style.graph.threshold = DEFAULT_GRAPH_THRESHOLD,
+	},
+	.release = release,
+	.run = run,
+};

@@ -1,0 +1,100 @@
+#include "cmd/sampling_options.h"
+
+static bool parse_events(void *field, const char *value, GError **error)
+{
+	return event_list_parse(field, value, error);
+}
+
+static bool parse_positive(const char *value, uint64_t *number, GError **error)
+{
+	return parse_number(value, number, error) &&
+	       ((*number > 0 && *number <= INT64_MAX) ||
+		fail(error, ERROR_USAGE, "%s is out of range", value));
+}
+
+static bool parse_frequency(void *field, const char *value, GError **error)
+{
+	struct sampling_options *sampling = field;
+
+	if (sampling->period)
+		return fail(error, ERROR_USAGE, "give a frequency or a count, not both");
+	sampling->frequency = FREQUENCY_MAX;
+	return strcmp(value, "max") == 0 || parse_positive(value, &sampling->frequency, error);
+}
+
+static bool parse_period(void *field, const char *value, GError **error)
+{
+	struct sampling_options *sampling = field;
+
+	if (sampling->frequency)
+		return fail(error, ERROR_USAGE, "give a frequency or a count, not both");
+	return parse_positive(value, &sampling->period, error);
+}
+
+static bool parse_call_graph(void *field, const char *value, GError **error)
+{
+	struct sampling_options *sampling = field;
+
+	sampling->call_graph = strcmp(value, "fp") == 0;
+	return sampling->call_graph || strcmp(value, "no") == 0 ||
+	       fail(error, ERROR_USAGE, "'%s' is not supported; use fp", value);
+}
+
+static bool parse_ring_size(void *field, const char *value, GError **error)
+{
+	enum {
+		MOST_PAGES = 1 << 18
+	};
+	uint64_t page = (uint64_t)sysconf(_SC_PAGESIZE), amount, *pages = field;
+	bool in_bytes;
+
+	if (!parse_size(value, &amount, &in_bytes, error))
+		return false;
+	if (in_bytes)
+		amount = amount / page + (amount % page != 0);
+	if (!amount || amount > MOST_PAGES)
+		return fail(error, ERROR_USAGE, "%s is not between 1 and %d pages", value,
+			    MOST_PAGES);
+	for (*pages = 1; *pages < amount;)
+		*pages *= 2;
+	return true;
+}
+
+#define AT(field) offsetof(struct recorder_options, field)
+
+const struct option_spec sampling_option_specs[] = {
+	{ OPTION_CALL, 'p', "pid", "PIDS", "sample these running processes", AT(target.pids),
+	  parse_id_list },
+	{ OPTION_CALL, 't', "tid", "TIDS", "sample these running threads", AT(target.tids),
+	  parse_id_list },
+	{ OPTION_FLAG, 'a', "all-cpus", NULL, "sample the whole machine", AT(target.all_cpus) },
+	{ OPTION_CALL, 'C', "cpu", "CPUS", "sample all that runs on these CPUs, such as 0,2-3",
+	  AT(target.cpus), parse_cpu_list },
+	{ OPTION_FLAG, 'i', "no-inherit", NULL, "leave out new threads and children",
+	  AT(sampling.no_inherit) },
+	{ OPTION_CALL, 'e', "event", "EVENTS",
+	  "what to sample on, with :u or :k for user or kernel only (cycles, or else cpu-clock)",
+	  AT(sampling.events), parse_events },
+	{ OPTION_CALL, 'F', "freq", "HZ", "samples a second, or max (4000)", AT(sampling),
+	  parse_frequency },
+	{ OPTION_CALL, 'c', "count", "N", "one sample for every N events", AT(sampling),
+	  parse_period },
+	{ OPTION_FLAG, 'g', NULL, NULL, "take call chains, by frame pointers",
+	  AT(sampling.call_graph) },
+	{ OPTION_CALL, 0, "call-graph", "HOW", "fp is the same as -g", AT(sampling),
+	  parse_call_graph },
+	{ OPTION_CALL, 'm', "mmap-pages", "SIZE",
+	  "the ring for each CPU, in pages or like 4M (512K)", AT(sampling.ring_pages),
+	  parse_ring_size },
+	{ OPTION_FLAG, 0, "no-jit-env", NULL, "do not ask the workload's runtimes for their names",
+	  AT(no_jit_env) },
+	{ OPTION_END },
+};
+
+void recorder_options_release(struct recorder_options *options)
+{
+	g_clear_pointer(&options->sampling.events, g_ptr_array_unref);
+	g_clear_pointer(&options->target.pids, g_array_unref);
+	g_clear_pointer(&options->target.tids, g_array_unref);
+	g_clear_pointer(&options->target.cpus, g_array_unref);
+}

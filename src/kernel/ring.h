@@ -1,0 +1,20 @@
+/* The ring buffer through which the kernel delivers the records of one CPU. */
+#pragma once
+
+#include "base/error.h"
+
+#include <linux/perf_event.h>
+
+/* A zeroed struct is a ring that is not mapped. */
+struct ring {
+	struct perf_event_mmap_page *control;
+	size_t size; /* of the data, a power of two */
+	int fd;	     /* the event that owns it; not ours to close */
+};
+
+/* Fails with errno set. */
+bool ring_init(struct ring *ring, int fd, size_t pages);
+void ring_deinit(struct ring *ring);
+
+/* Appends the records that are waiting, and gives their room back to the kernel. */
+void ring_drain(struct ring *ring, GByteArray *to);

@@ -1,0 +1,407 @@
+#include "kernel/sampler.h"
+
+#include "base/clock.h"
+#include "base/files.h"
+#include "base/pack.h"
+#include "kernel/event_open.h"
+#include "kernel/ring.h"
+#include "perfdata/record.h"
+#include "process/status.h"
+
+#include <inttypes.h>
+#include <poll.h>
+#include <sys/ioctl.h>
+
+enum {
+	/* With its control page, this is what an unprivileged user may lock for each CPU. */
+	DEFAULT_RING_BYTES = 512 << 10,
+	EVERY_PROCESS = -1,
+};
+
+/* One event, open on some threads and CPUs. */
+struct source {
+	struct event *event;
+	const GArray *threads;
+	const GArray *cpus;
+	int *fds; /* by thread, then by CPU; -1 for a thread that has gone */
+	struct recorded_event *recorded;
+	bool delayed;
+	bool is_default;
+};
+
+struct sampler {
+	struct notices *notices;
+	GPtrArray *own_events; /* the default event and the tracker */
+	GArray *sources;
+	guint tracker;
+	GArray *online;
+	GArray *cpus;
+	GArray *threads;
+	GArray *tracked_threads;
+	size_t ring_pages;
+	struct ring *rings; /* one for each of `online` */
+	GArray *polls;
+};
+
+static struct source *source_at(const struct sampler *sampler, guint index)
+{
+	return &g_array_index(sampler->sources, struct source, index);
+}
+
+static size_t fd_count(const struct source *source)
+{
+	return source->fds ? (size_t)source->threads->len * source->cpus->len : 0;
+}
+
+static int index_of(const GArray *numbers, int number)
+{
+	for (guint i = 0; i < numbers->len; i++) {
+		if (g_array_index(numbers, int, i) == number)
+			return (int)i;
+	}
+	return -1;
+}
+
+static void add_once(GArray *numbers, int number)
+{
+	if (index_of(numbers, number) < 0)
+		g_array_append_val(numbers, number);
+}
+
+static void add_threads_of(GArray *threads, pid_t pid)
+{
+	g_autoptr(GArray) found = process_threads(pid);
+
+	for (guint i = 0; i < found->len; i++)
+		add_once(threads, g_array_index(found, pid_t, i));
+}
+
+static bool add_tasks(struct sampler *sampler, const GArray *ids, bool whole_process,
+		      GError **error)
+{
+	for (guint i = 0; ids && i < ids->len; i++) {
+		pid_t id = g_array_index(ids, pid_t, i);
+		struct process_status status;
+
+		if (!process_status_read(id, &status, error))
+			return false;
+		if (!(whole_process ? process_is_running : thread_is_running)(id))
+			return fail(error, ERROR_MISSING, "no such process: %d has exited", id);
+		add_threads_of(sampler->tracked_threads, status.pid);
+		if (whole_process)
+			add_threads_of(sampler->threads, status.pid);
+		else
+			add_once(sampler->threads, id);
+	}
+	return true;
+}
+
+static bool choose_places(struct sampler *sampler, const struct sampling_target *target,
+			  GError **error)
+{
+	const GArray *cpus = target->cpus ? target->cpus : sampler->online;
+
+	for (guint i = 0; i < cpus->len; i++) {
+		int cpu = g_array_index(cpus, int, i);
+
+		if (index_of(sampler->online, cpu) < 0)
+			return fail(error, ERROR_FAILED, "CPU %d is not online", cpu);
+		add_once(sampler->cpus, cpu);
+	}
+	if (target_has_tasks(target))
+		return add_tasks(sampler, target->pids, true, error) &&
+		       add_tasks(sampler, target->tids, false, error);
+	add_once(sampler->threads,
+		 target_is_system_wide(target) ? EVERY_PROCESS : target->workload);
+	add_once(sampler->tracked_threads, g_array_index(sampler->threads, int, 0));
+	return true;
+}
+
+static struct source *add_source(struct sampler *sampler, struct event *event)
+{
+	struct source source = { .event = event,
+				 .threads = sampler->threads,
+				 .cpus = sampler->cpus };
+
+	g_array_append_val(sampler->sources, source);
+	return source_at(sampler, sampler->sources->len - 1);
+}
+
+static struct source *add_own_source(struct sampler *sampler, const char *name)
+{
+	event_list_parse(&sampler->own_events, name, NULL);
+	return add_source(sampler, sampler->own_events->pdata[sampler->own_events->len - 1]);
+}
+
+/*
+ * The first event tracks threads and mappings, unless it starts late or sees only a part: a JIT
+ * maps its code on threads and CPUs other than the ones that run it.
+ */
+static void plan_sources(struct sampler *sampler, const struct sampling_options *options,
+			 const struct sampling_target *target, bool delayed)
+{
+	bool own_tracker = delayed || target->tids || target->cpus;
+	bool waits_for_exec = !target_has_tasks(target) && !target_is_system_wide(target);
+	bool inherit = !options->no_inherit && !target_is_system_wide(target);
+
+	for (guint i = 0; options->events && i < options->events->len; i++)
+		add_source(sampler, options->events->pdata[i]);
+	if (!options->events)
+		add_own_source(sampler, "cycles")->is_default = true;
+	for (guint i = 0; i < sampler->sources->len; i++) {
+		struct source *source = source_at(sampler, i);
+
+		sampling_configure(source->event, options, own_tracker || sampler->sources->len > 1,
+				   sampler->notices);
+		source->delayed = delayed;
+		source->event->attr.disabled = 1;
+		source->event->attr.inherit = inherit && (target->pids || !target->tids);
+		source->event->attr.enable_on_exec = waits_for_exec && !delayed;
+	}
+	if (own_tracker) {
+		struct source *tracker = add_own_source(sampler, "dummy:u");
+
+		sampling_configure(tracker->event, options, true, NULL);
+		tracker->threads = sampler->tracked_threads;
+		tracker->cpus = sampler->online;
+		tracker->event->attr.disabled = 1;
+		tracker->event->attr.inherit = inherit;
+		tracker->event->attr.enable_on_exec = waits_for_exec;
+		sampler->tracker = sampler->sources->len - 1;
+	}
+	sampling_add_tracking(&source_at(sampler, sampler->tracker)->event->attr);
+}
+
+static bool explain_ring_refusal(const struct sampler *sampler, GError **error)
+{
+	size_t kilobytes = sampler->ring_pages * (size_t)sysconf(_SC_PAGESIZE) >> 10;
+
+	if (errno != EPERM)
+		return fail_errno(error, "cannot map a ring of %zu KB; try a smaller -m",
+				  kilobytes);
+	return fail(
+		error, ERROR_DENIED,
+		"may not lock a ring of %zu KB for each CPU: kernel.perf_event_mlock_kb is %" PRId64
+		"; raise it or ulimit -l, or give a smaller -m",
+		kilobytes, read_number("/proc/sys/kernel/perf_event_mlock_kb", 0));
+}
+
+static bool connect_to_ring(struct sampler *sampler, int fd, int cpu, GError **error)
+{
+	struct ring *ring = &sampler->rings[index_of(sampler->online, cpu)];
+	struct pollfd poll = { .fd = fd, .events = POLLIN };
+
+	if (ring->control)
+		return ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fd) == 0 ||
+		       fail_errno(error, "cannot direct an event to the ring of CPU %d", cpu);
+	if (!ring_init(ring, fd, sampler->ring_pages))
+		return explain_ring_refusal(sampler, error);
+	g_array_append_val(sampler->polls, poll);
+	return true;
+}
+
+/* An event may change only while it is open nowhere, or its samples would differ in layout. */
+static int open_one(struct sampler *sampler, struct source *source, pid_t tid, int cpu, bool first)
+{
+	for (;;) {
+		int fd = event_open(&source->event->attr, tid, cpu, -1);
+		int reason = errno;
+
+		if (fd >= 0 || !first ||
+		    !sampling_fall_back(source->event, reason,
+					source->is_default ? NULL : sampler->notices)) {
+			errno = reason;
+			return fd;
+		}
+	}
+}
+
+static bool open_source(struct sampler *sampler, struct source *source, GError **error)
+{
+	const struct event *event = source->event;
+	bool wanted_kernel = !event->attr.exclude_kernel;
+	size_t opened = 0;
+
+	source->fds = g_new(int, (size_t)source->threads->len * source->cpus->len);
+	memset(source->fds, -1, fd_count(source) * sizeof(int));
+	if (event->tool)
+		return fail(error, ERROR_USAGE, "%s can be counted by stat, but not sampled",
+			    event->name);
+	for (size_t i = 0; i < fd_count(source); i++) {
+		pid_t tid = g_array_index(source->threads, pid_t, i / source->cpus->len);
+		int cpu = g_array_index(source->cpus, int, i % source->cpus->len);
+
+		source->fds[i] = open_one(sampler, source, tid, cpu, !opened);
+		if (source->fds[i] < 0 && errno == ESRCH)
+			continue;
+		if (source->fds[i] < 0) {
+			event_explain_refusal(error, event->name, &event->attr, tid, cpu, errno);
+			return false;
+		}
+		if (!connect_to_ring(sampler, source->fds[i], cpu, error))
+			return false;
+		opened++;
+	}
+	if (wanted_kernel && event->attr.exclude_kernel)
+		notice(sampler->notices,
+		       "sampling user space only: kernel.perf_event_paranoid is %" PRId64
+		       ", and the kernel needs 1 or lower, or CAP_PERFMON",
+		       read_number("/proc/sys/kernel/perf_event_paranoid", 2));
+	return opened || fail(error, ERROR_MISSING, "no such process: the target has exited");
+}
+
+static void describe_source(struct source *source, struct perf_meta *meta)
+{
+	source->recorded = perf_meta_add_event(meta, &source->event->attr, source->event->name);
+	for (size_t i = 0; i < fd_count(source); i++) {
+		uint64_t id;
+
+		if (source->fds[i] >= 0 && ioctl(source->fds[i], PERF_EVENT_IOC_ID, &id) == 0)
+			perf_meta_add_id(meta, source->recorded, id);
+	}
+}
+
+struct sampler *sampler_create(const struct sampling_options *options,
+			       const struct sampling_target *target, bool delayed,
+			       struct perf_meta *meta, struct notices *notices, GError **error)
+{
+	scoped(sampler) sampler = g_new0(struct sampler, 1);
+
+	sampler->notices = notices;
+	sampler->sources = g_array_new(FALSE, FALSE, sizeof(struct source));
+	sampler->online = cpus_online();
+	sampler->cpus = g_array_new(FALSE, FALSE, sizeof(int));
+	sampler->threads = g_array_new(FALSE, FALSE, sizeof(int));
+	sampler->tracked_threads = g_array_new(FALSE, FALSE, sizeof(int));
+	sampler->polls = g_array_new(FALSE, FALSE, sizeof(struct pollfd));
+	sampler->rings = g_new0(struct ring, sampler->online->len);
+	sampler->ring_pages = options->ring_pages
+				      ? options->ring_pages
+				      : DEFAULT_RING_BYTES / (size_t)sysconf(_SC_PAGESIZE);
+	if (!choose_places(sampler, target, error))
+		return NULL;
+	plan_sources(sampler, options, target, delayed);
+	raise_descriptor_limit();
+	for (guint i = 0; i < sampler->sources->len; i++) {
+		if (!open_source(sampler, source_at(sampler, i), error))
+			return NULL;
+		describe_source(source_at(sampler, i), meta);
+	}
+	return g_steal_pointer(&sampler);
+}
+
+void sampler_destroy(struct sampler *sampler)
+{
+	for (guint i = 0; i < sampler->online->len; i++)
+		ring_deinit(&sampler->rings[i]);
+	for (guint i = 0; i < sampler->sources->len; i++) {
+		struct source *source = source_at(sampler, i);
+
+		for (size_t j = 0; j < fd_count(source); j++)
+			fd_close(&source->fds[j]);
+		g_free(source->fds);
+	}
+	g_clear_pointer(&sampler->own_events, g_ptr_array_unref);
+	g_array_unref(sampler->sources);
+	g_array_unref(sampler->online);
+	g_array_unref(sampler->cpus);
+	g_array_unref(sampler->threads);
+	g_array_unref(sampler->tracked_threads);
+	g_array_unref(sampler->polls);
+	g_free(sampler->rings);
+	g_free(sampler);
+}
+
+const struct recorded_event *sampler_tracker(const struct sampler *sampler)
+{
+	return source_at(sampler, sampler->tracker)->recorded;
+}
+
+static void control(const struct source *source, unsigned long request)
+{
+	for (size_t i = 0; i < fd_count(source); i++) {
+		if (source->fds[i] >= 0)
+			ioctl(source->fds[i], request, 0);
+	}
+}
+
+/* Backwards, so that a tracker of its own is on before the first sample. */
+void sampler_start(struct sampler *sampler)
+{
+	for (guint i = sampler->sources->len; i-- > 0;) {
+		const struct source *source = source_at(sampler, i);
+
+		if (!source->delayed && !source->event->attr.enable_on_exec)
+			control(source, PERF_EVENT_IOC_ENABLE);
+	}
+}
+
+void sampler_end_delay(struct sampler *sampler)
+{
+	for (guint i = 0; i < sampler->sources->len; i++) {
+		if (source_at(sampler, i)->delayed)
+			control(source_at(sampler, i), PERF_EVENT_IOC_ENABLE);
+	}
+}
+
+void sampler_stop(struct sampler *sampler)
+{
+	for (guint i = 0; i < sampler->sources->len; i++)
+		control(source_at(sampler, i), PERF_EVENT_IOC_DISABLE);
+}
+
+void sampler_wait(struct sampler *sampler, const int *fds, size_t count, uint64_t timeout)
+{
+	struct timespec duration = timespec_of_time(timeout);
+	guint rings = sampler->polls->len;
+
+	for (size_t i = 0; i < count; i++)
+		g_array_append_val(sampler->polls,
+				   ((struct pollfd){ .fd = fds[i], .events = POLLIN }));
+	ppoll((struct pollfd *)sampler->polls->data, sampler->polls->len, &duration, NULL);
+	g_array_set_size(sampler->polls, rings);
+	/* An event whose thread has gone would wake us for ever. Its ring goes on working. */
+	for (guint i = rings; i-- > 0;) {
+		if (g_array_index(sampler->polls, struct pollfd, i).revents & (POLLHUP | POLLERR))
+			g_array_remove_index_fast(sampler->polls, i);
+	}
+}
+
+void sampler_drain(struct sampler *sampler, GByteArray *to)
+{
+	for (guint i = 0; i < sampler->online->len; i++)
+		ring_drain(&sampler->rings[i], to);
+}
+
+static uint64_t count_losses(const struct source *source)
+{
+	uint64_t lost = 0;
+
+	for (size_t i = 0;
+	     source->event->attr.read_format & PERF_FORMAT_LOST && i < fd_count(source); i++) {
+		struct {
+			uint64_t value, id, lost;
+		} counts;
+
+		if (source->fds[i] >= 0 &&
+		    read(source->fds[i], &counts, sizeof(counts)) == sizeof(counts))
+			lost += counts.lost;
+	}
+	return lost;
+}
+
+void sampler_pack_losses(struct sampler *sampler, GByteArray *to, uint64_t time)
+{
+	for (guint i = 0; i < sampler->sources->len; i++) {
+		uint64_t lost = count_losses(source_at(sampler, i));
+
+		if (!lost)
+			continue;
+
+		size_t start = perf_record_begin(to, PERF_RECORD_LOST_SAMPLES, 0);
+
+		pack_u64(to, lost);
+		perf_trailer_pack(to, start, source_at(sampler, i)->recorded, 0, 0, time);
+		perf_record_end(to, start);
+	}
+}

@@ -1,0 +1,59 @@
+/* What to sample and where, and the attributes that say so to the kernel. */
+#pragma once
+
+#include "base/notices.h"
+#include "kernel/event.h"
+
+#include <sys/types.h>
+#include <time.h>
+
+enum {
+	DEFAULT_FREQUENCY = 4000
+};
+
+/* The highest frequency that the kernel allows. */
+#define FREQUENCY_MAX UINT64_MAX
+
+struct sampling_options {
+	GPtrArray
+		*events; /* of struct event; NULL for the default. Opening them may change them. */
+	uint64_t frequency; /* 0: the default */
+	uint64_t period;    /* instead of a frequency, unless 0 */
+	uint64_t ring_pages;
+	clockid_t clock;
+	bool call_graph;
+	bool no_inherit;
+};
+
+/* Threads or CPUs. The arrays hold int, and may be NULL. */
+struct sampling_target {
+	pid_t workload; /* waits before its exec; 0 for none */
+	GArray *pids;
+	GArray *tids;
+	GArray *cpus;
+	bool all_cpus;
+};
+
+static inline bool target_has_tasks(const struct sampling_target *target)
+{
+	return target->pids || target->tids;
+}
+
+/* Whether every process is sampled, on some CPUs or on all. */
+static inline bool target_is_system_wide(const struct sampling_target *target)
+{
+	return !target_has_tasks(target) && (target->all_cpus || target->cpus || !target->workload);
+}
+
+/* Sets the rate, and what each sample holds. `several` is for one of several events. */
+void sampling_configure(struct event *event, const struct sampling_options *options, bool several,
+			struct notices *notices);
+
+/* Makes this the event that reports threads and mappings. */
+void sampling_add_tracking(struct perf_event_attr *attr);
+
+/*
+ * After the kernel has refused an event with `errno_value`: changes it to the next best thing, and
+ * says so where the user would notice. False where there is nothing left to try.
+ */
+bool sampling_fall_back(struct event *event, int errno_value, struct notices *notices);

@@ -1,0 +1,19 @@
+/* Names the generated code in a recording by perf, from the maps and dumps still on disk. */
+#pragma once
+
+#include "machine/machine.h"
+
+struct disk_names;
+
+/* `meta` tells which clock the samples are on. Paths are looked up under `symfs`, unless NULL. */
+struct disk_names *disk_names_create(const struct perf_meta *meta, const char *symfs,
+				     struct notices *notices);
+void disk_names_destroy(struct disk_names *names);
+
+/* Takes the body of a TIME_CONV record. */
+void disk_names_set_cycle_rate(struct disk_names *names, struct cursor body);
+
+/* Reads the process's perf map into its timeline, the first time that it is asked. */
+void disk_names_find_map(struct disk_names *names, struct process *process);
+
+void disk_names_add_dump(struct disk_names *names, struct process *process, const char *path);

@@ -1,0 +1,259 @@
+#include "machine/dso.h"
+
+#include "base/files.h"
+#include "jit/perfmap.h"
+
+#include <elf.h>
+
+enum {
+	LARGEST_FUNCTION = 64 << 20
+};
+
+static guint hash_dso(const void *key)
+{
+	const struct dso *dso = key;
+
+	return g_str_hash(dso->path) ^ (guint)hash_u64(load_u64(dso->identity, 1));
+}
+
+static gboolean same_dso(const void *left, const void *right)
+{
+	const struct dso *a = left, *b = right;
+
+	return strcmp(a->path, b->path) == 0 &&
+	       !memcmp(a->identity, b->identity, FILE_IDENTITY_SIZE);
+}
+
+static void clear_dso(void *item)
+{
+	struct dso *dso = item;
+
+	for (struct intmap_slot *slot = NULL; (slot = intmap_next(&dso->stored_code, slot));)
+		g_bytes_unref(slot->pointer);
+	intmap_deinit(&dso->stored_code);
+	g_clear_pointer(&dso->segments, g_array_unref);
+	g_clear_pointer(&dso->stored, symtab_destroy);
+	g_clear_pointer(&dso->image, elf_image_destroy);
+}
+
+void dso_set_init(struct dso_set *set, const struct symbol_options *options,
+		  struct notices *notices)
+{
+	*set = (struct dso_set){
+		.all = g_ptr_array_new_with_free_func(clear_dso),
+		.by_identity = g_hash_table_new(hash_dso, same_dso),
+		.build_ids = g_hash_table_new(g_str_hash, g_str_equal),
+		.options = *options,
+		.notices = notices,
+	};
+}
+
+void dso_set_deinit(struct dso_set *set)
+{
+	g_ptr_array_unref(set->all);
+	g_hash_table_destroy(set->by_identity);
+	g_hash_table_destroy(set->build_ids);
+	arena_deinit(&set->arena);
+}
+
+static void take_listed_build_id(struct dso *dso)
+{
+	const struct build_id *listed = g_hash_table_lookup(dso->set->build_ids, dso->path);
+
+	if (listed && !dso->build_id.size)
+		dso->build_id = *listed;
+}
+
+struct dso *dso_set_get(struct dso_set *set, const char *path, const uint8_t *identity)
+{
+	struct dso key = { .path = path };
+
+	if (identity)
+		memcpy(key.identity, identity, FILE_IDENTITY_SIZE);
+
+	struct dso *dso = g_hash_table_lookup(set->by_identity, &key);
+
+	if (dso)
+		return dso;
+	dso = arena_copy(&set->arena, &key, sizeof(key));
+	dso->set = set;
+	dso->id = set->all->len;
+	dso->path = arena_string(&set->arena, path);
+
+	const char *slash = strrchr(dso->path, '/');
+
+	dso->name = slash && slash[1] ? slash + 1 : dso->path;
+	if (strcmp(path, KERNEL_DSO_PATH) == 0)
+		dso->kind = DSO_KERNEL;
+	else if (strcmp(path, "[vdso]") == 0)
+		dso->kind = DSO_VDSO;
+	else
+		dso->kind = path[0] == '/' && path[1] != '/' ? DSO_FILE : DSO_UNKNOWN;
+	take_listed_build_id(dso);
+	g_ptr_array_add(set->all, dso);
+	g_hash_table_add(set->by_identity, dso);
+	return dso;
+}
+
+struct dso *dso_set_generated(struct dso_set *set, int32_t pid)
+{
+	g_autofree char *path = perfmap_path(pid);
+	struct dso *dso = dso_set_get(set, path, NULL);
+
+	if (dso->kind != DSO_GENERATED) {
+		g_autofree char *name = g_strdup_printf("[JIT] tid %d", pid);
+
+		dso->kind = DSO_GENERATED;
+		dso->name = arena_string(&set->arena, name);
+	}
+	return dso;
+}
+
+void dso_set_read_build_ids(struct dso_set *set, const struct perf_meta *meta)
+{
+	struct cursor cur = perf_meta_feature(meta, FEATURE_BUILD_ID);
+
+	for (struct build_id_entry entry; build_id_entry_next(&cur, &entry);) {
+		struct build_id *id = arena_new(&set->arena, struct build_id);
+
+		id->size = entry.size;
+		memcpy(id->bytes, entry.bytes, entry.size);
+		g_hash_table_insert(set->build_ids, (char *)arena_string(&set->arena, entry.path),
+				    id);
+	}
+	for (guint i = 0; i < set->all->len; i++)
+		take_listed_build_id(set->all->pdata[i]);
+}
+
+static bool is_recorded_file(const struct dso *dso, const struct elf_image *image)
+{
+	return !dso->build_id.size || build_id_equal(&dso->build_id, elf_image_build_id(image));
+}
+
+static struct elf_image *open_file(const struct dso *dso, const char *path, bool *differs)
+{
+	int fd = open_regular(path, NULL);
+	scoped(elf_image) image = fd < 0 ? NULL : elf_image_open(fd, dso->path, NULL);
+
+	if (!image)
+		return NULL;
+	*differs = !is_recorded_file(dso, image);
+	return *differs ? NULL : g_steal_pointer(&image);
+}
+
+/* perf keeps a copy of each file that it has sampled, under its build id. */
+static struct elf_image *open_cached_copy(const struct dso *dso)
+{
+	if (dso->build_id.size < 2 || dso->set->options.symfs)
+		return NULL;
+
+	g_autofree char *id = build_id_text(&dso->build_id);
+	g_autofree char *path = g_strdup_printf("%s/.debug/.build-id/%.2s/%s/%s", g_get_home_dir(),
+						id, id + 2, dso->kind == DSO_VDSO ? "vdso" : "elf");
+	bool differs;
+
+	return open_file(dso, path, &differs);
+}
+
+static struct elf_image *open_image(const struct dso *dso)
+{
+	const char *symfs = dso->set->options.symfs;
+	scoped(elf_image) image = NULL;
+	bool differs = false;
+
+	if (dso->kind == DSO_FILE) {
+		g_autofree char *path = g_strconcat(symfs ? symfs : "", dso->path, NULL);
+
+		image = open_file(dso, path, &differs);
+	} else if (dso->kind == DSO_VDSO && dso->build_id.size) {
+		image = elf_image_of_vdso(NULL);
+		if (image && !is_recorded_file(dso, image))
+			g_clear_pointer(&image, elf_image_destroy);
+	}
+	if (!image && (dso->kind == DSO_FILE || dso->kind == DSO_VDSO))
+		image = open_cached_copy(dso);
+	if (!image && differs && !dso->stored)
+		notice(dso->set->notices,
+		       "%s has changed since it was recorded (its build id differs), so its names are not used",
+		       dso->path);
+	if (image && symfs)
+		elf_image_set_symfs(image, symfs);
+	return g_steal_pointer(&image);
+}
+
+struct elf_image *dso_image(struct dso *dso)
+{
+	if (!dso->image_was_tried) {
+		dso->image_was_tried = true;
+		dso->image = open_image(dso);
+	}
+	return dso->image;
+}
+
+bool segments_address(const struct elf_segment *segments, size_t count, uint64_t offset,
+		      uint64_t *address)
+{
+	for (size_t i = 0; i < count; i++) {
+		if (offset - segments[i].offset < segments[i].size) {
+			*address = offset - segments[i].offset + segments[i].address;
+			return true;
+		}
+	}
+	return false;
+}
+
+bool dso_address(struct dso *dso, uint64_t offset, uint64_t *address)
+{
+	if (dso->segments)
+		return segments_address((const struct elf_segment *)dso->segments->data,
+					dso->segments->len, offset, address);
+	if (!dso_image(dso))
+		return false;
+
+	size_t count;
+	const struct elf_segment *segments = elf_image_segments(dso->image, &count);
+
+	return segments_address(segments, count, offset, address);
+}
+
+const struct symbol *dso_stored_symbol(struct dso *dso, uint64_t address)
+{
+	if (!dso->stored)
+		return NULL;
+	if (!dso->stored_is_finished)
+		symtab_finish(dso->stored);
+	dso->stored_is_finished = true;
+	return symtab_find(dso->stored, address);
+}
+
+const struct symbol *dso_symbol(struct dso *dso, uint64_t address)
+{
+	const struct symbol *symbol = dso_stored_symbol(dso, address);
+
+	if (symbol || !dso_image(dso))
+		return symbol;
+	return symtab_find(elf_image_symbols(dso->image), address);
+}
+
+uint8_t *dso_code(struct dso *dso, const struct symbol *symbol)
+{
+	GBytes *stored = intmap_pointer(&dso->stored_code, symbol->start);
+
+	if (stored && g_bytes_get_size(stored) == symbol->size)
+		return g_memdup2(g_bytes_get_data(stored, NULL), symbol->size);
+	if (!dso_image(dso) || symbol->size > LARGEST_FUNCTION)
+		return NULL;
+
+	g_autofree uint8_t *bytes = g_malloc(symbol->size);
+
+	return elf_image_read(dso->image, symbol->start, bytes, symbol->size)
+		       ? g_steal_pointer(&bytes)
+		       : NULL;
+}
+
+unsigned dso_machine(struct dso *dso)
+{
+	if (dso->machine)
+		return dso->machine;
+	return dso_image(dso) ? elf_image_machine(dso->image) : EM_NONE;
+}

@@ -1,0 +1,87 @@
+/* Where code comes from: a file, the kernel or a process's generated code. perf says "DSO". */
+#pragma once
+
+#include "base/arena.h"
+#include "base/notices.h"
+#include "perfdata/record.h"
+#include "symbols/elf_image.h"
+
+#define KERNEL_DSO_PATH "[kernel.kallsyms]"
+
+/* How the user wants symbols found and shown. A zeroed struct is the default. */
+struct symbol_options {
+	const char *symfs;
+	const char *kallsyms;
+	bool no_demangle;
+};
+
+enum dso_kind {
+	DSO_UNKNOWN,
+	DSO_FILE,
+	DSO_VDSO,
+	DSO_KERNEL,
+	DSO_MODULE,
+	DSO_GENERATED,
+};
+
+struct dso {
+	uint32_t id;
+	enum dso_kind kind;
+	const char *path; /* as script shows it */
+	const char *name; /* as report shows it */
+	uint8_t identity[FILE_IDENTITY_SIZE];
+	struct build_id build_id;
+
+	/* What the recording holds about it. That comes before the file on disk. */
+	unsigned machine;
+	GArray *segments;	   /* of struct elf_segment, or NULL */
+	struct symtab *stored;	   /* the symbols that were sampled, or NULL */
+	struct intmap stored_code; /* from a symbol's start to a GBytes */
+	bool stored_is_finished;
+
+	struct dso_set *set;
+	struct elf_image *image;
+	bool image_was_tried;
+};
+
+struct dso_set {
+	GPtrArray *all; /* by id */
+	GHashTable *by_identity;
+	GHashTable *build_ids; /* by path, for mappings that carry none */
+	struct arena arena;
+	struct symbol_options options;
+	struct notices *notices;
+};
+
+void dso_set_init(struct dso_set *set, const struct symbol_options *options,
+		  struct notices *notices);
+void dso_set_deinit(struct dso_set *set);
+
+/* Finds it or makes it. `identity` may be NULL. */
+struct dso *dso_set_get(struct dso_set *set, const char *path, const uint8_t *identity);
+
+/* The generated code of a process. */
+struct dso *dso_set_generated(struct dso_set *set, int32_t pid);
+
+/* Takes in the recording's table of build ids. */
+void dso_set_read_build_ids(struct dso_set *set, const struct perf_meta *meta);
+
+/* The file on disk, if it is the one that was recorded; otherwise NULL. */
+struct elf_image *dso_image(struct dso *dso);
+
+/* From an offset in a file to the address that its symbols use. */
+bool segments_address(const struct elf_segment *segments, size_t count, uint64_t offset,
+		      uint64_t *address);
+bool dso_address(struct dso *dso, uint64_t offset, uint64_t *address);
+
+/* Among the symbols that the recording holds. */
+const struct symbol *dso_stored_symbol(struct dso *dso, uint64_t address);
+
+/* Among those, and then in the file. */
+const struct symbol *dso_symbol(struct dso *dso, uint64_t address);
+
+/* A copy of a function's bytes for g_free(), from the recording or the file, or NULL. */
+uint8_t *dso_code(struct dso *dso, const struct symbol *symbol);
+
+/* The ELF machine, or EM_NONE where it is unknown. */
+unsigned dso_machine(struct dso *dso);

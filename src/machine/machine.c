@@ -1,0 +1,352 @@
+#include "machine/machine.h"
+
+#include "jit/jitdump.h"
+#include "machine/disk_names.h"
+#include "machine/kernel_symbols.h"
+#include "process/maps.h"
+
+#include <sys/mman.h>
+
+struct timeline_key {
+	uint64_t since;
+	int32_t pid;
+};
+
+static guint hash_key(const void *key)
+{
+	const struct timeline_key *process = key;
+
+	return (guint)hash_u64(process->since + (uint32_t)process->pid);
+}
+
+static gboolean same_key(const void *left, const void *right)
+{
+	const struct timeline_key *a = left, *b = right;
+
+	return a->pid == b->pid && a->since == b->since;
+}
+
+static void release_timeline(void *timeline)
+{
+	timeline_unref(timeline);
+}
+
+static void clear_process(struct process *process)
+{
+	address_space_deinit(&process->space);
+	timeline_unref(process->timeline);
+}
+
+static void free_process(void *process)
+{
+	clear_process(process);
+	g_free(process);
+}
+
+static void change_view(struct machine *machine, struct process *process)
+{
+	process->view = ++machine->next_view;
+}
+
+struct process *machine_process(const struct machine *machine, int32_t pid)
+{
+	return intmap_pointer(&machine->current_processes, (uint32_t)pid);
+}
+
+struct timeline *machine_timeline(struct machine *machine, int32_t pid, uint64_t since)
+{
+	struct process *process =
+		pid == KERNEL_PID ? &machine->kernel : machine_process(machine, pid);
+	struct timeline_key key = { since, pid };
+	struct timeline *timeline = g_hash_table_lookup(machine->timelines, &key);
+
+	if (process)
+		change_view(machine, process);
+	if (!timeline) {
+		timeline = timeline_create(pid, &machine->next_body_id);
+		g_hash_table_insert(machine->timelines, g_memdup2(&key, sizeof(key)), timeline);
+	}
+	return timeline;
+}
+
+struct machine *machine_create(const struct symbol_options *options, struct notices *notices)
+{
+	struct machine *machine = g_new0(struct machine, 1);
+
+	dso_set_init(&machine->dsos, options, notices);
+	machine->notices = notices;
+	machine->processes = g_ptr_array_new_with_free_func(free_process);
+	machine->timelines = g_hash_table_new_full(hash_key, same_key, g_free, release_timeline);
+	machine->comms = g_string_chunk_new(1024);
+	machine->next_body_id = 1;
+	machine->kernel.pid = KERNEL_PID;
+	machine->kernel.timeline = timeline_ref(machine_timeline(machine, KERNEL_PID, 0));
+	machine->kernel_symbols = kernel_symbols_create(&machine->dsos);
+	return machine;
+}
+
+void machine_destroy(struct machine *machine)
+{
+	for (struct intmap_slot *slot = NULL; (slot = intmap_next(&machine->threads, slot));)
+		g_free(slot->pointer);
+	intmap_deinit(&machine->threads);
+	intmap_deinit(&machine->current_processes);
+	intmap_deinit(&machine->objects);
+	g_clear_pointer(&machine->disk_names, disk_names_destroy);
+	kernel_symbols_destroy(machine->kernel_symbols);
+	clear_process(&machine->kernel);
+	g_ptr_array_unref(machine->processes);
+	g_hash_table_destroy(machine->timelines);
+	g_string_chunk_free(machine->comms);
+	dso_set_deinit(&machine->dsos);
+	g_free(machine);
+}
+
+/*
+ * It starts with the mappings of `before`, also after an exec: the samples that are taken while the
+ * kernel loads the new program still have their callers in the old one.
+ */
+static struct process *begin_process(struct machine *machine, int32_t pid, uint64_t since,
+				     const struct process *before)
+{
+	struct process *process = g_new0(struct process, 1);
+	struct process *previous = machine_process(machine, pid);
+
+	if (previous)
+		previous->ended = true;
+	process->pid = pid;
+	process->since = since;
+	process->timeline = timeline_ref(machine_timeline(machine, pid, since));
+	address_space_copy(&process->space, &before->space);
+	change_view(machine, process);
+	g_ptr_array_add(machine->processes, process);
+	intmap_claim(&machine->current_processes, (uint32_t)pid)->pointer = process;
+	return process;
+}
+
+static void leave_process(struct thread *thread)
+{
+	if (!thread->exited && --thread->process->live_threads == 0)
+		thread->process->ended = true;
+	thread->exited = true;
+}
+
+static void join_process(struct thread *thread, struct process *process)
+{
+	leave_process(thread);
+	thread->pid = process->pid;
+	thread->process = process;
+	thread->exited = false;
+	process->live_threads++;
+}
+
+static struct thread *begin_thread(struct machine *machine, int32_t tid, struct process *process)
+{
+	struct intmap_slot *slot = intmap_claim(&machine->threads, (uint32_t)tid);
+	char comm[16];
+
+	if (!slot->pointer)
+		slot->pointer =
+			g_memdup2(&(struct thread){ .exited = true }, sizeof(struct thread));
+
+	struct thread *thread = slot->pointer;
+
+	g_snprintf(comm, sizeof(comm), ":%d", tid);
+	thread->tid = tid;
+	thread->named = tid == 0;
+	thread->comm = g_string_chunk_insert_const(machine->comms, tid ? comm : "swapper");
+	if (thread->process != process || thread->exited)
+		join_process(thread, process);
+	return thread;
+}
+
+static struct process *get_process(struct machine *machine, int32_t pid)
+{
+	struct process *process = machine_process(machine, pid);
+
+	return process ? process : begin_process(machine, pid, 0, &(struct process){ 0 });
+}
+
+struct thread *machine_find_thread(struct machine *machine, int32_t pid, int32_t tid)
+{
+	struct thread *thread = intmap_pointer(&machine->threads, (uint32_t)tid);
+
+	if (!thread)
+		thread = begin_thread(machine, tid, get_process(machine, pid));
+	else if (thread->pid != pid && pid != -1)
+		join_process(thread, get_process(machine, pid));
+	return machine->last_thread = thread;
+}
+
+static void apply_fork(struct machine *machine, const struct perf_record *record)
+{
+	struct task_record task;
+
+	if (!task_record_parse(record, &task))
+		return;
+
+	struct thread parent = *machine_thread(machine, task.parent_pid, task.parent_tid);
+	/* A recorder marks the forks that it made up for processes that were already running. */
+	bool real = !(record->misc & PERF_RECORD_MISC_FORK_EXEC);
+	struct process *process = machine_process(machine, task.pid);
+
+	if (task.pid == task.tid && task.pid != task.parent_pid && real) {
+		process = begin_process(machine, task.pid, record->time, parent.process);
+		process->has_generated_code = parent.process->has_generated_code;
+		if (machine->disk_names && process->has_generated_code)
+			disk_names_find_map(machine->disk_names, parent.process);
+		timeline_inherit(process->timeline, parent.process->timeline, record->time);
+	}
+
+	struct thread *thread =
+		begin_thread(machine, task.tid, process ? process : get_process(machine, task.pid));
+
+	if (parent.named) {
+		thread->comm = parent.comm;
+		thread->named = true;
+	}
+}
+
+static void apply_exit(struct machine *machine, const struct perf_record *record)
+{
+	struct task_record task;
+	struct thread *thread = task_record_parse(record, &task)
+					? intmap_pointer(&machine->threads, (uint32_t)task.tid)
+					: NULL;
+
+	if (thread)
+		leave_process(thread);
+}
+
+static void apply_comm(struct machine *machine, const struct perf_record *record)
+{
+	struct comm_record comm;
+
+	if (!comm_record_parse(record, &comm))
+		return;
+
+	struct thread *thread = machine_thread(machine, comm.pid, comm.tid);
+
+	thread->comm = g_string_chunk_insert_const(machine->comms, comm.name);
+	thread->named = true;
+	if (comm.exec && record->time)
+		join_process(thread,
+			     begin_process(machine, comm.pid, record->time, thread->process));
+}
+
+static struct dso *user_dso(struct machine *machine, const struct mmap_record *mmap, bool anonymous)
+{
+	/* perf knows a memfd by its path; its code gets the process's label once it has a name. */
+	if (anonymous && !g_str_has_prefix(mmap->path, "/memfd:"))
+		return dso_set_generated(&machine->dsos, mmap->pid);
+
+	struct dso *dso = dso_set_get(&machine->dsos, mmap->path, mmap->identity);
+
+	if (mmap->build_id_size) {
+		dso->build_id.size = mmap->build_id_size;
+		memcpy(dso->build_id.bytes, mmap->build_id, mmap->build_id_size);
+	}
+	return dso;
+}
+
+static void apply_mmap(struct machine *machine, const struct perf_record *record)
+{
+	struct mmap_record mmap;
+
+	if (!mmap_record_parse(record, &mmap))
+		return;
+
+	struct process *process = &machine->kernel;
+	struct mapping mapping = {
+		.start = mmap.start,
+		.end = mmap.start + MIN(mmap.length, UINT64_MAX - mmap.start),
+		.offset = mmap.offset,
+	};
+
+	if (perf_record_in_kernel(record)) {
+		if (!kernel_symbols_map(machine->kernel_symbols, &mmap, &mapping))
+			return;
+	} else {
+		process = machine_thread(machine, mmap.pid, mmap.tid)->process;
+		mapping.anonymous = mmap.protection & PROT_EXEC && path_is_anonymous(mmap.path);
+		mapping.dso = user_dso(machine, &mmap, mapping.anonymous);
+		process->has_generated_code |= mapping.anonymous;
+	}
+	if (address_space_add(&process->space, &mapping))
+		change_view(machine, process);
+	if (machine->disk_names && path_is_jitdump(mmap.path))
+		disk_names_add_dump(machine->disk_names, process, mmap.path);
+}
+
+void machine_apply(struct machine *machine, const struct perf_record *record)
+{
+	struct cursor body = perf_record_body(record);
+
+	switch (record->type) {
+	case PERF_RECORD_FORK:
+		apply_fork(machine, record);
+		break;
+	case PERF_RECORD_EXIT:
+		apply_exit(machine, record);
+		break;
+	case PERF_RECORD_COMM:
+		apply_comm(machine, record);
+		break;
+	case PERF_RECORD_MMAP:
+	case PERF_RECORD_MMAP2:
+		apply_mmap(machine, record);
+		break;
+	case PERF_RECORD_LOST:
+		cursor_u64(&body);
+		machine->lost_in_rings += cursor_u64(&body);
+		break;
+	case PERF_RECORD_LOST_SAMPLES:
+		machine->lost_by_events += cursor_u64(&body);
+		break;
+	case RECORD_TIME_CONV:
+		if (machine->disk_names)
+			disk_names_set_cycle_rate(machine->disk_names, body);
+		break;
+	default:
+		break;
+	}
+}
+
+/* Where events count their own losses, the rings' counts are the same losses over again. */
+uint64_t machine_lost(const struct machine *machine, const struct perf_meta *meta)
+{
+	if (meta->event_count && meta->events[0]->attr.read_format & PERF_FORMAT_LOST)
+		return MAX(machine->lost_in_rings, machine->lost_by_events);
+	return machine->lost_in_rings + machine->lost_by_events;
+}
+
+static void forget_threads(struct machine *machine)
+{
+	g_autoptr(GPtrArray) gone = g_ptr_array_new_with_free_func(g_free);
+
+	for (struct intmap_slot *slot = NULL; (slot = intmap_next(&machine->threads, slot));) {
+		const struct thread *thread = slot->pointer;
+
+		if (thread->exited || thread->process->ended)
+			g_ptr_array_add(gone, slot->pointer);
+	}
+	for (guint i = 0; i < gone->len; i++)
+		intmap_remove(&machine->threads, (uint32_t)((struct thread *)gone->pdata[i])->tid);
+	machine->last_thread = NULL;
+}
+
+void machine_forget_ended(struct machine *machine)
+{
+	forget_threads(machine);
+	for (guint i = machine->processes->len; i-- > 0;) {
+		struct process *process = machine->processes->pdata[i];
+
+		if (!process->ended)
+			continue;
+		if (machine_process(machine, process->pid) == process)
+			intmap_remove(&machine->current_processes, (uint32_t)process->pid);
+		g_hash_table_remove(machine->timelines,
+				    &(struct timeline_key){ process->since, process->pid });
+		g_ptr_array_remove_index_fast(machine->processes, i);
+	}
+}

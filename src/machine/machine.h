@@ -1,0 +1,93 @@
+/* The threads, processes, mappings and timelines of a machine, as its records change them. */
+#pragma once
+
+#include "jit/timeline.h"
+#include "machine/space.h"
+
+enum {
+	KERNEL_PID = -1
+};
+
+/* One program in one process: an exec ends it and begins another with the same pid. */
+struct process {
+	int32_t pid;
+	uint64_t since; /* the time of its fork or exec, or 0; with the pid, it names the process */
+	/* Changes whenever an address may have come to mean something else. Never used twice. */
+	uint32_t view;
+	uint32_t live_threads;
+	bool ended;
+	bool has_generated_code;
+	bool disk_was_searched;
+	struct address_space space;
+	struct timeline *timeline;
+};
+
+/* A thread stays known after its exit, because the kernel's part of that is still sampled. */
+struct thread {
+	int32_t tid;
+	int32_t pid;
+	const char *comm; /* interned: equal names are the same pointer */
+	bool named;
+	bool exited;
+	struct process *process;
+};
+
+struct machine {
+	struct dso_set dsos;
+	struct notices *notices;
+	/*
+	 * Set for a recording that holds no names for generated code, so that the maps and dumps
+	 * that are still on disk are used.
+	 */
+	struct disk_names *disk_names;
+
+	struct process kernel; /* its timeline is for code that the kernel generates */
+	struct kernel_symbols *kernel_symbols;
+
+	GPtrArray *processes; /* every one, in the order of appearance */
+	struct intmap current_processes;
+	struct intmap threads;
+	struct thread *last_thread;
+	GHashTable *timelines;
+	GStringChunk *comms;
+	struct intmap objects; /* from the ids in notes to dsos */
+	uint32_t next_view;
+	uint64_t next_body_id;
+
+	uint64_t lost_in_rings;
+	uint64_t lost_by_events;
+};
+
+struct machine *machine_create(const struct symbol_options *options, struct notices *notices);
+void machine_destroy(struct machine *machine);
+DEFINE_SCOPED(machine, machine_destroy)
+
+/* Takes any record but a sample, in time order. One that is malformed is passed over. */
+void machine_apply(struct machine *machine, const struct perf_record *record);
+
+struct thread *machine_find_thread(struct machine *machine, int32_t pid, int32_t tid);
+
+/* Makes the thread and its process where they are unknown. */
+static inline struct thread *machine_thread(struct machine *machine, int32_t pid, int32_t tid)
+{
+	struct thread *last = machine->last_thread;
+
+	return last && last->tid == tid && last->pid == pid
+		       ? last
+		       : machine_find_thread(machine, pid, tid);
+}
+
+/* The latest process with this pid, or NULL. */
+struct process *machine_process(const struct machine *machine, int32_t pid);
+
+/*
+ * A process's timeline, about to be added to. Notes can come before the process's own records, so
+ * it need not be known yet.
+ */
+struct timeline *machine_timeline(struct machine *machine, int32_t pid, uint64_t since);
+
+/* Frees the processes that have ended and the threads that have exited, for a run without end. */
+void machine_forget_ended(struct machine *machine);
+
+/* How many samples the kernel could not deliver. */
+uint64_t machine_lost(const struct machine *machine, const struct perf_meta *meta);

@@ -1,0 +1,301 @@
+#include "machine/notes.h"
+
+#include "base/pack.h"
+
+enum entry_kind {
+	ENTRY_APPEARED,
+	ENTRY_VANISHED,
+};
+
+enum detail_flags {
+	HAS_FUNCTION = 1,
+	HAS_BYTES = 2,
+	HAS_LINES = 4,
+	HAS_UNWIND = 8,
+};
+
+enum line_flags {
+	SAME_FILE = 1,
+	HAS_FILE = 2,
+	HAS_INLINED = 4,
+};
+
+void note_pack_process(GByteArray *to, int32_t pid, uint64_t since)
+{
+	pack_u32(to, (uint32_t)pid);
+	pack_u64(to, since);
+}
+
+static struct timeline *take_process(struct machine *machine, struct cursor *cur)
+{
+	int32_t pid = (int32_t)cursor_u32(cur);
+
+	return machine_timeline(machine, pid, cursor_u64(cur));
+}
+
+static void pack_lines(GByteArray *to, const struct code_line *lines, size_t count)
+{
+	pack_varint(to, count);
+	for (size_t i = 0; i < count; i++) {
+		bool same = i && g_strcmp0(lines[i].file, lines[i - 1].file) == 0;
+		unsigned file = same ? SAME_FILE : lines[i].file ? HAS_FILE : 0;
+
+		pack_varint(to, lines[i].offset);
+		pack_varint(to, lines[i].line);
+		pack_u8(to, (uint8_t)(file | (lines[i].inlined ? HAS_INLINED : 0)));
+		if (file == HAS_FILE)
+			pack_string(to, lines[i].file);
+		if (lines[i].inlined)
+			pack_string(to, lines[i].inlined);
+	}
+}
+
+static void take_lines(struct cursor *cur, GArray *lines)
+{
+	struct code_line line = { 0 };
+
+	for (uint64_t left = cursor_varint(cur); left && !cur->overrun; left--) {
+		line.offset = (uint32_t)cursor_varint(cur);
+		line.line = (uint32_t)cursor_varint(cur);
+
+		uint8_t flags = cursor_u8(cur);
+
+		if (!(flags & SAME_FILE))
+			line.file = flags & HAS_FILE ? cursor_string(cur) : NULL;
+		line.inlined = flags & HAS_INLINED ? cursor_string(cur) : NULL;
+		g_array_append_val(lines, line);
+	}
+}
+
+static void pack_details(GByteArray *to, const struct code_details *details, uint32_t size)
+{
+	pack_u8(to, (details->function ? HAS_FUNCTION : 0) | (details->bytes ? HAS_BYTES : 0) |
+			    (details->line_count ? HAS_LINES : 0) |
+			    (details->unwind_size ? HAS_UNWIND : 0));
+	if (details->function)
+		pack_string(to, details->function);
+	if (details->bytes) {
+		pack_u16(to, details->machine);
+		pack_bytes(to, details->bytes, size);
+	}
+	if (details->line_count)
+		pack_lines(to, details->lines, details->line_count);
+	if (details->unwind_size) {
+		pack_varint(to, details->unwind_size);
+		pack_bytes(to, details->unwind, details->unwind_size);
+	}
+}
+
+static bool take_details(struct cursor *cur, struct code_details *details, uint32_t size,
+			 GArray *lines)
+{
+	uint8_t flags = cursor_u8(cur);
+
+	if (flags & HAS_FUNCTION)
+		details->function = cursor_string(cur);
+	if (flags & HAS_BYTES) {
+		details->machine = cursor_u16(cur);
+		details->bytes = cursor_bytes(cur, size);
+	}
+	if (flags & HAS_LINES) {
+		take_lines(cur, g_array_set_size(lines, 0));
+		details->lines = (const struct code_line *)lines->data;
+		details->line_count = lines->len;
+	}
+	if (flags & HAS_UNWIND) {
+		details->unwind_size = (uint32_t)cursor_varint(cur);
+		details->unwind = cursor_bytes(cur, details->unwind_size);
+	}
+	return flags;
+}
+
+void note_pack_appeared(GByteArray *to, const struct sighting *sighting)
+{
+	static const struct code_details none;
+
+	pack_u8(to, ENTRY_APPEARED);
+	pack_varint(to, sighting->address);
+	pack_varint(to, sighting->size);
+	pack_u8(to, sighting->origin);
+	pack_u8(to, sighting->tier);
+	pack_varint(to, sighting->absent);
+	pack_varint(to, sighting->seen);
+	pack_string(to, sighting->symbol);
+	pack_details(to, sighting->details ? sighting->details : &none, sighting->size);
+}
+
+static void take_appeared(struct cursor *cur, struct timeline *timeline, GArray *lines)
+{
+	struct code_details details = { 0 };
+	struct sighting sighting = { .address = cursor_varint(cur) };
+
+	sighting.size = (uint32_t)cursor_varint(cur);
+	sighting.origin = cursor_u8(cur);
+	sighting.tier = cursor_u8(cur);
+	sighting.absent = cursor_varint(cur);
+	sighting.seen = cursor_varint(cur);
+	sighting.symbol = cursor_string(cur);
+	sighting.details = take_details(cur, &details, sighting.size, lines) ? &details : NULL;
+	if (!cur->overrun)
+		timeline_add(timeline, &sighting);
+}
+
+void note_pack_vanished(GByteArray *to, uint64_t address, uint64_t time)
+{
+	pack_u8(to, ENTRY_VANISHED);
+	pack_varint(to, address);
+	pack_varint(to, time);
+}
+
+static void take_sightings(struct machine *machine, struct cursor *cur)
+{
+	g_autoptr(GArray) lines = g_array_new(FALSE, FALSE, sizeof(struct code_line));
+	struct timeline *timeline = take_process(machine, cur);
+
+	while (cursor_remaining(cur)) {
+		uint8_t kind = cursor_u8(cur);
+
+		if (kind == ENTRY_APPEARED) {
+			take_appeared(cur, timeline, lines);
+		} else if (kind == ENTRY_VANISHED) {
+			uint64_t address = cursor_varint(cur);
+
+			timeline_remove(timeline, address, cursor_varint(cur));
+		} else {
+			cursor_fail(cur);
+		}
+	}
+}
+
+void note_pack_copy(GByteArray *to, const struct page_copy *copy)
+{
+	pack_varint(to, copy->address);
+	pack_varint(to, copy->time);
+	pack_varint(to, copy->previous);
+	pack_varint(to, copy->runs_size);
+	pack_bytes(to, copy->runs, copy->runs_size);
+}
+
+static void take_copies(struct machine *machine, struct cursor *cur)
+{
+	struct timeline *timeline = take_process(machine, cur);
+
+	while (cursor_remaining(cur)) {
+		struct page_copy copy = { .address = cursor_varint(cur) };
+
+		copy.time = cursor_varint(cur);
+		copy.previous = cursor_varint(cur);
+		copy.runs_size = (uint32_t)cursor_varint(cur);
+		copy.runs = cursor_bytes(cur, copy.runs_size);
+		if (!cur->overrun && !timeline_add_copy(timeline, &copy))
+			notice(machine->notices,
+			       "a copy of generated code is damaged, and is left out");
+	}
+}
+
+void note_pack_object(GByteArray *to, uint32_t id, const char *path, const uint8_t *identity,
+		      const struct elf_image *image)
+{
+	struct build_id build_id = image ? *elf_image_build_id(image) : (struct build_id){ 0 };
+	size_t count = 0;
+	const struct elf_segment *segments = image ? elf_image_segments(image, &count) : NULL;
+
+	pack_u32(to, id);
+	pack_string(to, path);
+	pack_bytes(to, identity, FILE_IDENTITY_SIZE);
+	pack_u8(to, build_id.size);
+	pack_bytes(to, build_id.bytes, build_id.size);
+	pack_u16(to, image ? (uint16_t)elf_image_machine(image) : 0);
+	pack_varint(to, count);
+	for (size_t i = 0; i < count; i++) {
+		pack_varint(to, segments[i].offset);
+		pack_varint(to, segments[i].address);
+		pack_varint(to, segments[i].size);
+	}
+}
+
+static void take_object(struct machine *machine, struct cursor *cur)
+{
+	uint32_t id = cursor_u32(cur);
+	const char *path = cursor_string(cur);
+	const uint8_t *identity = cursor_bytes(cur, FILE_IDENTITY_SIZE);
+	struct cursor build_id = cursor_slice(cur, cursor_u8(cur));
+
+	if (cur->overrun)
+		return;
+
+	struct dso *dso = dso_set_get(&machine->dsos, path, identity);
+
+	intmap_claim(&machine->objects, id)->pointer = dso;
+	dso->build_id.size = (uint8_t)MIN(cursor_remaining(&build_id), BUILD_ID_MAX);
+	cursor_copy(&build_id, dso->build_id.bytes, dso->build_id.size);
+	dso->machine = cursor_u16(cur);
+	if (!dso->stored) {
+		dso->stored = symtab_create();
+		dso->segments = g_array_new(FALSE, FALSE, sizeof(struct elf_segment));
+	}
+	for (uint64_t left = cursor_varint(cur); left && !cur->overrun; left--) {
+		struct elf_segment segment = { .offset = cursor_varint(cur) };
+
+		segment.address = cursor_varint(cur);
+		segment.size = cursor_varint(cur);
+		g_array_append_val(dso->segments, segment);
+	}
+}
+
+void note_pack_symbol(GByteArray *to, const struct symbol *symbol, const uint8_t *code)
+{
+	pack_varint(to, symbol->start);
+	pack_varint(to, symbol->size);
+	pack_string(to, symbol->name);
+	pack_u8(to, code != NULL);
+	if (code)
+		pack_bytes(to, code, symbol->size);
+}
+
+static void take_symbols(struct machine *machine, struct cursor *cur)
+{
+	struct dso *dso = intmap_pointer(&machine->objects, cursor_u32(cur));
+
+	if (!dso)
+		cursor_fail(cur);
+	while (dso && !dso->stored_is_finished && cursor_remaining(cur)) {
+		struct symbol symbol = { .start = cursor_varint(cur) };
+
+		symbol.size = (uint32_t)cursor_varint(cur);
+		symbol.name = symtab_keep_name(dso->stored, cursor_string(cur));
+
+		const uint8_t *code = cursor_u8(cur) ? cursor_bytes(cur, symbol.size) : NULL;
+
+		if (cur->overrun || !symbol.size)
+			continue;
+		symtab_add(dso->stored, &symbol);
+		if (code && !intmap_get(&dso->stored_code, symbol.start))
+			intmap_claim(&dso->stored_code, symbol.start)->pointer =
+				g_bytes_new(code, symbol.size);
+	}
+}
+
+bool machine_apply_note(void *context, const struct note *note)
+{
+	struct machine *machine = context;
+	struct cursor cur = note->payload;
+
+	switch (note->kind) {
+	case NOTE_SIGHTINGS:
+		take_sightings(machine, &cur);
+		break;
+	case NOTE_CODE:
+		take_copies(machine, &cur);
+		break;
+	case NOTE_OBJECT:
+		take_object(machine, &cur);
+		break;
+	case NOTE_SYMBOLS:
+		take_symbols(machine, &cur);
+		break;
+	default:
+		break;
+	}
+	return !cur.overrun;
+}

@@ -1,0 +1,25 @@
+/* The notes about code: how the recorder writes them, and what they tell a machine. */
+#pragma once
+
+#include "machine/machine.h"
+#include "perfdata/note.h"
+
+/* Begins a NOTE_SIGHTINGS or NOTE_CODE payload. Any number of entries follow. */
+void note_pack_process(GByteArray *to, int32_t pid, uint64_t since);
+
+/* Entries of NOTE_SIGHTINGS. */
+void note_pack_appeared(GByteArray *to, const struct sighting *sighting);
+void note_pack_vanished(GByteArray *to, uint64_t address, uint64_t time);
+
+/* An entry of NOTE_CODE. */
+void note_pack_copy(GByteArray *to, const struct page_copy *copy);
+
+/* A NOTE_OBJECT payload. `image` is NULL for the kernel. */
+void note_pack_object(GByteArray *to, uint32_t id, const char *path, const uint8_t *identity,
+		      const struct elf_image *image);
+
+/* An entry of NOTE_SYMBOLS, which begins with the object's id as a u32. `code` may be NULL. */
+void note_pack_symbol(GByteArray *to, const struct symbol *symbol, const uint8_t *code);
+
+/* A note_handler for a struct machine. It passes over kinds that it does not know. */
+bool machine_apply_note(void *context, const struct note *note);

@@ -1,0 +1,203 @@
+#include "machine/resolver.h"
+
+#include "base/clock.h"
+#include "machine/disk_names.h"
+#include "machine/kernel_symbols.h"
+#include "symbols/demangle.h"
+
+#include <inttypes.h>
+
+static void clear_intmap(void *map)
+{
+	intmap_deinit(map);
+}
+
+struct resolver *resolver_create(struct machine *machine)
+{
+	struct resolver *resolver = g_new0(struct resolver, 1);
+
+	resolver->machine = machine;
+	resolver->routines = g_ptr_array_new();
+	resolver->unnamed = g_array_new(FALSE, TRUE, sizeof(struct intmap));
+	g_array_set_clear_func(resolver->unnamed, clear_intmap);
+	resolver->nowhere = dso_set_get(&machine->dsos, "[unknown]", NULL);
+	return resolver;
+}
+
+void resolver_destroy(struct resolver *resolver)
+{
+	g_ptr_array_unref(resolver->routines);
+	g_array_unref(resolver->unnamed);
+	intmap_deinit(&resolver->named);
+	arena_deinit(&resolver->arena);
+	g_free(resolver);
+}
+
+static struct routine *intern(struct resolver *resolver, struct intmap *map, uint64_t key,
+			      const struct routine *model)
+{
+	struct intmap_slot *slot = intmap_claim(map, key);
+
+	if (!slot->pointer) {
+		struct routine *routine = arena_new(&resolver->arena, struct routine);
+
+		*routine = *model;
+		routine->id = resolver->routines->len;
+		g_ptr_array_add(resolver->routines, routine);
+		slot->pointer = routine;
+	}
+	return slot->pointer;
+}
+
+static struct routine *unnamed_routine(struct resolver *resolver, struct dso *dso, uint64_t place,
+				       bool kernel)
+{
+	guint index = dso->id * 2 + kernel;
+
+	if (index >= resolver->unnamed->len)
+		g_array_set_size(resolver->unnamed, index + 1);
+	return intern(resolver, &g_array_index(resolver->unnamed, struct intmap, index), place,
+		      &(struct routine){ .kernel = kernel, .dso = dso, .place = place });
+}
+
+struct routine *resolver_native(struct resolver *resolver, struct dso *dso,
+				const struct symbol *symbol, uint64_t place)
+{
+	struct routine model = { .dso = dso, .symbol = symbol, .place = place };
+
+	model.kernel = dso->kind == DSO_KERNEL || dso->kind == DSO_MODULE;
+	return intern(resolver, &resolver->named, (uintptr_t)symbol, &model);
+}
+
+static bool find_body(struct resolver *resolver, struct process *process, struct dso *dso,
+		      uint64_t time, bool named_only, struct frame_slot *slot)
+{
+	struct machine *machine = resolver->machine;
+	const struct code_body *body =
+		timeline_find(process->timeline, slot->ip, time, named_only, &slot->until);
+
+	if (!body)
+		return false;
+	slot->offset = (uint32_t)(slot->ip - body->address);
+	slot->routine = intmap_pointer(&resolver->named, (uintptr_t)body);
+	if (slot->routine)
+		return true;
+
+	struct routine model = {
+		.kernel = process == &machine->kernel,
+		.dso = dso ? dso : dso_set_generated(&machine->dsos, process->pid),
+		.body = body,
+		.process = process,
+		.place = body->address,
+	};
+
+	slot->routine = intern(resolver, &resolver->named, (uintptr_t)body, &model);
+	return true;
+}
+
+static void look_in_kernel(struct resolver *resolver, uint64_t time, struct frame_slot *slot)
+{
+	struct machine *machine = resolver->machine;
+	const struct mapping *mapping = address_space_find(&machine->kernel.space, slot->ip);
+	struct dso *dso =
+		mapping ? mapping->dso : dso_set_get(&machine->dsos, KERNEL_DSO_PATH, NULL);
+	uint64_t offset = 0;
+
+	if (find_body(resolver, &machine->kernel, dso, time, true, slot))
+		return;
+
+	const struct symbol *symbol =
+		kernel_symbols_find(machine->kernel_symbols, mapping, slot->ip, &offset);
+	uint64_t place = mapping ? mapping_offset(mapping, slot->ip) : slot->ip;
+
+	slot->offset = (uint32_t)offset;
+	slot->routine =
+		symbol ? resolver_native(resolver, dso, symbol, place - offset)
+		       : unnamed_routine(resolver, mapping ? dso : resolver->nowhere, place, true);
+}
+
+static bool find_symbol(struct resolver *resolver, const struct mapping *mapping,
+			struct frame_slot *slot)
+{
+	uint64_t place = mapping_offset(mapping, slot->ip), address;
+	const struct symbol *symbol = dso_address(mapping->dso, place, &address)
+					      ? dso_symbol(mapping->dso, address)
+					      : NULL;
+
+	if (!symbol)
+		return false;
+	slot->offset = (uint32_t)(address - symbol->start);
+	slot->routine = resolver_native(resolver, mapping->dso, symbol, place - slot->offset);
+	return true;
+}
+
+/* Runtimes also name code that lies in files, as .NET does its precompiled methods. */
+static void look_in_process(struct resolver *resolver, struct process *process, uint64_t time,
+			    bool named_only, struct frame_slot *slot)
+{
+	const struct mapping *mapping = address_space_find(&process->space, slot->ip);
+
+	if (!mapping) {
+		slot->routine = unnamed_routine(resolver, resolver->nowhere, slot->ip, false);
+		return;
+	}
+
+	bool generated = mapping->dso->kind == DSO_GENERATED;
+
+	if (!generated && find_symbol(resolver, mapping, slot))
+		return;
+	if (mapping->anonymous && resolver->machine->disk_names)
+		disk_names_find_map(resolver->machine->disk_names, process);
+	if (!find_body(resolver, process, mapping->anonymous && !generated ? NULL : mapping->dso,
+		       time, named_only || !mapping->anonymous, slot))
+		slot->routine = unnamed_routine(
+			resolver, mapping->dso,
+			generated ? slot->ip : mapping_offset(mapping, slot->ip), false);
+}
+
+struct frame_slot resolver_look_up(struct resolver *resolver, struct process *process, uint64_t ip,
+				   uint64_t time, bool named_only)
+{
+	struct frame_slot slot = { .ip = ip, .until = TIME_NEVER, .view = process->view };
+
+	if (process == &resolver->machine->kernel)
+		look_in_kernel(resolver, time, &slot);
+	else
+		look_in_process(resolver, process, time, named_only, &slot);
+	return slot;
+}
+
+struct frame resolver_foreign_frame(struct resolver *resolver, uint64_t ip)
+{
+	return (struct frame){ ip, unnamed_routine(resolver, resolver->nowhere, ip, false) };
+}
+
+const char *routine_symbol(struct routine *routine)
+{
+	struct dso_set *set = routine->dso->set;
+
+	if (routine->body)
+		return routine->body->symbol;
+	if (routine->name)
+		return routine->name;
+
+	g_autofree char *name = NULL;
+
+	if (!routine->symbol)
+		name = g_strdup_printf("0x%016" PRIx64, routine->place);
+	else if (!set->options.no_demangle && !routine->kernel)
+		name = demangle(routine->symbol->name);
+	routine->name =
+		name || !routine->symbol ? arena_string(&set->arena, name) : routine->symbol->name;
+	return routine->name;
+}
+
+const char *routine_function(struct routine *routine)
+{
+	return routine->body ? routine->body->function : routine_symbol(routine);
+}
+
+const char *routine_tier(const struct routine *routine)
+{
+	return routine->body ? tier_name(routine->body->tier) : NULL;
+}

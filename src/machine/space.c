@@ -1,0 +1,100 @@
+#include "machine/space.h"
+
+void address_space_deinit(struct address_space *space)
+{
+	for (size_t i = 0; i < space->count; i++)
+		g_rc_box_release(space->mappings[i]);
+	g_free(space->mappings);
+	*space = (struct address_space){ 0 };
+}
+
+void address_space_copy(struct address_space *space, const struct address_space *from)
+{
+	space->count = space->capacity = from->count;
+	space->mappings = g_new(struct mapping *, from->count);
+	for (size_t i = 0; i < from->count; i++)
+		space->mappings[i] = g_rc_box_acquire(from->mappings[i]);
+}
+
+static size_t first_ending_after(const struct address_space *space, uint64_t address)
+{
+	size_t low = 0, high = space->count;
+
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+
+		if (space->mappings[middle]->end <= address)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+const struct mapping *address_space_find(const struct address_space *space, uint64_t address)
+{
+	size_t index = first_ending_after(space, address);
+
+	return index < space->count && space->mappings[index]->start <= address
+		       ? space->mappings[index]
+		       : NULL;
+}
+
+static struct mapping *part_of(const struct mapping *whole, uint64_t start, uint64_t end)
+{
+	struct mapping *part = g_rc_box_new(struct mapping);
+
+	*part = *whole;
+	part->start = start;
+	part->end = end;
+	part->offset = mapping_offset(whole, start);
+	return part;
+}
+
+static void replace(struct address_space *space, size_t first, size_t last,
+		    struct mapping *const *parts, size_t count)
+{
+	size_t total = space->count - (last - first) + count;
+
+	for (size_t i = first; i < last; i++)
+		g_rc_box_release(space->mappings[i]);
+	if (total > space->capacity) {
+		space->capacity = MAX(total * 2, 16);
+		space->mappings = g_renew(struct mapping *, space->mappings, space->capacity);
+	}
+	memmove(&space->mappings[first + count], &space->mappings[last],
+		(space->count - last) * sizeof(struct mapping *));
+	memcpy(&space->mappings[first], parts, count * sizeof(struct mapping *));
+	space->count = total;
+}
+
+/* A JIT that switches pages between writable and executable reports them over and over. */
+static bool is_known(const struct address_space *space, const struct mapping *mapping)
+{
+	const struct mapping *known = address_space_find(space, mapping->start);
+
+	return known && known->end >= mapping->end && known->dso == mapping->dso &&
+	       (mapping->dso->kind == DSO_GENERATED ||
+		mapping_offset(known, mapping->start) == mapping->offset);
+}
+
+bool address_space_add(struct address_space *space, const struct mapping *mapping)
+{
+	if (mapping->end <= mapping->start || is_known(space, mapping))
+		return false;
+
+	size_t first = first_ending_after(space, mapping->start), last = first, count = 0;
+	struct mapping *parts[3];
+
+	while (last < space->count && space->mappings[last]->start < mapping->end)
+		last++;
+	if (first < last && space->mappings[first]->start < mapping->start)
+		parts[count++] = part_of(space->mappings[first], space->mappings[first]->start,
+					 mapping->start);
+	parts[count++] = part_of(mapping, mapping->start, mapping->end);
+	if (first < last && space->mappings[last - 1]->end > mapping->end)
+		parts[count++] = part_of(space->mappings[last - 1], mapping->end,
+					 space->mappings[last - 1]->end);
+	replace(space, first, last, parts, count);
+	return true;
+}

@@ -1,0 +1,35 @@
+/* The mappings of a process or of the kernel. A new one takes the place of what it overlaps. */
+#pragma once
+
+#include "machine/dso.h"
+
+struct mapping {
+	uint64_t start;
+	uint64_t end;
+	uint64_t offset; /* in the file */
+	struct dso *dso;
+	bool anonymous; /* what runs here was generated */
+};
+
+/* A zeroed struct is an empty space. Mappings never change, so spaces share them. */
+struct address_space {
+	struct mapping **mappings; /* in address order */
+	size_t count;
+	size_t capacity;
+};
+
+void address_space_deinit(struct address_space *space);
+
+/* Into an empty space. */
+void address_space_copy(struct address_space *space, const struct address_space *from);
+
+/* Returns false where the space already said the same of those addresses. */
+bool address_space_add(struct address_space *space, const struct mapping *mapping);
+
+/* The result lasts until the space changes. */
+const struct mapping *address_space_find(const struct address_space *space, uint64_t address);
+
+static inline uint64_t mapping_offset(const struct mapping *mapping, uint64_t address)
+{
+	return address - mapping->start + mapping->offset;
+}

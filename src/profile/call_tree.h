@@ -1,0 +1,36 @@
+/* The call chains of a report's rows, merged into a tree for each row. */
+#pragma once
+
+#include "profile/table.h"
+
+struct call_tree_options {
+	/*
+	 * From callers down: a row's own samples from the outermost frame, and those of its
+	 * children from the row's function. Otherwise from the row's function up to its callers.
+	 */
+	bool callers_first;
+	/* Branches below this percentage are left out, and never built. */
+	double threshold;
+	bool relative; /* it is of the parent node, not of all samples */
+};
+
+struct call_node {
+	struct routine *routine; /* NULL for the root */
+	struct weight total;
+	struct weight own;	    /* of the chains that end here */
+	struct call_node *children; /* the heaviest first */
+	size_t child_count;
+};
+
+struct call_trees;
+
+struct call_trees *call_trees_create(const struct table *table,
+				     const struct call_tree_options *options);
+void call_trees_destroy(struct call_trees *trees);
+DEFINE_SCOPED(call_trees, call_trees_destroy)
+
+/* A row's tree, valid until the next call. */
+const struct call_node *call_trees_build(struct call_trees *trees, const struct row *row);
+
+/* Whether frames go by function rather than by symbol, as they do when the rows do. */
+bool call_trees_merge_tiers(const struct call_trees *trees);

@@ -1,0 +1,112 @@
+#include "profile/filter.h"
+
+#include "base/files.h"
+
+enum verdict {
+	UNDECIDED,
+	TAKEN,
+	REFUSED,
+};
+
+struct filter {
+	GHashTable *comms;
+	GHashTable *dsos;
+	GHashTable *symbols;
+	GArray *pids;
+	GArray *tids;
+	GArray *verdicts; /* a byte for each routine */
+};
+
+static bool add_lines(GHashTable *names, const char *path, GError **error)
+{
+	g_autofree char *text = read_file(NULL, "%s", path);
+
+	if (!text)
+		return fail_errno(error, "cannot read %s", path);
+	for (char *rest = text, *line; (line = strsep(&rest, "\n"));)
+		g_hash_table_add(names, g_strdup(g_strchomp(line)));
+	return true;
+}
+
+static bool parse_names(GHashTable **names, const char *list, GError **error)
+{
+	if (!list)
+		return true;
+
+	g_auto(GStrv) items = g_strsplit(list, ",", -1);
+
+	/* The list also counts as one name, because signatures have commas in them. */
+	*names = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+	g_hash_table_add(*names, g_strdup(list));
+	for (char **item = items; *item; item++) {
+		if (!g_str_has_prefix(*item, "file://"))
+			g_hash_table_add(*names, g_strdup(*item));
+		else if (!add_lines(*names, *item + strlen("file://"), error))
+			return false;
+	}
+	return true;
+}
+
+struct filter *filter_create(const struct filter_options *options, GError **error)
+{
+	scoped(filter) filter = g_new0(struct filter, 1);
+
+	filter->pids = options->pids ? g_array_ref(options->pids) : NULL;
+	filter->tids = options->tids ? g_array_ref(options->tids) : NULL;
+	filter->verdicts = g_array_new(FALSE, TRUE, sizeof(uint8_t));
+	if (!parse_names(&filter->comms, options->comms, error) ||
+	    !parse_names(&filter->dsos, options->dsos, error) ||
+	    !parse_names(&filter->symbols, options->symbols, error))
+		return NULL;
+	return g_steal_pointer(&filter);
+}
+
+void filter_destroy(struct filter *filter)
+{
+	g_clear_pointer(&filter->comms, g_hash_table_destroy);
+	g_clear_pointer(&filter->dsos, g_hash_table_destroy);
+	g_clear_pointer(&filter->symbols, g_hash_table_destroy);
+	g_clear_pointer(&filter->pids, g_array_unref);
+	g_clear_pointer(&filter->tids, g_array_unref);
+	g_array_unref(filter->verdicts);
+	g_free(filter);
+}
+
+static bool allows_id(const GArray *ids, int32_t id)
+{
+	for (guint i = 0; ids && i < ids->len; i++) {
+		if (g_array_index(ids, int, i) == id)
+			return true;
+	}
+	return !ids;
+}
+
+bool filter_takes_thread(const struct filter *filter, int32_t pid, int32_t tid, const char *comm)
+{
+	return !filter || (allows_id(filter->pids, pid) && allows_id(filter->tids, tid) &&
+			   (!filter->comms || g_hash_table_contains(filter->comms, comm)));
+}
+
+static bool decide(const struct filter *filter, struct routine *routine)
+{
+	if (filter->dsos && !g_hash_table_contains(filter->dsos, routine->dso->name) &&
+	    !g_hash_table_contains(filter->dsos, routine->dso->path))
+		return false;
+	return !filter->symbols ||
+	       g_hash_table_contains(filter->symbols, routine_symbol(routine)) ||
+	       g_hash_table_contains(filter->symbols, routine_function(routine));
+}
+
+bool filter_takes_routine(struct filter *filter, struct routine *routine)
+{
+	if (!filter || (!filter->dsos && !filter->symbols))
+		return true;
+	if (routine->id >= filter->verdicts->len)
+		g_array_set_size(filter->verdicts, routine->id + 1);
+
+	uint8_t *verdict = &g_array_index(filter->verdicts, uint8_t, routine->id);
+
+	if (*verdict == UNDECIDED)
+		*verdict = decide(filter, routine) ? TAKEN : REFUSED;
+	return *verdict == TAKEN;
+}

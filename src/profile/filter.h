@@ -1,0 +1,26 @@
+/* Which threads and functions the user wants to see. */
+#pragma once
+
+#include "machine/resolver.h"
+
+/* The texts are comma lists, in which "file://PATH" stands for that file's lines. All may be NULL.
+ */
+struct filter_options {
+	const char *comms;
+	const char *dsos;
+	const char *symbols;
+	GArray *pids;
+	GArray *tids;
+};
+
+struct filter;
+
+struct filter *filter_create(const struct filter_options *options, GError **error);
+void filter_destroy(struct filter *filter);
+DEFINE_SCOPED(filter, filter_destroy)
+
+/* A NULL filter takes everything. */
+bool filter_takes_thread(const struct filter *filter, int32_t pid, int32_t tid, const char *comm);
+
+/* A dso matches by name or path, and a function by symbol or function. For one resolver only. */
+bool filter_takes_routine(struct filter *filter, struct routine *routine);

@@ -1,0 +1,114 @@
+/*
+ * Samples added up by who ran and with which stack of functions. Its size follows the number of
+ * distinct stacks, not of samples. Every view but script is made from one.
+ */
+#pragma once
+
+#include "profile/replay.h"
+#include "profile/stack.h"
+
+/* What to keep beyond the thread and the sampled function. Each costs time. */
+struct profile_options {
+	bool stacks;
+	bool cpus;
+	bool hits; /* where in its function each sample fell */
+	uint64_t max_stack;
+};
+
+struct profile_context {
+	uint32_t event;
+	int32_t pid;
+	int32_t tid;
+	int32_t cpu; /* -1 where unknown or not kept */
+	const char *comm;
+};
+
+struct weight {
+	uint64_t samples;
+	uint64_t period;
+};
+
+static inline void weight_add(struct weight *sum, struct weight more)
+{
+	sum->samples += more.samples;
+	sum->period += more.period;
+}
+
+static inline double weight_percent(uint64_t part, uint64_t whole)
+{
+	return whole ? 100.0 * (double)part / (double)whole : 0;
+}
+
+/* Stands before and after each stack in `frames`. */
+#define STACK_END UINT32_MAX
+
+struct profile_entry {
+	uint32_t context;
+	uint32_t depth; /* at least 1 */
+	size_t stack;	/* where its routine ids begin in `frames`: the sampled one, then callers */
+	struct weight weight;
+};
+
+struct hit {
+	uint32_t event;
+	uint32_t routine;
+	uint32_t offset;
+	uint32_t context;
+	struct weight weight;
+};
+
+struct profile {
+	struct resolver *resolver;
+	const struct perf_meta *meta;
+	struct profile_options options;
+	struct weight *totals; /* by event */
+	uint64_t uncertain;    /* samples taken while their address was changing hands */
+	GArray *contexts;
+	GArray *entries;
+	GArray *frames; /* of uint32_t */
+	GArray *hits;
+
+	struct intmap context_index;
+	struct intmap entry_index;
+	struct intmap hit_index;
+	uint32_t last_context;
+	struct stack stack;
+	GArray *ids;
+};
+
+/* The resolver and `meta` must outlive it. */
+struct profile *profile_create(struct resolver *resolver, const struct perf_meta *meta,
+			       const struct profile_options *options);
+void profile_destroy(struct profile *profile);
+DEFINE_SCOPED(profile, profile_destroy)
+
+/* Gives the index of the entry that the sample was added to. */
+uint32_t profile_add(struct profile *profile, const struct perf_sample *sample,
+		     const struct thread *thread);
+
+/* Adds up the rest of a recording. */
+struct profile *profile_of_replay(struct replay *replay, const struct profile_options *options,
+				  GError **error);
+
+static inline const struct profile_context *profile_context(const struct profile *profile,
+							    uint32_t index)
+{
+	return &g_array_index(profile->contexts, struct profile_context, index);
+}
+
+static inline const struct profile_entry *profile_entry(const struct profile *profile,
+							uint32_t index)
+{
+	return &g_array_index(profile->entries, struct profile_entry, index);
+}
+
+static inline const uint32_t *profile_stack(const struct profile *profile,
+					    const struct profile_entry *entry)
+{
+	return &g_array_index(profile->frames, uint32_t, entry->stack);
+}
+
+static inline struct routine *profile_routine(const struct profile *profile, uint32_t id)
+{
+	return profile->resolver->routines->pdata[id];
+}

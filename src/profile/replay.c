@@ -1,0 +1,137 @@
+#include "profile/replay.h"
+
+#include "disasm/disasm.h"
+#include "kernel/event.h"
+#include "machine/disk_names.h"
+#include "machine/notes.h"
+#include "profile/time_spans.h"
+
+#include <inttypes.h>
+#include <sys/stat.h>
+
+enum {
+	PROGRESS_RECORDS = 1 << 15
+};
+
+static const char *default_path(void)
+{
+	struct stat status;
+
+	/* A script's own input is often a pipe too, so a file that is there comes first. */
+	if (access("perf.data", F_OK) < 0 && fstat(STDIN_FILENO, &status) == 0 &&
+	    S_ISFIFO(status.st_mode))
+		return "-";
+	return "perf.data";
+}
+
+struct replay *replay_open(const struct replay_options *options, struct notices *notices,
+			   GError **error)
+{
+	scoped(replay) replay = g_new0(struct replay, 1);
+
+	replay->options = options;
+	replay->machine = machine_create(&options->symbols, notices);
+	replay->resolver = resolver_create(replay->machine);
+	replay->reader = perf_reader_open(options->path ? options->path : default_path(),
+					  machine_apply_note, replay->machine, notices, error);
+	if (!replay->reader)
+		return NULL;
+	replay->meta = perf_reader_meta(replay->reader);
+	for (unsigned i = 0; i < replay->meta->event_count; i++) {
+		struct recorded_event *event = replay->meta->events[i];
+
+		if (!event->name)
+			event->name = event_name_of(&event->attr);
+	}
+	dso_set_read_build_ids(&replay->machine->dsos, replay->meta);
+	if (!perf_reader_has_notes(replay->reader))
+		replay->machine->disk_names =
+			disk_names_create(replay->meta, options->symbols.symfs, notices);
+	if (options->time &&
+	    !(replay->spans = time_spans_parse(options->time, replay->meta, error)))
+		return NULL;
+	return g_steal_pointer(&replay);
+}
+
+void replay_destroy(struct replay *replay)
+{
+	g_clear_pointer(&replay->spans, g_array_unref);
+	resolver_destroy(replay->resolver);
+	machine_destroy(replay->machine);
+	g_clear_pointer(&replay->reader, perf_reader_destroy);
+	g_free(replay);
+}
+
+static bool is_wanted(const struct replay *replay, const struct perf_sample *sample)
+{
+	const GArray *cpus = replay->options->cpus;
+
+	if (replay->spans && !time_spans_hold(replay->spans, sample->time))
+		return false;
+	for (guint i = 0; cpus && i < cpus->len; i++) {
+		if (g_array_index(cpus, int, i) == sample->cpu)
+			return true;
+	}
+	return !cpus;
+}
+
+uint64_t replay_lost(const struct replay *replay)
+{
+	return machine_lost(replay->machine, replay->meta);
+}
+
+static void warn_of_losses(const struct replay *replay)
+{
+	struct notices *notices = replay->machine->notices;
+
+	if (replay_lost(replay))
+		notice(notices,
+		       "%" PRIu64
+		       " samples were lost while recording; a larger -m or a lower -F avoids that",
+		       replay_lost(replay));
+	if (replay->malformed)
+		notice(notices,
+		       "%" PRIu64 " samples are malformed or of no known event, and are left out",
+		       replay->malformed);
+}
+
+bool replay_next(struct replay *replay, struct replay_item *item, GError **error)
+{
+	const struct replay_options *options = replay->options;
+
+	while (perf_reader_next(replay->reader, &item->record, error)) {
+		if (++replay->records % PROGRESS_RECORDS == 0 && options->progress)
+			options->progress(options->context, perf_reader_progress(replay->reader));
+		if (item->record.type != PERF_RECORD_SAMPLE) {
+			machine_apply(replay->machine, &item->record);
+			return true;
+		}
+		if (!perf_sample_parse(&item->record, &item->sample)) {
+			replay->malformed++;
+		} else if (is_wanted(replay, &item->sample)) {
+			item->thread =
+				machine_thread(replay->machine, item->sample.pid, item->sample.tid);
+			return true;
+		}
+	}
+	if (options->progress)
+		options->progress(options->context, 1);
+	warn_of_losses(replay);
+	return false;
+}
+
+unsigned replay_machine(const struct replay *replay)
+{
+	const char *name = perf_meta_text(replay->meta, FEATURE_ARCH);
+
+	return name ? disasm_machine_named(name) : disasm_native_machine();
+}
+
+bool replay_has_stacks(const struct replay *replay)
+{
+	for (unsigned i = 0; i < replay->meta->event_count; i++) {
+		if (replay->meta->events[i]->attr.sample_type & PERF_SAMPLE_CALLCHAIN)
+			return true;
+	}
+	return false;
+}

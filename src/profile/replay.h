@@ -1,0 +1,60 @@
+/* Plays a recording back: each record in time order, with the machine as it was at that moment. */
+#pragma once
+
+#include "machine/resolver.h"
+#include "perfdata/reader.h"
+
+struct replay_options {
+	const char *path; /* NULL: perf.data, or standard input where that is a pipe */
+	struct symbol_options symbols;
+	const char *time; /* as for --time, or NULL */
+	GArray *cpus;	  /* of int, or NULL */
+	/* Is called now and then with how much has been read, from 0 to 1. May be NULL. */
+	void (*progress)(void *context, double done);
+	void *context;
+};
+
+struct replay {
+	const struct replay_options *options;
+	struct perf_reader *reader;
+	struct perf_meta *meta; /* every event has a name */
+	struct machine *machine;
+	struct resolver *resolver;
+	GArray *spans; /* of struct time_span, or NULL */
+	uint64_t records;
+	uint64_t malformed;
+};
+
+struct replay_item {
+	struct perf_record record;
+	/* Only for a PERF_RECORD_SAMPLE. */
+	struct perf_sample sample;
+	struct thread *thread;
+};
+
+/* `options` must outlive the result. */
+struct replay *replay_open(const struct replay_options *options, struct notices *notices,
+			   GError **error);
+void replay_destroy(struct replay *replay);
+DEFINE_SCOPED(replay, replay_destroy)
+
+/*
+ * The next record, which the machine has already taken in. Samples outside the chosen times and
+ * CPUs are left out. At the end it warns of what was lost, and returns false; `error` is set if the
+ * recording could not be read to its end.
+ */
+bool replay_next(struct replay *replay, struct replay_item *item, GError **error);
+
+uint64_t replay_lost(const struct replay *replay);
+
+/* The ELF machine that was recorded; ours where the recording does not say. */
+unsigned replay_machine(const struct replay *replay);
+
+/* Whether any event has call chains. */
+bool replay_has_stacks(const struct replay *replay);
+
+/* An event that only tracks threads and mappings, and so has no place in a report. */
+static inline bool event_is_tracker(const struct recorded_event *event)
+{
+	return event->attr.type == PERF_TYPE_SOFTWARE && event->attr.config == PERF_COUNT_SW_DUMMY;
+}

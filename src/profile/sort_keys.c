@@ -1,0 +1,60 @@
+#include "profile/sort_keys.h"
+
+#include "profile/classes.h"
+
+static const char *const names[SORT_KEY_COUNT + 1] = {
+	"comm", "pid", "tid", "tgid", "cpu", "dso", "symbol", "function", "tier",
+};
+
+const char *sort_key_name(enum sort_key key)
+{
+	return names[key];
+}
+
+bool sort_keys_have(const struct sort_keys *keys, enum sort_key key)
+{
+	for (unsigned i = 0; i < keys->count; i++) {
+		if (keys->keys[i] == key)
+			return true;
+	}
+	return false;
+}
+
+static bool add_key(struct sort_keys *keys, const char *word, GError **error)
+{
+	/* perf users name the share among the keys. It is always the first column here. */
+	if (strcmp(word, "overhead") == 0)
+		return true;
+	for (enum sort_key key = 0; key < SORT_KEY_COUNT; key++) {
+		if (g_ascii_strncasecmp(names[key], word, strlen(word)) != 0)
+			continue;
+		if (!sort_keys_have(keys, key))
+			keys->keys[keys->count++] = key;
+		return true;
+	}
+
+	g_autofree char *all = g_strjoinv(", ", (char **)names);
+
+	return fail(error, ERROR_USAGE, "unknown sort key '%s'; the keys are %s", word, all);
+}
+
+bool sort_keys_parse(struct sort_keys *keys, const char *text, GError **error)
+{
+	g_auto(GStrv) words = g_strsplit_set(text + (text[0] == '+'), ", ", -1);
+
+	if (text[0] != '+')
+		keys->count = 0;
+	for (char **word = words; *word; word++) {
+		if (**word && !add_key(keys, *word, error))
+			return false;
+	}
+	return keys->count || fail(error, ERROR_USAGE, "no sort key was given");
+}
+
+unsigned sort_keys_aspects(const struct sort_keys *keys)
+{
+	return (sort_keys_have(keys, SORT_DSO) ? BY_DSO : 0) |
+	       (sort_keys_have(keys, SORT_SYMBOL) ? BY_SYMBOL : 0) |
+	       (sort_keys_have(keys, SORT_FUNCTION) ? BY_FUNCTION : 0) |
+	       (sort_keys_have(keys, SORT_TIER) ? BY_TIER : 0);
+}

@@ -1,0 +1,31 @@
+/* What a report's rows are told apart by. */
+#pragma once
+
+#include "base/error.h"
+
+enum sort_key {
+	SORT_COMM,
+	SORT_PID, /* a thread, as in perf */
+	SORT_TID,
+	SORT_TGID,
+	SORT_CPU,
+	SORT_DSO,
+	SORT_SYMBOL,
+	SORT_FUNCTION,
+	SORT_TIER,
+	SORT_KEY_COUNT,
+};
+
+struct sort_keys {
+	enum sort_key keys[SORT_KEY_COUNT];
+	unsigned count;
+};
+
+/* A comma list of names or their beginnings. One that starts with "+" adds to `keys`. */
+bool sort_keys_parse(struct sort_keys *keys, const char *text, GError **error);
+
+bool sort_keys_have(const struct sort_keys *keys, enum sort_key key);
+const char *sort_key_name(enum sort_key key);
+
+/* The enum routine_aspect bits that these keys tell apart. */
+unsigned sort_keys_aspects(const struct sort_keys *keys);

@@ -1,0 +1,171 @@
+#include "profile/table.h"
+
+#include "base/compare.h"
+
+static uint32_t intern_number(struct intmap *numbers, uint64_t key)
+{
+	struct intmap_slot *slot = intmap_claim(numbers, key);
+
+	if (!slot->value)
+		slot->value = numbers->count;
+	return (uint32_t)slot->value;
+}
+
+static uint64_t context_value(const struct profile_context *context, enum sort_key key)
+{
+	switch (key) {
+	case SORT_COMM:
+		return (uintptr_t)context->comm;
+	case SORT_PID:
+	case SORT_TID:
+		return (uint32_t)context->tid;
+	case SORT_TGID:
+		return (uint32_t)context->pid;
+	case SORT_CPU:
+		return (uint32_t)context->cpu;
+	default:
+		return 0;
+	}
+}
+
+/* Each key splits the classes further: a class is numbered by its parent class and its value. */
+static void classify_contexts(struct table *table)
+{
+	const struct profile *profile = table->profile;
+	const struct sort_keys *keys = &table->options.keys;
+	struct intmap values = { 0 }, classes = { 0 };
+
+	table->context_classes = g_new(uint32_t, profile->contexts->len + 1);
+	for (guint i = 0; i < profile->contexts->len; i++) {
+		const struct profile_context *context = profile_context(profile, i);
+		uint32_t class = 0;
+
+		for (unsigned k = 0; k < keys->count; k++) {
+			uint32_t value =
+				intern_number(&values, context_value(context, keys->keys[k]));
+
+			class = intern_number(&classes, pair_key(class, value));
+		}
+
+		bool taken = context->event == table->event &&
+			     filter_takes_thread(table->options.filter, context->pid, context->tid,
+						 context->comm);
+
+		table->context_classes[i] = taken ? class : UINT32_MAX;
+	}
+	intmap_deinit(&values);
+	intmap_deinit(&classes);
+}
+
+static struct row *get_row(struct table *table, const struct profile_entry *entry, uint32_t routine)
+{
+	struct intmap_slot *slot =
+		intmap_claim(&table->rows_by_class, pair_key(table->context_classes[entry->context],
+							     table->classes.of_routine[routine]));
+
+	if (!slot->pointer) {
+		struct row *row = arena_new(&table->arena, struct row);
+
+		row->context = profile_context(table->profile, entry->context);
+		row->routine = profile_routine(table->profile, routine);
+		row->id = table->rows->len;
+		row->last_entry = UINT32_MAX;
+		g_ptr_array_add(table->rows, row);
+		slot->pointer = row;
+	}
+	return slot->pointer;
+}
+
+static void count_entry(struct table *table, uint32_t index, const bool *taken)
+{
+	const struct profile_entry *entry = profile_entry(table->profile, index);
+	const uint32_t *stack = profile_stack(table->profile, entry);
+	uint32_t depth = table->options.children ? entry->depth : 1;
+
+	for (uint32_t i = 0; i < depth; i++) {
+		if (!taken[stack[i]])
+			continue;
+
+		struct row *row = get_row(table, entry, stack[i]);
+
+		if (i == 0) {
+			weight_add(&row->self, entry->weight);
+			weight_add(&table->total, entry->weight);
+			/* A thread goes by the last name that it had. */
+			row->context =
+				MAX(row->context, profile_context(table->profile, entry->context));
+		}
+		/* A function that calls itself counts once. */
+		if (row->last_entry != index)
+			weight_add(&row->children, entry->weight);
+		row->last_entry = index;
+	}
+}
+
+static int compare_by_key(const struct row *a, const struct row *b, enum sort_key key)
+{
+	switch (key) {
+	case SORT_COMM:
+		return strcmp(a->context->comm, b->context->comm);
+	case SORT_DSO:
+		return strcmp(a->routine->dso->name, b->routine->dso->name);
+	case SORT_SYMBOL:
+		return strcmp(routine_symbol(a->routine), routine_symbol(b->routine));
+	case SORT_FUNCTION:
+		return strcmp(routine_function(a->routine), routine_function(b->routine));
+	case SORT_TIER:
+		return g_strcmp0(routine_tier(a->routine), routine_tier(b->routine));
+	default:
+		return compare_u64(context_value(a->context, key), context_value(b->context, key));
+	}
+}
+
+static int compare_rows(const void *left, const void *right, void *context)
+{
+	const struct row *a = *(const struct row *const *)left,
+			 *b = *(const struct row *const *)right;
+	const struct table *table = context;
+	int order = compare_u64(b->children.period, a->children.period);
+
+	/* Of rows with the same total, the caller has less of its own, and comes first. */
+	if (!order)
+		order = compare_u64(a->self.period, b->self.period);
+	for (unsigned i = 0; !order && i < table->options.keys.count; i++)
+		order = compare_by_key(a, b, table->options.keys.keys[i]);
+	return order;
+}
+
+struct table *table_create(const struct profile *profile, uint32_t event,
+			   const struct table_options *options)
+{
+	struct table *table = g_new0(struct table, 1);
+	const GPtrArray *routines = profile->resolver->routines;
+	g_autofree bool *taken = g_new0(bool, routines->len + 1);
+
+	table->profile = profile;
+	table->options = *options;
+	table->event = event;
+	table->rows = g_ptr_array_new();
+	routine_classes_init(&table->classes, profile->resolver, sort_keys_aspects(&options->keys));
+	classify_contexts(table);
+	for (guint id = 0; id < routines->len; id++)
+		taken[id] = filter_takes_routine(options->filter, routines->pdata[id]);
+	for (guint i = 0; i < profile->entries->len; i++) {
+		if (table_takes_entry(table, profile_entry(profile, i)))
+			count_entry(table, i, taken);
+	}
+	if (!options->relative)
+		table->total = profile->totals[event];
+	g_ptr_array_sort_with_data(table->rows, compare_rows, table);
+	return table;
+}
+
+void table_destroy(struct table *table)
+{
+	routine_classes_deinit(&table->classes);
+	intmap_deinit(&table->rows_by_class);
+	arena_deinit(&table->arena);
+	g_ptr_array_unref(table->rows);
+	g_free(table->context_classes);
+	g_free(table);
+}

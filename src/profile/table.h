@@ -1,0 +1,63 @@
+/* The rows of a report: one event's samples, grouped by the sort keys, the heaviest first. */
+#pragma once
+
+#include "profile/classes.h"
+#include "profile/filter.h"
+#include "profile/profile.h"
+#include "profile/sort_keys.h"
+
+struct table_options {
+	struct sort_keys keys;
+	bool children;	       /* also count each sample for the callers in its stack */
+	bool relative;	       /* shares are of what passed the filter, not of all samples */
+	struct filter *filter; /* or NULL */
+};
+
+struct row {
+	/* One of those that the row stands for. Only what the sort keys name is common to all. */
+	const struct profile_context *context;
+	struct routine *routine;
+	struct weight self;
+	struct weight children; /* includes `self` */
+	uint32_t id;		/* dense, from 0, in no order */
+	uint32_t last_entry;
+};
+
+struct table {
+	const struct profile *profile;
+	struct table_options options;
+	uint32_t event;
+	struct weight total;
+	GPtrArray *rows;
+
+	struct routine_classes classes;
+	uint32_t *context_classes; /* UINT32_MAX where a context is left out */
+	struct intmap rows_by_class;
+	struct arena arena;
+};
+
+/* The profile must not change while the table lives. */
+struct table *table_create(const struct profile *profile, uint32_t event,
+			   const struct table_options *options);
+void table_destroy(struct table *table);
+DEFINE_SCOPED(table, table_destroy)
+
+/* The row that a frame of an entry counts for, or NULL. */
+static inline struct row *table_row_of(const struct table *table, const struct profile_entry *entry,
+				       uint32_t routine)
+{
+	return intmap_pointer(&table->rows_by_class,
+			      pair_key(table->context_classes[entry->context],
+				       table->classes.of_routine[routine]));
+}
+
+static inline bool table_takes_entry(const struct table *table, const struct profile_entry *entry)
+{
+	return table->context_classes[entry->context] != UINT32_MAX;
+}
+
+/* What the row is ranked by: its weight with children where those are counted. */
+static inline struct weight table_weight(const struct table *table, const struct row *row)
+{
+	return table->options.children ? row->children : row->self;
+}

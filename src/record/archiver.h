@@ -1,0 +1,29 @@
+/*
+ * Puts the names and bytes of sampled native and kernel functions into the recording, so that it
+ * needs no file on disk later. Symbol tables load on a thread of their own, to keep the recorder's
+ * looks at generated code on time.
+ */
+#pragma once
+
+#include "machine/dso.h"
+#include "record/sink.h"
+
+struct archiver;
+
+struct archiver *archiver_create(const struct record_sink *sink, struct notices *notices);
+void archiver_destroy(struct archiver *archiver);
+
+bool archiver_knows(const struct archiver *archiver, const struct dso *dso);
+
+/* Makes a dso known. It takes over `fd`, which is -1 for the kernel, the vdso or a lost file. */
+void archiver_add(struct archiver *archiver, const struct dso *dso, int fd);
+
+/* Asks for the function at an offset in a known file, or at an address in the kernel. */
+void archiver_want(struct archiver *archiver, const struct dso *dso, uint64_t place,
+		   bool with_code);
+
+/* Sets the thread to work on what was asked for, and passes on the notes that it has finished. */
+void archiver_exchange(struct archiver *archiver);
+
+/* Waits for all of them, and appends the files' entries for FEATURE_BUILD_ID. */
+void archiver_finish(struct archiver *archiver, GByteArray *build_ids);

@@ -1,0 +1,22 @@
+/* Copies the pages of sampled code out of one live process, and notices when they change. */
+#pragma once
+
+#include "disasm/targets.h"
+#include "machine/machine.h"
+
+struct copier;
+
+struct copier *copier_create(const struct process *process, struct notices *notices);
+void copier_destroy(struct copier *copier);
+
+/* One round of looks, all with the same time. */
+struct copier_round {
+	pid_t tid; /* a thread that is alive: the first one may have exited */
+	uint64_t time;
+	GByteArray *entries;   /* of a NOTE_CODE */
+	target_handler *calls; /* is told what the new bytes seem to call */
+	void *context;
+};
+
+/* Looks at the code around a sampled address. The process's timeline tells how far that reaches. */
+void copier_look(struct copier *copier, const struct copier_round *round, uint64_t address);

@@ -1,0 +1,314 @@
+#include "record/follower.h"
+
+#include "base/clock.h"
+#include "jit/jitdump.h"
+#include "jit/watch.h"
+#include "machine/notes.h"
+#include "record/copier.h"
+
+#include <sys/mman.h>
+
+enum {
+	LARGEST_NOTE = 1 << 20,
+	/* Among many processes with generated code, those that do not run are polled less often. */
+	FEW_PROCESSES = 16,
+	IDLE_POLL_STEPS = 25,
+};
+
+struct followed {
+	struct follower *follower;
+	struct process *process;
+	struct jit_watch *watch;
+	struct copier *copier;
+	GArray *sampled;
+	GArray *leaves;
+	pid_t last_tid;
+};
+
+struct follower {
+	struct follower_setup setup;
+	GPtrArray *all;
+	struct intmap by_process;
+	struct intmap launched; /* the pids of the workload and its descendants */
+	GByteArray *note;	/* entries for the process whose turn it is */
+	size_t empty_note_size;
+	uint64_t clock_offset; /* from CLOCK_MONOTONIC to the samples' clock */
+	unsigned steps;
+	unsigned active_count;
+};
+
+static void measure_clock(struct follower *follower)
+{
+	if (follower->setup.clock != CLOCK_MONOTONIC)
+		follower->clock_offset = clock_read(follower->setup.clock) - clock_now();
+}
+
+static void free_followed(void *item)
+{
+	struct followed *followed = item;
+
+	intmap_remove(&followed->follower->by_process, (uintptr_t)followed->process);
+	jit_watch_destroy(followed->watch);
+	copier_destroy(followed->copier);
+	g_array_unref(followed->sampled);
+	g_array_unref(followed->leaves);
+	g_free(followed);
+}
+
+struct follower *follower_create(const struct follower_setup *setup)
+{
+	struct follower *follower = g_new0(struct follower, 1);
+
+	follower->setup = *setup;
+	follower->all = g_ptr_array_new_with_free_func(free_followed);
+	follower->note = g_byte_array_new();
+	if (setup->launch)
+		intmap_claim(&follower->launched, (uint32_t)setup->workload)->value = true;
+	measure_clock(follower);
+	return follower;
+}
+
+void follower_destroy(struct follower *follower)
+{
+	g_ptr_array_unref(follower->all);
+	intmap_deinit(&follower->by_process);
+	intmap_deinit(&follower->launched);
+	g_byte_array_unref(follower->note);
+	g_free(follower);
+}
+
+static struct followed *find(const struct follower *follower, const struct process *process)
+{
+	return intmap_pointer(&follower->by_process, (uintptr_t)process);
+}
+
+static struct followed *follow(struct follower *follower, struct process *process)
+{
+	struct notices *notices = follower->setup.machine->notices;
+	struct process_view *view = process_view_create(process->pid, NULL);
+	bool launched = intmap_get(&follower->launched, (uint32_t)process->pid);
+	struct followed *followed = g_new0(struct followed, 1);
+
+	followed->follower = follower;
+	followed->process = process;
+	followed->watch = jit_watch_create(
+		view ? view : process_view_guess(process->pid, NULL),
+		launched ? follower->setup.launch : NULL,
+		process->since ? process->since - follower->clock_offset : 0, notices);
+	followed->copier = copier_create(process, notices);
+	followed->sampled = g_array_new(FALSE, FALSE, sizeof(uint64_t));
+	followed->leaves = g_array_new(FALSE, FALSE, sizeof(uint64_t));
+	g_ptr_array_add(follower->all, followed);
+	intmap_claim(&follower->by_process, (uintptr_t)process)->pointer = followed;
+	return followed;
+}
+
+static void show_mapping(const struct followed *followed, const struct mapping *mapping)
+{
+	struct process_mapping shown = {
+		.start = mapping->start,
+		.end = mapping->end,
+		.offset = mapping->offset,
+		.protection = PROT_READ | PROT_EXEC,
+		.path = mapping->dso->kind == DSO_GENERATED ? "//anon" : mapping->dso->path,
+	};
+
+	jit_watch_mapped(followed->watch, &shown);
+}
+
+static struct followed *adopt(struct follower *follower, struct process *process)
+{
+	struct followed *followed = find(follower, process);
+
+	if (followed)
+		return followed;
+	followed = follow(follower, process);
+	for (size_t i = 0; i < process->space.count; i++)
+		show_mapping(followed, process->space.mappings[i]);
+	return followed;
+}
+
+void follower_adopt(struct follower *follower, struct process *process)
+{
+	adopt(follower, process);
+}
+
+static void see_fork(struct follower *follower, const struct perf_record *record)
+{
+	struct task_record task;
+
+	if (!task_record_parse(record, &task) || task.pid == task.parent_pid)
+		return;
+	if (intmap_get(&follower->launched, (uint32_t)task.parent_pid))
+		intmap_claim(&follower->launched, (uint32_t)task.pid)->value = true;
+	else
+		intmap_remove(&follower->launched, (uint32_t)task.pid);
+}
+
+/* A forked child is left alone until it shows generated code: most of them only exec. */
+static void see_mapping(struct follower *follower, const struct perf_record *record)
+{
+	struct mmap_record mmap;
+
+	if (!record->time || perf_record_in_kernel(record) || !mmap_record_parse(record, &mmap))
+		return;
+
+	struct process *process = machine_process(follower->setup.machine, mmap.pid);
+	const struct mapping *mapping =
+		process ? address_space_find(&process->space, mmap.start) : NULL;
+
+	if (mapping && find(follower, process))
+		show_mapping(find(follower, process), mapping);
+	else if (mapping && (mapping->anonymous || path_is_jitdump(mmap.path)))
+		adopt(follower, process);
+}
+
+void follower_see(struct follower *follower, const struct perf_record *record)
+{
+	struct comm_record comm;
+
+	if (record->type == PERF_RECORD_FORK)
+		see_fork(follower, record);
+	else if (record->type == PERF_RECORD_MMAP2)
+		see_mapping(follower, record);
+	else if (record->type == PERF_RECORD_COMM && comm_record_parse(record, &comm) && comm.exec)
+		follow(follower, machine_process(follower->setup.machine, comm.pid));
+}
+
+void follower_sampled(struct follower *follower, const struct thread *thread, uint64_t address,
+		      bool is_leaf)
+{
+	struct followed *followed = adopt(follower, thread->process);
+
+	followed->last_tid = thread->tid;
+	g_array_append_val(followed->sampled, address);
+	if (is_leaf)
+		g_array_append_val(followed->leaves, address);
+}
+
+const struct process_view *follower_view(const struct follower *follower,
+					 const struct process *process)
+{
+	const struct followed *followed = find(follower, process);
+
+	return followed ? jit_watch_view(followed->watch) : NULL;
+}
+
+static void begin_note(const struct followed *followed)
+{
+	struct follower *follower = followed->follower;
+
+	note_pack_process(g_byte_array_set_size(follower->note, 0), followed->process->pid,
+			  followed->process->since);
+	follower->empty_note_size = follower->note->len;
+}
+
+/* Passes the note on once it has more than `size` bytes of entries. */
+static void send_note(const struct followed *followed, enum note_kind kind, size_t size)
+{
+	struct follower *follower = followed->follower;
+	const struct record_sink *sink = follower->setup.sink;
+
+	if (follower->note->len - follower->empty_note_size <= size)
+		return;
+	sink->note(sink->context, kind, follower->note->data, follower->note->len);
+	begin_note(followed);
+}
+
+static uint64_t sample_time(const struct follower *follower, uint64_t monotonic)
+{
+	return monotonic ? monotonic + follower->clock_offset : 0;
+}
+
+static void appeared(void *context, const struct sighting *found)
+{
+	const struct followed *followed = context;
+	struct sighting sighting = *found;
+
+	sighting.absent = sample_time(followed->follower, found->absent);
+	sighting.seen = sample_time(followed->follower, found->seen);
+	note_pack_appeared(followed->follower->note, &sighting);
+	send_note(followed, NOTE_SIGHTINGS, LARGEST_NOTE);
+
+	/* Our own timeline only tells the copier where bodies begin and end. */
+	sighting.symbol = "";
+	sighting.details = NULL;
+	sighting.origin = found->origin == ORIGIN_PERF_MAP ? ORIGIN_PERF_MAP : ORIGIN_JITDUMP;
+	timeline_add(followed->process->timeline, &sighting);
+}
+
+static void vanished(void *context, uint64_t address, uint64_t monotonic)
+{
+	const struct followed *followed = context;
+	uint64_t time = sample_time(followed->follower, monotonic);
+
+	note_pack_vanished(followed->follower->note, address, time);
+	timeline_remove(followed->process->timeline, address, time);
+}
+
+static void read_names(struct followed *followed, bool last)
+{
+	struct sighting_sink sink = { appeared, vanished, followed };
+	struct jit_poll poll = {
+		.sink = &sink,
+		.sampled = (const uint64_t *)followed->sampled->data,
+		.sampled_count = followed->sampled->len,
+		.complete = last,
+		.last = last,
+	};
+
+	begin_note(followed);
+	jit_watch_poll(followed->watch, &poll);
+	send_note(followed, NOTE_SIGHTINGS, 0);
+}
+
+static void pass_on_call(void *context, uint64_t target)
+{
+	const struct followed *followed = context;
+	const struct follower_setup *setup = &followed->follower->setup;
+
+	setup->calls(setup->context, followed->process, target);
+}
+
+static void copy_code(struct followed *followed)
+{
+	struct copier_round round = {
+		.tid = followed->last_tid,
+		.time = sample_time(followed->follower, clock_now()),
+		.entries = followed->follower->note,
+		.calls = pass_on_call,
+		.context = followed,
+	};
+
+	begin_note(followed);
+	for (guint i = 0; i < followed->leaves->len; i++) {
+		copier_look(followed->copier, &round, g_array_index(followed->leaves, uint64_t, i));
+		send_note(followed, NOTE_CODE, LARGEST_NOTE);
+	}
+	send_note(followed, NOTE_CODE, 0);
+}
+
+void follower_step(struct follower *follower, bool last)
+{
+	bool poll_idle =
+		follower->active_count <= FEW_PROCESSES || follower->steps % IDLE_POLL_STEPS == 0;
+
+	measure_clock(follower);
+	follower->steps++;
+	follower->active_count = 0;
+	for (guint i = follower->all->len; i-- > 0;) {
+		struct followed *followed = follower->all->pdata[i];
+		bool done = last || followed->process->ended;
+		bool active = jit_watch_is_active(followed->watch);
+
+		follower->active_count += active;
+		if (active && (done || poll_idle || followed->sampled->len))
+			read_names(followed, done);
+		if (followed->leaves->len && !followed->process->ended)
+			copy_code(followed);
+		g_array_set_size(followed->sampled, 0);
+		g_array_set_size(followed->leaves, 0);
+		if (done)
+			g_ptr_array_remove_index_fast(follower->all, i);
+	}
+}

@@ -1,0 +1,44 @@
+/* Follows the generated code of the recorded processes: its names, and the bytes of what is hit. */
+#pragma once
+
+#include "disasm/targets.h"
+#include "jit/launch.h"
+#include "machine/machine.h"
+#include "process/view.h"
+#include "record/sink.h"
+
+#include <time.h>
+
+struct follower_setup {
+	struct machine *machine;
+	const struct record_sink *sink;
+	clockid_t clock;
+	/* The workload and the settings that it was launched with, where there are any. */
+	pid_t workload;
+	struct jit_launch *launch;
+	/* Is told of the addresses that copied code seems to call. */
+	void (*calls)(void *context, struct process *process, uint64_t target);
+	void *context;
+};
+
+struct follower;
+
+struct follower *follower_create(const struct follower_setup *setup);
+void follower_destroy(struct follower *follower);
+
+/* Takes each record but the samples, after the machine has. */
+void follower_see(struct follower *follower, const struct perf_record *record);
+
+/* Starts on a process that was running before we began. It does nothing the second time. */
+void follower_adopt(struct follower *follower, struct process *process);
+
+/* An address in generated code that a sample, or one of its callers, has hit. */
+void follower_sampled(struct follower *follower, const struct thread *thread, uint64_t address,
+		      bool is_leaf);
+
+/* The process's view of the machine, if it is being followed. */
+const struct process_view *follower_view(const struct follower *follower,
+					 const struct process *process);
+
+/* Reads new names, then copies. It lets go of processes that have ended; with `last`, of all. */
+void follower_step(struct follower *follower, bool last);

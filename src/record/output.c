@@ -1,0 +1,94 @@
+#include "record/output.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+
+static bool take_standard_output(struct output *output, GError **error)
+{
+	if (isatty(STDOUT_FILENO))
+		return fail(error, ERROR_USAGE, "-o - would write the recording to the terminal");
+	output->fd = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+	output->pipe = true;
+	return (output->fd >= 0 && dup2(STDERR_FILENO, STDOUT_FILENO) >= 0) ||
+	       fail_errno(error, "cannot write to standard output");
+}
+
+/* Devices, FIFOs and the links to open files are written to, not replaced. */
+static bool is_written_in_place(const char *path)
+{
+	struct stat status;
+
+	return g_str_has_prefix(path, "/dev/fd/") || g_str_has_prefix(path, "/dev/std") ||
+	       g_str_has_prefix(path, "/proc/") ||
+	       (stat(path, &status) == 0 && !S_ISREG(status.st_mode));
+}
+
+static bool open_file(struct output *output, GError **error)
+{
+	if (is_written_in_place(output->path)) {
+		output->fd = open(output->path, O_WRONLY | O_TRUNC | O_CLOEXEC | O_NOCTTY);
+		output->pipe = true;
+	} else {
+		g_autofree char *folder = g_path_get_dirname(output->path);
+		g_autofree char *temporary = g_build_filename(folder, ".jitlens-XXXXXX", NULL);
+
+		output->fd = mkostemp(temporary, O_CLOEXEC);
+		output->temporary = output->fd >= 0 ? g_steal_pointer(&temporary) : NULL;
+	}
+	return output->fd >= 0 || fail_errno(error, "cannot create %s", output->path);
+}
+
+struct output *output_create(const char *path, GError **error)
+{
+	scoped(output) output = g_new0(struct output, 1);
+	bool standard = strcmp(path, "-") == 0;
+
+	output->fd = -1;
+	output->path = g_strdup(standard ? "standard output" : path);
+	return (standard ? take_standard_output : open_file)(output, error)
+		       ? g_steal_pointer(&output)
+		       : NULL;
+}
+
+void output_destroy(struct output *output)
+{
+	if (output->temporary)
+		unlink(output->temporary);
+	fd_close(&output->fd);
+	g_free(output->temporary);
+	g_free(output->path);
+	g_free(output);
+}
+
+bool output_commit(struct output *output, GError **error)
+{
+	g_autofree char *old = g_strconcat(output->path, ".old", NULL);
+	struct stat status;
+
+	if (!output->temporary)
+		return true;
+	if (lstat(output->path, &status) == 0 && status.st_size > 0 &&
+	    rename(output->path, old) < 0)
+		return fail_errno(error, "cannot move %s to %s", output->path, old);
+	if (rename(output->temporary, output->path) < 0)
+		return fail_errno(error, "cannot create %s", output->path);
+	g_clear_pointer(&output->temporary, g_free);
+	return true;
+}
+
+static void add_record(void *writer, const struct perf_record *record)
+{
+	perf_writer_add_records(writer, record->start, record->size);
+}
+
+static void add_note(void *writer, enum note_kind kind, const void *payload, size_t size)
+{
+	perf_writer_add_note(writer, kind, payload, size);
+}
+
+struct record_sink output_sink(struct perf_writer *writer)
+{
+	return (struct record_sink){ add_record, add_note, writer };
+}

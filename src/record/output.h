@@ -1,0 +1,27 @@
+/*
+ * The file that a recording goes to. It has another name until output_commit(), so that a run that
+ * fails to start leaves the earlier recording and its FILE.old as they were.
+ */
+#pragma once
+
+#include "base/scoped.h"
+#include "perfdata/writer.h"
+#include "record/sink.h"
+
+struct output {
+	int fd;
+	bool pipe; /* it cannot be seeked, so it gets the form for pipes */
+	char *path;
+	char *temporary; /* or NULL */
+};
+
+/* "-" is standard output, which a workload that is forked later gets as standard error instead. */
+struct output *output_create(const char *path, GError **error);
+void output_destroy(struct output *output);
+DEFINE_SCOPED(output, output_destroy)
+
+/* Moves an earlier recording to FILE.old, and takes its place. */
+bool output_commit(struct output *output, GError **error);
+
+/* A sink that adds to a writer. */
+struct record_sink output_sink(struct perf_writer *writer);

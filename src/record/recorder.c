@@ -1,0 +1,282 @@
+#include "record/recorder.h"
+
+#include "base/clock.h"
+#include "kernel/sampler.h"
+#include "perfdata/order.h"
+#include "process/lifetime.h"
+#include "process/status.h"
+#include "record/host.h"
+#include "record/scout.h"
+#include "record/synthesize.h"
+
+/* A perf map has no times, so this is how exactly its lines are dated. */
+#define STEP_TIME (10 * MILLISECOND)
+#define ARCHIVE_INTERVAL (100 * MILLISECOND)
+#define TIDY_INTERVAL (5 * SECOND)
+
+struct recorder {
+	const struct recorder_options *options;
+	struct sampling_target target;
+	struct notices *notices;
+	struct record_sink sink;
+	struct perf_meta meta;
+
+	struct jit_launch *launch;
+	struct workload *workload;
+	struct lifetime *lifetime;
+	struct sampler *sampler;
+	struct machine *machine;
+	struct follower *follower;
+	struct archiver *archiver;
+	struct scout *scout;
+
+	GByteArray *records;
+	struct record_order order;
+	uint64_t next_step;
+	uint64_t end_of_delay; /* or TIME_NEVER */
+	uint64_t next_archive;
+	uint64_t next_tidy;
+	uint64_t samples;
+	uint64_t sample_times[2]; /* the first and the last */
+};
+
+/* With -p or -t, a command only sets the length of the run, so it is left as it is. */
+static bool fork_workload(struct recorder *recorder, GError **error)
+{
+	const struct recorder_options *options = recorder->options;
+
+	if (!options->command || !options->command[0])
+		return true;
+	if (!options->no_jit_env && !target_has_tasks(&options->target))
+		recorder->launch = jit_launch_create(options->command);
+	recorder->workload = recorder->launch ? workload_create(recorder->launch->argv,
+								recorder->launch->envp, error)
+					      : workload_create(options->command, NULL, error);
+	if (recorder->workload)
+		recorder->target.workload = recorder->workload->pid;
+	return recorder->workload;
+}
+
+struct recorder *recorder_create(const struct recorder_options *options, struct notices *notices,
+				 GError **error)
+{
+	scoped(recorder) recorder = g_new0(struct recorder, 1);
+
+	recorder->options = options;
+	recorder->target = options->target;
+	recorder->notices = notices;
+	recorder->records = g_byte_array_new();
+	recorder->machine = machine_create(&(struct symbol_options){ 0 }, notices);
+	if (!fork_workload(recorder, error))
+		return NULL;
+	recorder->lifetime =
+		lifetime_create(recorder->workload, recorder->target.pids, recorder->target.tids);
+	recorder->sampler = sampler_create(&options->sampling, &recorder->target,
+					   options->delay_ms > 0, &recorder->meta, notices, error);
+	if (!recorder->sampler)
+		return NULL;
+	host_describe(&recorder->meta, options->argv, options->sampling.clock);
+	return g_steal_pointer(&recorder);
+}
+
+void recorder_destroy(struct recorder *recorder)
+{
+	if (recorder->lifetime)
+		lifetime_finish(recorder->lifetime);
+	g_clear_pointer(&recorder->scout, scout_destroy);
+	g_clear_pointer(&recorder->follower, follower_destroy);
+	g_clear_pointer(&recorder->archiver, archiver_destroy);
+	g_clear_pointer(&recorder->sampler, sampler_destroy);
+	g_clear_pointer(&recorder->lifetime, lifetime_destroy);
+	g_clear_pointer(&recorder->workload, workload_destroy);
+	g_clear_pointer(&recorder->launch, jit_launch_destroy);
+	machine_destroy(recorder->machine);
+	record_order_deinit(&recorder->order);
+	g_byte_array_unref(recorder->records);
+	perf_meta_deinit(&recorder->meta);
+	g_free(recorder);
+}
+
+struct perf_meta *recorder_meta(struct recorder *recorder)
+{
+	return &recorder->meta;
+}
+
+static void take_sample(struct recorder *recorder, const struct perf_record *record)
+{
+	struct perf_sample sample;
+
+	if (!recorder->samples++ || record->time < recorder->sample_times[0])
+		recorder->sample_times[0] = record->time;
+	recorder->sample_times[1] = MAX(recorder->sample_times[1], record->time);
+	if (perf_sample_parse(record, &sample))
+		scout_sample(recorder->scout, &sample);
+}
+
+/* Passes on what is in `records`, in time order. */
+static void deliver(struct recorder *recorder)
+{
+	struct timed_record next;
+
+	for (guint at = 0; at < recorder->records->len;) {
+		struct perf_record record =
+			perf_record_at(&recorder->meta, recorder->records->data + at);
+
+		record_order_push(&recorder->order, perf_record_time(&record), record.start);
+		at += record.size;
+	}
+	record_order_release(&recorder->order, TIME_NEVER);
+	while (record_order_take(&recorder->order, &next)) {
+		struct perf_record record = perf_record_at(&recorder->meta, next.start);
+
+		record.time = next.time;
+		if (record.type == PERF_RECORD_SAMPLE) {
+			take_sample(recorder, &record);
+		} else {
+			machine_apply(recorder->machine, &record);
+			follower_see(recorder->follower, &record);
+		}
+		recorder->sink.record(recorder->sink.context, &record);
+	}
+	g_byte_array_set_size(recorder->records, 0);
+}
+
+static void describe_tasks(struct recorder *recorder, const GArray *ids)
+{
+	for (guint i = 0; ids && i < ids->len; i++) {
+		struct process_status status;
+
+		if (!process_status_read(g_array_index(ids, pid_t, i), &status, NULL) ||
+		    machine_process(recorder->machine, status.pid))
+			continue;
+		if (!synthesize_process(recorder->records, sampler_tracker(recorder->sampler),
+					status.pid))
+			notice_once(
+				recorder->notices, "unreadable mappings",
+				"may not read /proc/%d/maps, so the code that was mapped there before now has no names; run as root or with CAP_SYS_PTRACE",
+				status.pid);
+		deliver(recorder);
+
+		/* Of all the processes on a machine, only those that get samples are worth
+		 * following. */
+		struct process *process = machine_process(recorder->machine, status.pid);
+
+		if (process && target_has_tasks(&recorder->target))
+			follower_adopt(recorder->follower, process);
+	}
+}
+
+static bool samples_kernel(const struct perf_meta *meta)
+{
+	for (unsigned i = 0; i < meta->event_count; i++) {
+		if (!meta->events[i]->attr.exclude_kernel)
+			return true;
+	}
+	return false;
+}
+
+static void describe_present(struct recorder *recorder)
+{
+	const struct recorded_event *tracker = sampler_tracker(recorder->sampler);
+
+	if (samples_kernel(&recorder->meta))
+		synthesize_kernel(recorder->records, tracker);
+	if (target_is_system_wide(&recorder->target)) {
+		g_autoptr(GArray) everyone = process_list();
+
+		describe_tasks(recorder, everyone);
+	} else if (target_has_tasks(&recorder->target)) {
+		describe_tasks(recorder, recorder->target.pids);
+		describe_tasks(recorder, recorder->target.tids);
+	} else {
+		synthesize_name(recorder->records, tracker, recorder->target.workload);
+	}
+	deliver(recorder);
+}
+
+static void scout_call(void *context, struct process *process, uint64_t target)
+{
+	scout_callee(((struct recorder *)context)->scout, process, target);
+}
+
+bool recorder_start(struct recorder *recorder, const struct record_sink *sink, GError **error)
+{
+	uint64_t delay = recorder->options->delay_ms * MILLISECOND;
+	struct follower_setup setup = {
+		.machine = recorder->machine,
+		.sink = &recorder->sink,
+		.clock = recorder->options->sampling.clock,
+		.workload = recorder->target.workload,
+		.launch = recorder->launch,
+		.calls = scout_call,
+		.context = recorder,
+	};
+
+	recorder->sink = *sink;
+	recorder->follower = follower_create(&setup);
+	recorder->archiver = archiver_create(&recorder->sink, recorder->notices);
+	recorder->scout = scout_create(recorder->machine, recorder->follower, recorder->archiver);
+	/* Tracking comes first, so that nothing falls between the description and the events. */
+	sampler_start(recorder->sampler);
+	describe_present(recorder);
+	if (recorder->workload && !workload_start(recorder->workload, error))
+		return false;
+	recorder->next_step = clock_now();
+	recorder->end_of_delay = delay ? recorder->next_step + delay : TIME_NEVER;
+	recorder->next_tidy = recorder->next_step + TIDY_INTERVAL;
+	return true;
+}
+
+static void collect(struct recorder *recorder, bool last)
+{
+	sampler_drain(recorder->sampler, recorder->records);
+	deliver(recorder);
+	follower_step(recorder->follower, last);
+	scout_next_step(recorder->scout);
+}
+
+bool recorder_step(struct recorder *recorder, int wake_fd)
+{
+	const int fds[] = { lifetime_fd(recorder->lifetime), wake_fd };
+	uint64_t wake = MIN(recorder->next_step, recorder->end_of_delay), now = clock_now();
+
+	sampler_wait(recorder->sampler, fds, G_N_ELEMENTS(fds), wake - MIN(wake, now));
+	now = clock_now();
+	recorder->next_step = now + STEP_TIME;
+	if (now >= recorder->end_of_delay) {
+		sampler_end_delay(recorder->sampler);
+		recorder->end_of_delay = TIME_NEVER;
+	}
+	if (lifetime_is_over(recorder->lifetime))
+		return false;
+	collect(recorder, false);
+	if (now >= recorder->next_archive) {
+		archiver_exchange(recorder->archiver);
+		recorder->next_archive = now + ARCHIVE_INTERVAL;
+	}
+	if (now >= recorder->next_tidy) {
+		machine_forget_ended(recorder->machine);
+		recorder->next_tidy = now + TIDY_INTERVAL;
+	}
+	return true;
+}
+
+struct recorder_totals recorder_finish(struct recorder *recorder)
+{
+	GByteArray *build_ids = g_byte_array_new();
+
+	sampler_stop(recorder->sampler);
+	sampler_pack_losses(recorder->sampler, recorder->records,
+			    clock_read(recorder->options->sampling.clock));
+	collect(recorder, true);
+	host_pack_kernel_build_id(build_ids);
+	archiver_finish(recorder->archiver, build_ids);
+	perf_meta_take_feature(&recorder->meta, FEATURE_BUILD_ID, build_ids);
+	perf_meta_set_feature(&recorder->meta, FEATURE_SAMPLE_TIME, recorder->sample_times,
+			      sizeof(recorder->sample_times));
+	return (struct recorder_totals){
+		.samples = recorder->samples,
+		.lost = machine_lost(recorder->machine, &recorder->meta),
+		.status = lifetime_finish(recorder->lifetime),
+	};
+}

@@ -1,0 +1,22 @@
+/*
+ * Looks at the addresses in each sample, and sends each new one to whoever will keep what is needed
+ * to name it later: the follower for generated code, the archiver for the rest.
+ */
+#pragma once
+
+#include "record/archiver.h"
+#include "record/follower.h"
+
+struct scout;
+
+struct scout *scout_create(struct machine *machine, struct follower *follower,
+			   struct archiver *archiver);
+void scout_destroy(struct scout *scout);
+
+void scout_sample(struct scout *scout, const struct perf_sample *sample);
+
+/* An address that generated code seems to call. */
+void scout_callee(struct scout *scout, struct process *process, uint64_t address);
+
+/* Generated code can change, so the follower hears of an address again in each step. */
+void scout_next_step(struct scout *scout);

@@ -1,0 +1,120 @@
+#include "record/synthesize.h"
+
+#include "base/files.h"
+#include "base/pack.h"
+#include "machine/dso.h"
+#include "process/maps.h"
+#include "process/status.h"
+#include "symbols/kallsyms.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <sys/mman.h>
+
+/* Finding the real end takes all of kallsyms. No image is larger, and modules cut it short. */
+#define KERNEL_IMAGE_SIZE (UINT64_C(64) << 20)
+
+static void end_record(GByteArray *to, size_t start, const struct recorded_event *tracker,
+		       pid_t pid, pid_t tid)
+{
+	perf_trailer_pack(to, start, tracker, pid, tid, 0);
+	perf_record_end(to, start);
+}
+
+static void pack_kernel_mapping(GByteArray *to, const struct recorded_event *tracker,
+				const char *name, uint64_t address, uint64_t size, uint64_t offset)
+{
+	size_t start = perf_record_begin(to, PERF_RECORD_MMAP, PERF_RECORD_MISC_KERNEL);
+
+	pack_u32(to, UINT32_MAX);
+	pack_u32(to, 0);
+	pack_u64(to, address);
+	pack_u64(to, size);
+	pack_u64(to, offset);
+	pack_string(to, name);
+	end_record(to, start, tracker, 0, 0);
+}
+
+void synthesize_kernel(GByteArray *to, const struct recorded_event *tracker)
+{
+	g_autofree char *modules = read_file(NULL, "/proc/modules");
+	g_autoptr(GByteArray) module_records = g_byte_array_new();
+	uint64_t text = kallsyms_peek(KALLSYMS_PATH, "_text");
+	uint64_t text_size = text ? KERNEL_IMAGE_SIZE : 0;
+
+	for (char *rest = modules, *line; (line = strsep(&rest, "\n"));) {
+		char name[64];
+		uint64_t size, address;
+
+		if (sscanf(line, "%63s %" SCNu64 " %*s %*s %*s %" SCNx64, name, &size, &address) !=
+			    3 ||
+		    !address)
+			continue;
+
+		g_autofree char *label = g_strdup_printf("[%s]", name);
+
+		pack_kernel_mapping(module_records, tracker, label, address, size, 0);
+		if (address > text)
+			text_size = MIN(text_size, address - text);
+	}
+	pack_kernel_mapping(to, tracker, KERNEL_DSO_PATH "_text", text, text_size, text);
+	pack_bytes(to, module_records->data, module_records->len);
+}
+
+static void pack_name(GByteArray *to, const struct recorded_event *tracker, pid_t pid, pid_t tid)
+{
+	g_autofree char *name = thread_name(tid);
+
+	if (!name)
+		return;
+
+	size_t start = perf_record_begin(to, PERF_RECORD_COMM, 0);
+
+	pack_u32(to, (uint32_t)pid);
+	pack_u32(to, (uint32_t)tid);
+	pack_string(to, name);
+	end_record(to, start, tracker, pid, tid);
+}
+
+void synthesize_name(GByteArray *to, const struct recorded_event *tracker, pid_t pid)
+{
+	pack_name(to, tracker, pid, pid);
+}
+
+static void pack_mapping(GByteArray *to, const struct recorded_event *tracker, pid_t pid,
+			 const struct process_mapping *mapping)
+{
+	size_t start = perf_record_begin(to, PERF_RECORD_MMAP2, PERF_RECORD_MISC_USER);
+
+	pack_u32(to, (uint32_t)pid);
+	pack_u32(to, (uint32_t)pid);
+	pack_u64(to, mapping->start);
+	pack_u64(to, mapping->end - mapping->start);
+	pack_u64(to, mapping->offset);
+	pack_u32(to, mapping->major);
+	pack_u32(to, mapping->minor);
+	pack_u64(to, mapping->inode);
+	pack_u64(to, 0);
+	pack_u32(to, mapping->protection);
+	pack_u32(to, mapping->shared ? MAP_SHARED : MAP_PRIVATE);
+	pack_string(to, strlen(mapping->path) < PATH_MAX ? mapping->path : "//toolong");
+	end_record(to, start, tracker, pid, pid);
+}
+
+bool synthesize_process(GByteArray *to, const struct recorded_event *tracker, pid_t pid)
+{
+	g_autoptr(GArray) threads = process_threads(pid);
+	g_autoptr(GError) error = NULL;
+	g_autoptr(GArray) mappings = process_mappings(pid, &error);
+
+	for (guint i = 0; i < threads->len; i++)
+		pack_name(to, tracker, pid, g_array_index(threads, pid_t, i));
+	for (guint i = 0; mappings && i < mappings->len; i++) {
+		const struct process_mapping *mapping =
+			&g_array_index(mappings, struct process_mapping, i);
+
+		if (mapping->protection & PROT_EXEC)
+			pack_mapping(to, tracker, pid, mapping);
+	}
+	return !error_is(error, ERROR_DENIED);
+}

@@ -1,0 +1,59 @@
+#include "view/cells.h"
+
+#include <inttypes.h>
+
+const char *sort_key_title(enum sort_key key)
+{
+	static const char *const titles[SORT_KEY_COUNT] = {
+		[SORT_COMM] = "Command",
+		[SORT_PID] = "    Pid:Command",
+		[SORT_TID] = "    Tid:Command",
+		[SORT_TGID] = "   Tgid:Command",
+		[SORT_CPU] = "CPU",
+		[SORT_DSO] = "Shared Object",
+		[SORT_SYMBOL] = "Symbol",
+		[SORT_FUNCTION] = "Function",
+		[SORT_TIER] = "Tier",
+	};
+
+	return titles[key];
+}
+
+static const char *with_level(const struct routine *routine, const char *name, GString *scratch)
+{
+	return g_string_append(g_string_assign(scratch, routine->kernel ? "[k] " : "[.] "), name)
+		->str;
+}
+
+const char *row_cell(const struct row *row, enum sort_key key, GString *scratch)
+{
+	const struct profile_context *context = row->context;
+
+	switch (key) {
+	case SORT_COMM:
+		return context->comm;
+	case SORT_DSO:
+		return row->routine->dso->name;
+	case SORT_SYMBOL:
+		return with_level(row->routine, routine_symbol(row->routine), scratch);
+	case SORT_FUNCTION:
+		return with_level(row->routine, routine_function(row->routine), scratch);
+	case SORT_TIER:
+		return routine_tier(row->routine) ? routine_tier(row->routine) : "-";
+	case SORT_CPU:
+		g_string_printf(scratch, "%.3d", context->cpu);
+		return scratch->str;
+	default:
+		g_string_printf(scratch, "%7d:%s", key == SORT_TGID ? context->pid : context->tid,
+				context->comm);
+		return scratch->str;
+	}
+}
+
+const char *frame_label(struct routine *routine, bool merge_tiers, GString *scratch)
+{
+	if (routine_is_named(routine))
+		return merge_tiers ? routine_function(routine) : routine_symbol(routine);
+	g_string_printf(scratch, "%#" PRIx64, routine->place);
+	return scratch->str;
+}

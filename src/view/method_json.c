@@ -1,0 +1,76 @@
+#include "view/method_json.h"
+
+#include "base/clock.h"
+
+static void write_pid(struct json *json, int32_t pid)
+{
+	if (pid > 0)
+		json_int(json, "pid", pid);
+	else
+		json_null(json, "pid");
+}
+
+void body_json(struct json *json, const struct code_body *body)
+{
+	json_uint(json, "id", body->id);
+	write_pid(json, body->pid);
+	json_address(json, "address", body->address);
+	json_uint(json, "size", body->size);
+	json_string(json, "tier", tier_name(body->tier));
+	json_string(json, "symbol", body->symbol);
+	json_string(json, "function", body->function);
+	json_string(json, "origin", origin_name(body->origin));
+	json_time(json, "start_time", body->start_time ? body->start_time : TIME_NEVER);
+	json_time(json, "end_time", body->end_time ? body->end_time : TIME_NEVER);
+	json_uint(json, "version", body->version);
+	json_string(json, "bytes_state", bytes_state_name(body->bytes_state));
+}
+
+void native_json(struct json *json, struct routine *routine, int32_t pid, bool has_bytes)
+{
+	json_null(json, "id");
+	write_pid(json, pid);
+	json_address(json, "address", routine_address(routine));
+	json_uint(json, "size", routine_size(routine));
+	json_null(json, "tier");
+	json_string(json, "symbol", routine_symbol(routine));
+	json_string(json, "function", routine_function(routine));
+	json_string(json, "origin", routine->kernel ? "kernel" : "elf");
+	json_null(json, "start_time");
+	json_null(json, "end_time");
+	json_uint(json, "version", 1);
+	json_string(json, "bytes_state",
+		    bytes_state_name(has_bytes ? BYTES_CAPTURED : BYTES_MISSING));
+}
+
+static void write_row(struct json *json, const struct listing *listing,
+		      const struct listing_row *row, bool sampled)
+{
+	json_object_begin(json, NULL);
+	json_address(json, "address", row->address);
+	json_hex_bytes(json, "bytes", row->bytes, row->size);
+	json_string(json, "text", row->text);
+	if (sampled) {
+		json_uint(json, "samples", row->weight.samples);
+		json_double(json, "percent",
+			    weight_percent(row->weight.period, listing->total.period));
+	} else {
+		json_null(json, "samples");
+	}
+	if (row->target)
+		json_address(json, "target", row->target);
+	json_string(json, "file", row->file);
+	if (row->line)
+		json_uint(json, "line", row->line);
+	else
+		json_null(json, "line");
+	json_object_end(json);
+}
+
+void listing_json(struct json *json, const struct listing *listing, bool sampled)
+{
+	json_array_begin(json, "instructions");
+	for (size_t i = 0; listing && i < listing->count; i++)
+		write_row(json, listing, &listing->rows[i], sampled);
+	json_array_end(json);
+}

@@ -1,0 +1,190 @@
+#include "view/report_text.h"
+
+#include "base/text.h"
+#include "view/cells.h"
+
+#include <inttypes.h>
+
+enum {
+	PERCENT_WIDTH = 8,
+	NUMBER_WIDTH = 12,
+	/* A longer name, such as a template's, pushes the rest of its own row to the right. */
+	WIDEST_COLUMN = 64,
+};
+
+struct layout {
+	struct out *out;
+	const struct table *table;
+	const struct report_style *style;
+	size_t rows;
+	int widths[SORT_KEY_COUNT];
+	GString *scratch;
+};
+
+size_t report_row_count(const struct table *table, const struct report_style *style)
+{
+	size_t most = style->row_limit ? MIN(style->row_limit, table->rows->len) : table->rows->len;
+	size_t count = 0;
+
+	while (count < most && weight_percent(table_weight(table, table->rows->pdata[count]).period,
+					      table->total.period) >= style->percent_limit)
+		count++;
+	return count;
+}
+
+static void measure(struct layout *layout)
+{
+	const struct sort_keys *keys = &layout->table->options.keys;
+
+	for (unsigned k = 0; k < keys->count; k++) {
+		size_t width = strlen(sort_key_title(keys->keys[k]));
+
+		for (size_t i = 0; i < layout->rows && width < WIDEST_COLUMN; i++) {
+			size_t cell = text_width(row_cell(layout->table->rows->pdata[i],
+							  keys->keys[k], layout->scratch));
+
+			width = MAX(width, cell);
+		}
+		layout->widths[k] = (int)MIN(width, WIDEST_COLUMN);
+	}
+}
+
+static void print_gap(const struct layout *layout)
+{
+	out_string(layout->out, layout->style->separator ? layout->style->separator : "  ");
+}
+
+static void print_title(const struct layout *layout, const char *title, int width, bool dots)
+{
+	if (dots)
+		out_repeat(layout->out, '.', (size_t)abs(width));
+	else
+		out_column(layout->out, title + (layout->style->separator ? strspn(title, " ") : 0),
+			   layout->style->separator ? 0 : width);
+}
+
+static void print_titles(const struct layout *layout, bool dots)
+{
+	const struct table_options *options = &layout->table->options;
+	const char *numbers[] = { layout->style->show_samples ? "Samples" : NULL,
+				  layout->style->show_period ? "Period" : NULL };
+
+	out_string(layout->out, "# ");
+	print_title(layout, options->children ? "Children" : "Overhead", PERCENT_WIDTH, dots);
+	if (options->children) {
+		print_gap(layout);
+		print_title(layout, "Self", PERCENT_WIDTH, dots);
+	}
+	for (size_t i = 0; i < G_N_ELEMENTS(numbers); i++) {
+		if (numbers[i]) {
+			print_gap(layout);
+			print_title(layout, numbers[i], NUMBER_WIDTH, dots);
+		}
+	}
+	for (unsigned k = 0; k < options->keys.count; k++) {
+		print_gap(layout);
+		print_title(layout, sort_key_title(options->keys.keys[k]), -layout->widths[k],
+			    dots);
+	}
+	out_char(layout->out, '\n');
+}
+
+static void print_heading(const struct layout *layout)
+{
+	static const char units[] = " KMG";
+	const struct table *table = layout->table;
+	uint64_t samples = table->total.samples;
+	size_t unit = 0;
+
+	for (; samples > 1000 && units[unit + 1]; unit++)
+		samples /= 1000;
+	out_printf(layout->out, "# Samples: %" PRIu64 "%c of event '", samples, units[unit]);
+	out_text(layout->out, table->profile->meta->events[table->event]->name);
+	out_printf(layout->out, "'\n# Event count (approx.): %" PRIu64 "\n#\n",
+		   table->total.period);
+	print_titles(layout, false);
+	if (!layout->style->separator) {
+		print_titles(layout, true);
+		out_string(layout->out, "#\n");
+	}
+}
+
+static void print_percent(const struct layout *layout, uint64_t period)
+{
+	double percent = weight_percent(period, layout->table->total.period);
+
+	out_colour(layout->out, colour_of_percent(percent));
+	/* Most rows of a large report are these, and printf is slow. */
+	if (percent < 0.004 && !layout->style->separator)
+		out_string(layout->out, "   0.00%");
+	else
+		out_printf(layout->out, "%*.2f%%", layout->style->separator ? 0 : PERCENT_WIDTH - 1,
+			   percent);
+	out_colour(layout->out, COLOUR_NONE);
+}
+
+static void print_number(const struct layout *layout, uint64_t number)
+{
+	print_gap(layout);
+	out_decimal(layout->out, number, layout->style->separator ? 0 : NUMBER_WIDTH, ' ');
+}
+
+/* A separator inside a name would make a column of its own. */
+static void print_separated(const struct layout *layout, const char *cell)
+{
+	g_autoptr(GString) text = g_string_new(cell + strspn(cell, " "));
+
+	if (*layout->style->separator)
+		g_string_replace(text, layout->style->separator, ".", 0);
+	out_text(layout->out, text->str);
+}
+
+static void print_row(const struct layout *layout, const struct row *row)
+{
+	const struct table_options *options = &layout->table->options;
+
+	out_string(layout->out, layout->style->separator ? "" : "  ");
+	if (options->children) {
+		print_percent(layout, row->children.period);
+		print_gap(layout);
+	}
+	print_percent(layout, row->self.period);
+	if (layout->style->show_samples)
+		print_number(layout, row->self.samples);
+	if (layout->style->show_period)
+		print_number(layout, row->self.period);
+	for (unsigned k = 0; k < options->keys.count; k++) {
+		const char *cell = row_cell(row, options->keys.keys[k], layout->scratch);
+
+		print_gap(layout);
+		if (layout->style->separator)
+			print_separated(layout, cell);
+		else if (k + 1 < options->keys.count)
+			out_column(layout->out, cell, -layout->widths[k]);
+		else
+			out_text(layout->out, cell);
+	}
+	out_char(layout->out, '\n');
+}
+
+void report_print_table(struct out *out, const struct table *table,
+			const struct report_style *style)
+{
+	g_autoptr(GString) scratch = g_string_new(NULL);
+	struct layout layout = { out, table, style, report_row_count(table, style),
+				 .scratch = scratch };
+	struct call_tree_options options =
+		graph_style_trees(&style->graph, table->options.children);
+	bool graphs = table->profile->options.stacks && style->graph.layout != GRAPH_NONE;
+	scoped(call_trees) trees = graphs ? call_trees_create(table, &options) : NULL;
+
+	measure(&layout);
+	if (!style->quiet)
+		print_heading(&layout);
+	for (size_t i = 0; i < layout.rows && !out->failure; i++) {
+		print_row(&layout, table->rows->pdata[i]);
+		if (trees)
+			graph_print(out, table, trees, table->rows->pdata[i], &style->graph);
+	}
+	out_string(out, style->quiet ? "\n" : "\n\n");
+}

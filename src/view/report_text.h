@@ -1,0 +1,21 @@
+/* A report's table as plain text, in perf's layout. */
+#pragma once
+
+#include "view/graph_text.h"
+
+struct report_style {
+	bool show_samples;
+	bool show_period;
+	bool quiet;	       /* no comment lines */
+	const char *separator; /* between unpadded cells; NULL for columns */
+	double percent_limit;
+	uint64_t row_limit; /* or 0 */
+	struct graph_style graph;
+};
+
+/* How many of a table's rows pass the limits. */
+size_t report_row_count(const struct table *table, const struct report_style *style);
+
+/* The comment lines that count the event's samples, then the titles and the rows. */
+void report_print_table(struct out *out, const struct table *table,
+			const struct report_style *style);

@@ -1,0 +1,203 @@
+#include "view/script_text.h"
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "profile/stack.h"
+
+/* Text that is printed over and over, so it is escaped and measured once. */
+struct piece {
+	const char *text;
+	size_t length;
+};
+
+struct script_printer {
+	struct out *out;
+	struct replay *replay;
+	const struct script_style *style;
+	unsigned *fields;     /* by event */
+	struct piece *events; /* by event */
+	GArray *symbols;      /* by routine */
+	GArray *dsos;	      /* by dso */
+	struct stack stack;
+	struct arena arena;
+};
+
+static struct piece make_piece(struct script_printer *printer, const char *before, const char *text,
+			       const char *after)
+{
+	g_autofree char *safe = text_escape(text);
+	g_autofree char *whole = g_strconcat(before, safe, after, NULL);
+
+	return (struct piece){ arena_string(&printer->arena, whole), strlen(whole) };
+}
+
+struct script_printer *script_printer_create(struct out *out, struct replay *replay,
+					     const struct script_style *style, GError **error)
+{
+	scoped(script_printer) printer = g_new0(struct script_printer, 1);
+	const struct perf_meta *meta = replay->meta;
+	size_t width = 0;
+
+	printer->out = out;
+	printer->replay = replay;
+	printer->style = style;
+	printer->stack.limit = style->max_stack;
+	printer->symbols = g_array_new(FALSE, TRUE, sizeof(struct piece));
+	printer->dsos = g_array_new(FALSE, TRUE, sizeof(struct piece));
+	printer->fields = arena_alloc(&printer->arena, meta->event_count * sizeof(unsigned));
+	printer->events = arena_alloc(&printer->arena, meta->event_count * sizeof(struct piece));
+	for (unsigned i = 0; i < meta->event_count; i++)
+		width = MAX(width, strlen(meta->events[i]->name));
+	for (unsigned i = 0; i < meta->event_count; i++) {
+		const struct recorded_event *event = meta->events[i];
+		g_autofree char *padding = g_strnfill(MIN(width - strlen(event->name), 256), ' ');
+		bool lenient = event_is_tracker(event);
+
+		printer->events[i] = make_piece(printer, padding, event->name, ": ");
+		if (!script_fields_for(&style->fields, event, &printer->fields[i],
+				       lenient ? NULL : error) &&
+		    !lenient)
+			return NULL;
+	}
+	return g_steal_pointer(&printer);
+}
+
+void script_printer_destroy(struct script_printer *printer)
+{
+	g_array_unref(printer->symbols);
+	g_array_unref(printer->dsos);
+	stack_deinit(&printer->stack);
+	arena_deinit(&printer->arena);
+	g_free(printer);
+}
+
+static struct piece *piece_at(GArray *pieces, uint32_t index)
+{
+	if (index >= pieces->len)
+		g_array_set_size(pieces, index + 1);
+	return &g_array_index(pieces, struct piece, index);
+}
+
+static void print_symbol(struct script_printer *printer, const struct frame *frame, unsigned fields)
+{
+	if (!routine_is_named(frame->routine)) {
+		out_string(printer->out, " [unknown]");
+		return;
+	}
+
+	struct piece *piece = piece_at(printer->symbols, frame->routine->id);
+
+	if (!piece->text)
+		*piece = make_piece(printer, " ", routine_symbol(frame->routine), "");
+	out_bytes(printer->out, piece->text, piece->length);
+	if (fields & FIELD_SYMOFF) {
+		out_string(printer->out, "+0x");
+		out_hex(printer->out, frame->offset, 0, ' ');
+	}
+}
+
+static void print_frame(struct script_printer *printer, uint64_t address, const struct frame *frame,
+			unsigned fields)
+{
+	out_hex(printer->out, address, 16, ' ');
+	if (fields & FIELD_SYM)
+		print_symbol(printer, frame, fields);
+	if (fields & FIELD_DSO) {
+		struct piece *piece = piece_at(printer->dsos, frame->routine->dso->id);
+
+		if (!piece->text)
+			*piece = make_piece(printer, " (", frame->routine->dso->path, ")");
+		out_bytes(printer->out, piece->text, piece->length);
+	}
+}
+
+/* In a call chain, perf gives offsets in files instead of addresses. */
+static void print_stack(struct script_printer *printer, const struct replay_item *item,
+			unsigned fields)
+{
+	stack_resolve(&printer->stack, printer->replay->resolver, &item->sample, item->thread);
+	out_char(printer->out, '\n');
+	for (size_t i = 0; i < printer->stack.count; i++) {
+		const struct frame *frame = &printer->stack.frames[i];
+
+		out_char(printer->out, '\t');
+		print_frame(printer, frame->routine->place + frame->offset, frame, fields);
+		out_char(printer->out, '\n');
+	}
+}
+
+static void print_id(struct out *out, int32_t id)
+{
+	if (id < 0)
+		out_printf(out, "%5d", id);
+	else
+		out_decimal(out, (uint64_t)id, 5, ' ');
+}
+
+static void print_ids(struct out *out, const struct perf_sample *sample, unsigned fields)
+{
+	if (fields & FIELD_PID && fields & FIELD_TID) {
+		out_printf(out, "%5d/%-5d ", sample->pid, sample->tid);
+	} else if (fields & (FIELD_PID | FIELD_TID)) {
+		print_id(out, fields & FIELD_PID ? sample->pid : sample->tid);
+		out_char(out, ' ');
+	}
+	if (fields & FIELD_CPU && sample->cpu < 0) {
+		out_printf(out, "[%03d] ", sample->cpu);
+	} else if (fields & FIELD_CPU) {
+		out_char(out, '[');
+		out_decimal(out, (uint64_t)sample->cpu, 3, '0');
+		out_string(out, "] ");
+	}
+}
+
+static void print_time(const struct script_printer *printer, uint64_t time)
+{
+	bool exact = printer->style->nanoseconds;
+
+	out_decimal(printer->out, time / SECOND, 5, ' ');
+	out_char(printer->out, '.');
+	out_decimal(printer->out, time % SECOND / (exact ? 1 : MICROSECOND), exact ? 9 : 6, '0');
+	out_string(printer->out, ": ");
+}
+
+/* Who, where and when: the start of every line. */
+static void print_start(const struct script_printer *printer, const struct perf_sample *sample,
+			const char *comm, unsigned fields, bool has_stack)
+{
+	if (fields & FIELD_COMM) {
+		out_column(printer->out, comm, has_stack ? 0 : 16);
+		out_char(printer->out, ' ');
+	}
+	print_ids(printer->out, sample, fields);
+	if (fields & FIELD_TIME)
+		print_time(printer, sample->time);
+}
+
+void script_print_sample(struct script_printer *printer, const struct replay_item *item)
+{
+	const struct perf_sample *sample = &item->sample;
+	const struct piece *event = &printer->events[sample->event->index];
+	unsigned fields = printer->fields[sample->event->index];
+	bool has_stack = fields & FIELD_IP && !printer->style->hide_stacks &&
+			 sample->event->attr.sample_type & PERF_SAMPLE_CALLCHAIN;
+
+	if (!fields)
+		return;
+	print_start(printer, sample, item->thread->comm, fields, has_stack);
+	if (fields & FIELD_PERIOD) {
+		out_decimal(printer->out, sample->period, 10, ' ');
+		out_char(printer->out, ' ');
+	}
+	if (fields & FIELD_EVENT)
+		out_bytes(printer->out, event->text, event->length);
+	if (has_stack) {
+		print_stack(printer, item, fields);
+	} else if (fields & FIELD_IP) {
+		struct frame leaf = sample_leaf(printer->replay->resolver, sample, item->thread);
+
+		out_char(printer->out, ' ');
+		print_frame(printer, sample->ip, &leaf, fields);
+	}
+	out_char(printer->out, '\n');
+}

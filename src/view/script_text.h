@@ -1,0 +1,22 @@
+/* Samples as lines of text, column for column as perf script has them. */
+#pragma once
+
+#include "base/out.h"
+#include "profile/replay.h"
+#include "view/script_fields.h"
+
+struct script_style {
+	struct script_fields fields;
+	bool hide_stacks;
+	bool nanoseconds;
+	uint64_t max_stack; /* or 0 */
+};
+
+struct script_printer;
+
+struct script_printer *script_printer_create(struct out *out, struct replay *replay,
+					     const struct script_style *style, GError **error);
+void script_printer_destroy(struct script_printer *printer);
+DEFINE_SCOPED(script_printer, script_printer_destroy)
+
+void script_print_sample(struct script_printer *printer, const struct replay_item *item);
