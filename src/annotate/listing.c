@@ -149,6 +149,7 @@ static size_t add_row(struct builder *builder, size_t offset)
 		.target = instruction.target,
 		.file = line ? line->file : NULL,
 		.line = line ? line->line : 0,
+		.source = line ? line->text : NULL,
 	};
 
 	while (builder->next_hit < source->hit_count &&

@@ -38,8 +38,9 @@ struct listing_row {
 	uint64_t target;  /* of a call or jump, or 0 */
 	int target_row;	  /* where that is in this listing, or NO_ROW */
 	struct weight weight;
-	const char *file; /* or NULL */
-	uint32_t line;	  /* or 0 */
+	const char *file;   /* or NULL */
+	uint32_t line;	    /* or 0 */
+	const char *source; /* the text of that line, or NULL */
 };
 
 /* A backward jump that its target leads to. Loops that overlap have different lanes. */

@@ -2,6 +2,7 @@
 
 #include "base/compare.h"
 #include "jit/name_fit.h"
+#include "machine/kernel_symbols.h"
 
 #include <elf.h>
 
@@ -162,8 +163,17 @@ static const char *why_missing(const struct subject *subject, const struct machi
 	if (subject->routine->body)
 		return "its bytes were not caught while it ran";
 	if (subject->routine->kernel)
-		return "the kernel's code cannot be read";
+		return "the kernel's code is not in the recording, and /proc/kcore cannot give it; use --vmlinux";
 	return "its file is gone or has changed";
+}
+
+static uint8_t *routine_bytes(const struct routine *routine, const struct machine *machine)
+{
+	if (routine->body)
+		return body_bytes(routine->body);
+	if (routine->kernel)
+		return kernel_symbols_code(machine->kernel_symbols, routine->symbol);
+	return dso_code(routine->dso, routine->symbol);
 }
 
 struct listing *subject_listing(const struct subject *subject, struct resolver *resolver,
@@ -171,8 +181,7 @@ struct listing *subject_listing(const struct subject *subject, struct resolver *
 {
 	struct routine *routine = subject->routine;
 	const struct code_body *body = routine->body;
-	g_autofree uint8_t *bytes =
-		body ? body_bytes(body) : dso_code(routine->dso, routine->symbol);
+	g_autofree uint8_t *bytes = routine_bytes(routine, resolver->machine);
 	unsigned own_machine = body ? body->details->machine : dso_machine(routine->dso);
 	struct namer namer = { resolver, routine };
 	struct listing_source source = {

@@ -157,8 +157,8 @@ const struct command annotate_command = {
 	},
 	.syntax = {
 		.groups = (const struct option_group[]){ { options }, READING_OPTION_GROUPS(AT(reading)), { NULL } },
-		.perf_only = "-D --dump-raw-trace -k --vmlinux -l --print-line -m --modules -P --full-paths "
-			     "-q --quiet -v --verbose --demangle-kernel --group --gtk --ignore-vmlinux --itrace "
+		.perf_only = "-D --dump-raw-trace -l --print-line -m --modules -P --full-paths "
+			     "-q --quiet -v --verbose --demangle-kernel --group --gtk --itrace "
 			     "--objdump --percent-type --prefix --prefix-strip --skip-missing --source "
 			     "--stdio-color --stdio2 --tui",
 	},

@@ -79,6 +79,11 @@ static const struct option_spec options[] = {
 	  AT(recorder.sampling.clock), parse_clock },
 	{ OPTION_CALL, 'z', "compression-level", "LEVEL", "compress with zstd (level 1)",
 	  AT(compression), parse_compression, VALUE_IF_JOINED },
+	{ OPTION_FLAG, 'R', "raw-samples", NULL,
+	  "keep each event's raw data, as is done anyway for tracepoints",
+	  AT(recorder.sampling.raw_samples) },
+	{ OPTION_FLAG, 0, "switch-events", NULL, "record each context switch",
+	  AT(recorder.sampling.switch_events) },
 	{ OPTION_FLAG, 'q', "quiet", NULL, "print nothing but errors", AT(quiet) },
 	/* perf needs these asked for; here they hold anyway. */
 	{ OPTION_FLAG, 'T', "timestamp", NULL, NULL, AT(always_so) },
@@ -170,14 +175,14 @@ const struct command record_command = {
 	.syntax = {
 		.groups = (const struct option_group[]){ { sampling_option_specs, AT(recorder) }, { options }, { NULL } },
 		.perf_only = "-b --branch-any -B --no-buildid -d --data -G --cgroup -I --intr-regs -j "
-			     "--branch-filter -n --no-samples -P --period -R --raw-samples -r --realtime -S "
+			     "--branch-filter -n --no-samples -P --period -r --realtime -S "
 			     "--snapshot -s --stat -u --uid -v --verbose -W --weight --affinity --aio --all-cgroups "
 			     "--all-kernel --all-user --aux-sample --buildid-all --buildid-mmap --clang-opt "
 			     "--clang-path --code-page-size --control --data-page-size --debuginfod --dry-run "
-			     "--exclude-perf --filter --group --kcore --kernel-callchains --max-size --mmap-flush "
+			     "--group --kcore --kernel-callchains --max-size --mmap-flush "
 			     "--namespaces --no-bpf-event --no-buffering --num-thread-synthesize --off-cpu "
 			     "--overwrite --per-thread --phys-data --proc-map-timeout --running-time "
-			     "--sample-identifier --strict-freq --switch-events --switch-max-files --switch-output "
+			     "--sample-identifier --strict-freq --switch-max-files --switch-output "
 			     "--switch-output-event --synth --tail-synthesize --threads --timestamp-boundary "
 			     "--timestamp-filename --transaction --user-callchains --user-regs --vmlinux",
 		.takes_workload = true,

@@ -186,11 +186,11 @@ const struct command report_command = {
 	},
 	.syntax = {
 		.groups = (const struct option_group[]){ { options }, READING_OPTION_GROUPS(AT(reading)), { NULL } },
-		.perf_only = "-b --branch-stack -D --dump-raw-trace -F --fields -I --show-info -k --vmlinux "
+		.perf_only = "-b --branch-stack -D --dump-raw-trace -F --fields -I --show-info "
 			     "-M --disassembler-style -m --modules -p --parent -T --threads -U --hide-unresolved "
 			     "-v --verbose -w --column-widths -x --exclude-other --asm-raw --branch-history "
 			     "--demangle-kernel --disable-order --full-source-path --group --group-sort-idx --gtk "
-			     "--hierarchy --ignore-callees --ignore-vmlinux --inline --itrace --mem-mode --mmaps --ns "
+			     "--hierarchy --ignore-callees --inline --itrace --mem-mode --mmaps --ns "
 			     "--objdump --percent-type --prefix --prefix-strip --pretty --raw-trace --samples "
 			     "--show-cpu-utilization --show-on-off-events --show-ref-call-graph --skip-empty "
 			     "--socket-filter --source --stats --stdio-color --stitch-lbr --switch-off --switch-on "

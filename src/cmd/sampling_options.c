@@ -1,9 +1,6 @@
 #include "cmd/sampling_options.h"
 
-static bool parse_events(void *field, const char *value, GError **error)
-{
-	return event_list_parse(field, value, error);
-}
+#include "cmd/event_options.h"
 
 static bool parse_positive(const char *value, uint64_t *number, GError **error)
 {
@@ -74,7 +71,12 @@ const struct option_spec sampling_option_specs[] = {
 	  AT(sampling.no_inherit) },
 	{ OPTION_CALL, 'e', "event", "EVENTS",
 	  "what to sample on, with :u or :k for user or kernel only (cycles, or else cpu-clock)",
-	  AT(sampling.events), parse_events },
+	  AT(sampling.events), parse_events_option },
+	{ OPTION_CALL, 0, "filter", "FILTER",
+	  "sample the tracepoints of the last -e only where this holds", AT(sampling.events),
+	  parse_filter_option },
+	{ OPTION_CALL, 0, "exclude-perf", NULL, "leave jitlens out of the last -e's tracepoints",
+	  AT(sampling.events), parse_exclude_perf_option },
 	{ OPTION_CALL, 'F', "freq", "HZ", "samples a second, or max (4000)", AT(sampling),
 	  parse_frequency },
 	{ OPTION_CALL, 'c', "count", "N", "one sample for every N events", AT(sampling),

@@ -84,7 +84,7 @@ const struct command script_command = {
 	.syntax = {
 		.groups = (const struct option_group[]){ { options }, READING_OPTION_GROUPS(AT(reading)), { NULL } },
 		.perf_only = "-a --all-cpus --debug-mode -D --dump-raw-trace -g --gen-script -I --show-info "
-			     "-k --vmlinux -L --Latency -l --list -s --script -v --verbose --addr-range "
+			     "-L --Latency -l --list -s --script -v --verbose --addr-range "
 			     "--call-ret-trace --call-trace --deltatime --demangle-kernel --dlarg --dlfilter "
 			     "--dump-unsorted-raw-trace --full-source-path --graph-function --guest-code "
 			     "--guestkallsyms --guestmodules --guestmount --guestvmlinux --inline --insn-trace "

@@ -185,6 +185,15 @@ static char *parse_prefixed(const char *symbol, enum code_tier *tier)
 	return g_strdup(after_mark(symbol, prefixes, tier));
 }
 
+/* "bpf_prog_0123456789abcdef_filter", where the digits are a hash of the program */
+static char *parse_bpf(const char *symbol, enum code_tier *tier G_GNUC_UNUSED)
+{
+	const char *tag = after(symbol, "bpf_prog_");
+	const char *end = tag ? strchr(tag, '_') : NULL;
+
+	return end ? g_strdup(end + 1) : NULL;
+}
+
 /* A runtime's own code keeps its whole name: "Builtin:Add" is not "BytecodeHandler:Add". */
 static char *parse_runtime_code(const char *symbol, enum code_tier *tier)
 {
@@ -224,9 +233,8 @@ char *code_name_parse(const char *symbol, enum code_tier *tier)
 {
 	/* Forms that a prefix gives away come first: any text may follow such a prefix. */
 	static char *(*const parsers[])(const char *, enum code_tier *) = {
-		parse_runtime_code,  parse_v8,	    parse_prefixed,
-		parse_dolphin,	     parse_erlang,  parse_php,
-		dotnet_symbol_parse, parse_hotspot, parse_mono,
+		parse_runtime_code, parse_v8,  parse_prefixed,	    parse_bpf,	   parse_dolphin,
+		parse_erlang,	    parse_php, dotnet_symbol_parse, parse_hotspot, parse_mono,
 	};
 
 	for (size_t i = 0; i < G_N_ELEMENTS(parsers); i++) {

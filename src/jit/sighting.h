@@ -59,6 +59,7 @@ struct code_line {
 	 * and all but the last name their function here. Otherwise NULL.
 	 */
 	const char *inlined;
+	const char *text; /* of the line, where the origin has it; or NULL */
 };
 
 /* What only some origins know. */

@@ -98,6 +98,7 @@ static const struct code_line *keep_lines(struct arena *arena, const struct code
 
 		kept[i].file = same_file ? kept[i - 1].file : arena_string(arena, lines[i].file);
 		kept[i].inlined = arena_string(arena, lines[i].inlined);
+		kept[i].text = arena_string(arena, lines[i].text);
 	}
 	return kept;
 }

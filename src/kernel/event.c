@@ -10,7 +10,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define MODIFIERS "ukhIGHpPSDe"
+#define MODIFIERS "ukhIGHpPDe"
 
 enum {
 	MOST_PRECISE = 3
@@ -80,7 +80,6 @@ static bool apply_modifiers(struct event *event, const char *modifiers, GError *
 		return fail(error, ERROR_USAGE, "the modifier p may stand three times at most");
 	apply_privilege(event, modifiers);
 	event->most_precise |= !!strchr(modifiers, 'P');
-	event->sample_read |= !!strchr(modifiers, 'S');
 	attr->precise_ip = event->most_precise ? MOST_PRECISE : precision;
 	attr->exclude_idle |= !!strchr(modifiers, 'I');
 	attr->pinned |= leads && strchr(modifiers, 'D');

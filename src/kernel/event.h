@@ -26,7 +26,6 @@ struct event {
 	enum event_tool tool;
 	bool privilege_given; /* :u, :k or :h was typed */
 	bool most_precise;    /* :P, so precise_ip may be lowered until the kernel accepts it */
-	bool sample_read;     /* :S */
 	bool starts_list;     /* the first event of its -e */
 	/* The first event of its {group}, which may be itself; NULL outside a group. */
 	const struct event *leader;

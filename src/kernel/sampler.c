@@ -3,8 +3,10 @@
 #include "base/clock.h"
 #include "base/files.h"
 #include "base/pack.h"
+#include "kernel/event_filter.h"
 #include "kernel/event_open.h"
 #include "kernel/ring.h"
+#include "kernel/tracing_data.h"
 #include "perfdata/record.h"
 #include "process/status.h"
 
@@ -31,6 +33,7 @@ struct source {
 
 struct sampler {
 	struct notices *notices;
+	GPtrArray *events;     /* the ones that the user chose, or NULL */
 	GPtrArray *own_events; /* the default event and the tracker */
 	GArray *sources;
 	guint tracker;
@@ -135,12 +138,14 @@ static struct source *add_own_source(struct sampler *sampler, const char *name)
 
 /*
  * The first event tracks threads and mappings, unless it starts late or sees only a part: a JIT
- * maps its code on threads and CPUs other than the ones that run it.
+ * maps its code on threads and CPUs other than the ones that run it. Nor does a tracepoint,
+ * so that its count of losses is one of samples alone.
  */
 static void plan_sources(struct sampler *sampler, const struct sampling_options *options,
 			 const struct sampling_target *target, bool delayed)
 {
-	bool own_tracker = delayed || target->tids || target->cpus;
+	bool own_tracker =
+		delayed || target->tids || target->cpus || sampling_has_tracepoints(options);
 	bool waits_for_exec = !target_has_tasks(target) && !target_is_system_wide(target);
 	bool inherit = !options->no_inherit && !target_is_system_wide(target);
 
@@ -169,7 +174,7 @@ static void plan_sources(struct sampler *sampler, const struct sampling_options 
 		tracker->event->attr.enable_on_exec = waits_for_exec;
 		sampler->tracker = sampler->sources->len - 1;
 	}
-	sampling_add_tracking(&source_at(sampler, sampler->tracker)->event->attr);
+	sampling_add_tracking(&source_at(sampler, sampler->tracker)->event->attr, options);
 }
 
 static bool explain_ring_refusal(const struct sampler *sampler, GError **error)
@@ -200,11 +205,22 @@ static bool connect_to_ring(struct sampler *sampler, int fd, int cpu, GError **e
 	return true;
 }
 
+/* The descriptor of its group's leader on the same thread and CPU, or -1. */
+static int group_fd(const struct sampler *sampler, const struct source *source, size_t place)
+{
+	for (const struct source *other = source_at(sampler, 0); other < source; other++) {
+		if (other->event == source->event->leader)
+			return other->fds[place];
+	}
+	return -1;
+}
+
 /* An event may change only while it is open nowhere, or its samples would differ in layout. */
-static int open_one(struct sampler *sampler, struct source *source, pid_t tid, int cpu, bool first)
+static int open_one(struct sampler *sampler, struct source *source, pid_t tid, int cpu, int group,
+		    bool first)
 {
 	for (;;) {
-		int fd = event_open(&source->event->attr, tid, cpu, -1);
+		int fd = event_open(&source->event->attr, tid, cpu, group);
 		int reason = errno;
 
 		if (fd >= 0 || !first ||
@@ -231,7 +247,8 @@ static bool open_source(struct sampler *sampler, struct source *source, GError *
 		pid_t tid = g_array_index(source->threads, pid_t, i / source->cpus->len);
 		int cpu = g_array_index(source->cpus, int, i % source->cpus->len);
 
-		source->fds[i] = open_one(sampler, source, tid, cpu, !opened);
+		source->fds[i] =
+			open_one(sampler, source, tid, cpu, group_fd(sampler, source, i), !opened);
 		if (source->fds[i] < 0 && errno == ESRCH)
 			continue;
 		if (source->fds[i] < 0) {
@@ -261,6 +278,41 @@ static void describe_source(struct source *source, struct perf_meta *meta)
 	}
 }
 
+static void describe_groups(const GPtrArray *events, struct perf_meta *meta)
+{
+	g_autoptr(GByteArray) groups = g_byte_array_new();
+	uint32_t count = 0;
+
+	for (guint first = 0, end; events && first < events->len; first = end) {
+		for (end = first + 1;
+		     end < events->len &&
+		     ((struct event *)events->pdata[end])->leader == events->pdata[first];)
+			end++;
+		if (end - first == 1)
+			continue;
+		feature_pack_string(groups, "{anon_group}");
+		pack_u32(groups, first);
+		pack_u32(groups, end - first);
+		count++;
+	}
+	g_byte_array_prepend(groups, (const guint8 *)&count, sizeof(count));
+	if (count)
+		perf_meta_take_feature(meta, FEATURE_GROUPS, g_steal_pointer(&groups));
+}
+
+static bool describe_tracepoints(const struct sampling_options *options, struct perf_meta *meta,
+				 GError **error)
+{
+	if (!sampling_has_tracepoints(options))
+		return true;
+
+	GByteArray *formats = tracing_data_pack(options->events, error);
+
+	if (formats)
+		perf_meta_take_feature(meta, FEATURE_TRACING_DATA, formats);
+	return formats;
+}
+
 struct sampler *sampler_create(const struct sampling_options *options,
 			       const struct sampling_target *target, bool delayed,
 			       struct perf_meta *meta, struct notices *notices, GError **error)
@@ -268,6 +320,7 @@ struct sampler *sampler_create(const struct sampling_options *options,
 	scoped(sampler) sampler = g_new0(struct sampler, 1);
 
 	sampler->notices = notices;
+	sampler->events = options->events;
 	sampler->sources = g_array_new(FALSE, FALSE, sizeof(struct source));
 	sampler->online = cpus_online();
 	sampler->cpus = g_array_new(FALSE, FALSE, sizeof(int));
@@ -287,7 +340,8 @@ struct sampler *sampler_create(const struct sampling_options *options,
 			return NULL;
 		describe_source(source_at(sampler, i), meta);
 	}
-	return g_steal_pointer(&sampler);
+	describe_groups(options->events, meta);
+	return describe_tracepoints(options, meta, error) ? g_steal_pointer(&sampler) : NULL;
 }
 
 void sampler_destroy(struct sampler *sampler)
@@ -325,15 +379,34 @@ static void control(const struct source *source, unsigned long request)
 	}
 }
 
-/* Backwards, so that a tracker of its own is on before the first sample. */
-void sampler_start(struct sampler *sampler)
+static bool apply_filters(const struct sampler *sampler, GError **error)
 {
+	if (sampler->events && !event_list_resolve_exclusions(sampler->events, error))
+		return false;
+	for (guint i = 0; i < sampler->sources->len; i++) {
+		const struct source *source = source_at(sampler, i);
+
+		for (size_t j = 0; j < fd_count(source); j++) {
+			if (source->fds[j] >= 0 &&
+			    !event_apply_filter(source->event, source->fds[j], error))
+				return false;
+		}
+	}
+	return true;
+}
+
+bool sampler_start(struct sampler *sampler, GError **error)
+{
+	if (!apply_filters(sampler, error))
+		return false;
+	/* Backwards, so that a tracker of its own is on before the first sample. */
 	for (guint i = sampler->sources->len; i-- > 0;) {
 		const struct source *source = source_at(sampler, i);
 
 		if (!source->delayed && !source->event->attr.enable_on_exec)
 			control(source, PERF_EVENT_IOC_ENABLE);
 	}
+	return true;
 }
 
 void sampler_end_delay(struct sampler *sampler)

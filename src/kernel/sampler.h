@@ -20,8 +20,11 @@ DEFINE_SCOPED(sampler, sampler_destroy)
 /* The event that reports threads and mappings. */
 const struct recorded_event *sampler_tracker(const struct sampler *sampler);
 
-/* Switches on whatever is not delayed and does not wait for the workload's exec. */
-void sampler_start(struct sampler *sampler);
+/*
+ * Sets the filters, and switches on whatever is not delayed and does not wait for the workload's
+ * exec. --exclude-perf leaves out only the threads that have been started by now.
+ */
+bool sampler_start(struct sampler *sampler, GError **error);
 
 void sampler_end_delay(struct sampler *sampler);
 void sampler_stop(struct sampler *sampler);

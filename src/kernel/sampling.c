@@ -23,6 +23,12 @@ static uint64_t allowed_frequency(uint64_t wanted, struct notices *notices)
 static void set_rate(struct perf_event_attr *attr, const struct sampling_options *options,
 		     struct notices *notices)
 {
+	/* Every event is a sample, and one such as sched_stat_runtime has a weight of its own. */
+	if (attr->type == PERF_TYPE_TRACEPOINT && !attr->sample_period && !options->period &&
+	    !options->frequency) {
+		attr->sample_period = 1;
+		attr->sample_type |= PERF_SAMPLE_PERIOD;
+	}
 	if (!attr->sample_period) {
 		attr->freq = !options->period;
 		attr->sample_period = options->period	   ? options->period
@@ -51,6 +57,8 @@ void sampling_configure(struct event *event, const struct sampling_options *opti
 	/* Asked for its period, a software event would ignore a fixed one and sample every time. */
 	if (attr->freq)
 		attr->sample_type |= PERF_SAMPLE_PERIOD;
+	if (options->raw_samples || event->tracepoint)
+		attr->sample_type |= PERF_SAMPLE_RAW;
 	if (several)
 		attr->sample_type |= PERF_SAMPLE_IDENTIFIER;
 	if (options->call_graph)
@@ -62,8 +70,19 @@ void sampling_configure(struct event *event, const struct sampling_options *opti
 	attr->clockid = options->clock;
 }
 
-void sampling_add_tracking(struct perf_event_attr *attr)
+bool sampling_has_tracepoints(const struct sampling_options *options)
 {
+	for (guint i = 0; options->events && i < options->events->len; i++) {
+		if (((const struct event *)options->events->pdata[i])->tracepoint)
+			return true;
+	}
+	return false;
+}
+
+void sampling_add_tracking(struct perf_event_attr *attr, const struct sampling_options *options)
+{
+	attr->context_switch = options->switch_events;
+	attr->ksymbol = 1;
 	attr->mmap = attr->mmap2 = attr->build_id = 1;
 	attr->comm = attr->comm_exec = attr->task = 1;
 }
@@ -94,6 +113,8 @@ static bool ask_for_less(struct perf_event_attr *attr)
 		attr->read_format &= ~(uint64_t)PERF_FORMAT_LOST;
 	else if (attr->build_id)
 		attr->build_id = 0;
+	else if (attr->ksymbol)
+		attr->ksymbol = 0;
 	else
 		return false;
 	return true;
@@ -109,7 +130,7 @@ bool sampling_fall_back(struct event *event, int errno_value, struct notices *no
 		return true;
 	}
 	if ((errno_value == EACCES || errno_value == EPERM) && !attr->exclude_kernel &&
-	    !event->privilege_given) {
+	    !event->privilege_given && !event->tracepoint) {
 		event_restrict_to_user(event);
 		keep_chains_in_user_space(attr);
 		return true;

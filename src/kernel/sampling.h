@@ -23,6 +23,8 @@ struct sampling_options {
 	clockid_t clock;
 	bool call_graph;
 	bool no_inherit;
+	bool raw_samples; /* tracepoints have them anyway */
+	bool switch_events;
 };
 
 /* Threads or CPUs. The arrays hold int, and may be NULL. */
@@ -50,7 +52,9 @@ void sampling_configure(struct event *event, const struct sampling_options *opti
 			struct notices *notices);
 
 /* Makes this the event that reports threads and mappings. */
-void sampling_add_tracking(struct perf_event_attr *attr);
+void sampling_add_tracking(struct perf_event_attr *attr, const struct sampling_options *options);
+
+bool sampling_has_tracepoints(const struct sampling_options *options);
 
 /*
  * After the kernel has refused an event with `errno_value`: changes it to the next best thing, and

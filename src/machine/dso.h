@@ -12,6 +12,8 @@
 struct symbol_options {
 	const char *symfs;
 	const char *kallsyms;
+	const char *vmlinux;
+	bool ignore_vmlinux;
 	bool no_demangle;
 };
 

@@ -1,6 +1,20 @@
 #include "machine/kernel_symbols.h"
 
+#include "machine/vmlinux.h"
 #include "symbols/kallsyms.h"
+
+enum {
+	LARGEST_FUNCTION = 1 << 20
+};
+
+/* A kallsyms or a vmlinux, loaded on first use. */
+struct table {
+	bool tried;
+	struct kallsyms *kallsyms;
+	struct elf_image *vmlinux;
+	bool shift_is_known;
+	uint64_t shift; /* from recorded addresses to the table's */
+};
 
 struct kernel_symbols {
 	struct dso_set *dsos;
@@ -8,9 +22,10 @@ struct kernel_symbols {
 	/* A symbol, and where it was in the recorded kernel: KASLR moves it at each boot. */
 	char *anchor;
 	uint64_t anchor_address;
-	bool table_was_tried;
-	struct kallsyms *table;
-	uint64_t shift; /* from recorded addresses to the table's */
+	struct table list; /* the user's kallsyms, or else the running kernel's */
+	struct table image;
+	struct elf_image *kcore;
+	struct intmap moved; /* from a table's symbol to its copy at the recorded address */
 };
 
 struct kernel_symbols *kernel_symbols_create(struct dso_set *dsos)
@@ -24,7 +39,10 @@ struct kernel_symbols *kernel_symbols_create(struct dso_set *dsos)
 
 void kernel_symbols_destroy(struct kernel_symbols *symbols)
 {
-	g_clear_pointer(&symbols->table, kallsyms_destroy);
+	kallsyms_destroy(symbols->list.kallsyms);
+	elf_image_destroy(symbols->image.vmlinux);
+	elf_image_destroy(symbols->kcore);
+	intmap_deinit(&symbols->moved);
 	g_free(symbols->anchor);
 	g_free(symbols);
 }
@@ -80,44 +98,196 @@ static bool is_running_kernel(const struct kernel_symbols *symbols)
 	       kallsyms_peek(KALLSYMS_PATH, symbols->anchor) == symbols->anchor_address;
 }
 
-static void load_table(struct kernel_symbols *symbols)
+/* Hidden addresses cost only the kernel's names, so they are no failure. */
+static bool load_list(struct kernel_symbols *symbols, GError **error)
 {
 	const char *path = symbols->dsos->options.kallsyms;
-	g_autoptr(GError) error = NULL;
+	g_autoptr(GError) failure = NULL;
 
-	symbols->table_was_tried = true;
-	if (!path && !is_running_kernel(symbols))
-		return;
-	symbols->table = kallsyms_load(path ? path : KALLSYMS_PATH, symbols->dsos->notices, &error);
-	if (!symbols->table) {
-		notice(symbols->dsos->notices, "%s", error->message);
-		return;
+	if (symbols->list.tried)
+		return true;
+	symbols->list.tried = true;
+	if (path || is_running_kernel(symbols))
+		symbols->list.kallsyms = kallsyms_load(path ? path : KALLSYMS_PATH,
+						       symbols->dsos->notices, &failure);
+	if (failure && error && !error_is(failure, ERROR_DENIED)) {
+		g_propagate_error(error, g_steal_pointer(&failure));
+		return false;
 	}
+	if (failure)
+		notice(symbols->dsos->notices, "%s", failure->message);
+	return true;
+}
 
-	uint64_t anchor = symbols->anchor ? kallsyms_address(symbols->table, symbols->anchor) : 0;
+static bool names_vmlinux(const struct symbol_options *options)
+{
+	return options->vmlinux && !options->ignore_vmlinux;
+}
 
+static bool load_image(struct kernel_symbols *symbols, GError **error)
+{
+	const struct symbol_options *options = &symbols->dsos->options;
+	const struct build_id *id = &symbols->kernel->build_id;
+
+	if (symbols->image.tried || options->ignore_vmlinux)
+		return true;
+	symbols->image.tried = true;
+	symbols->image.vmlinux = options->vmlinux ? vmlinux_open(options->vmlinux, id, error)
+						  : vmlinux_find(id, options->symfs);
+	return symbols->image.vmlinux || !options->vmlinux;
+}
+
+bool kernel_symbols_open_files(struct kernel_symbols *symbols, GError **error)
+{
+	const struct symbol_options *options = &symbols->dsos->options;
+
+	return (!options->kallsyms || load_list(symbols, error)) &&
+	       (!names_vmlinux(options) || load_image(symbols, error));
+}
+
+static uint64_t shift_of(struct kernel_symbols *symbols, struct table *table)
+{
+	if (table->shift_is_known || !symbols->anchor)
+		return table->shift;
+
+	uint64_t anchor = table->kallsyms ? kallsyms_address(table->kallsyms, symbols->anchor)
+					  : vmlinux_address(table->vmlinux, symbols->anchor);
+
+	table->shift_is_known = true;
 	if (anchor && symbols->anchor_address)
-		symbols->shift = anchor - symbols->anchor_address;
+		table->shift = anchor - symbols->anchor_address;
+	else if (!symbols->anchor_address)
+		notice(symbols->dsos->notices,
+		       "the recording does not say where the kernel lay, so its names are right only if they come from the same boot");
+	return table->shift;
+}
+
+static const struct symbol *move_back(struct kernel_symbols *symbols, const struct symbol *symbol,
+				      uint64_t shift)
+{
+	if (!symbol || !shift)
+		return symbol;
+
+	struct intmap_slot *slot = intmap_claim(&symbols->moved, (uintptr_t)symbol);
+
+	if (!slot->pointer) {
+		struct symbol *copy = arena_copy(&symbols->dsos->arena, symbol, sizeof(*symbol));
+
+		copy->start -= shift;
+		slot->pointer = copy;
+	}
+	return slot->pointer;
+}
+
+/* Modules and eBPF programs come and go, and after another boot they lie anywhere. */
+static bool belongs_in(const struct kernel_symbols *symbols, const struct mapping *mapping,
+		       const struct symbol *symbol)
+{
+	const char *module = kallsyms_module(symbols->list.kallsyms, symbol);
+
+	if (mapping && mapping->dso == symbols->kernel)
+		return !module || !symbols->list.shift;
+	if (symbols->list.shift || !module)
+		return false;
+
+	g_autofree char *label = g_strdup_printf("[%s]", module);
+
+	return mapping ? strcmp(label, mapping->dso->name) == 0
+		       : symbols->dsos->options.kallsyms != NULL;
+}
+
+static const struct symbol *find_in_list(struct kernel_symbols *symbols,
+					 const struct mapping *mapping, uint64_t address)
+{
+	if (!mapping && !symbols->dsos->options.kallsyms)
+		return NULL;
+	load_list(symbols, NULL);
+	if (!symbols->list.kallsyms)
+		return NULL;
+
+	uint64_t shift = shift_of(symbols, &symbols->list);
+	const struct symbol *symbol =
+		symtab_find(kallsyms_symbols(symbols->list.kallsyms), address + shift);
+
+	return symbol && belongs_in(symbols, mapping, symbol) ? move_back(symbols, symbol, shift)
+							      : NULL;
+}
+
+static const struct symbol *find_in_image(struct kernel_symbols *symbols,
+					  const struct mapping *mapping, uint64_t address)
+{
+	if (!mapping || mapping->dso != symbols->kernel || !load_image(symbols, NULL) ||
+	    !symbols->image.vmlinux)
+		return NULL;
+
+	uint64_t shift = shift_of(symbols, &symbols->image);
+
+	return move_back(symbols,
+			 symtab_find(elf_image_symbols(symbols->image.vmlinux), address + shift),
+			 shift);
 }
 
 const struct symbol *kernel_symbols_find(struct kernel_symbols *symbols,
-					 const struct mapping *mapping, uint64_t address,
-					 uint64_t *offset)
+					 const struct mapping *mapping, uint64_t address)
 {
-	const struct symbol *symbol = symbols->dsos->options.kallsyms
-					      ? NULL
-					      : dso_stored_symbol(symbols->kernel, address);
+	const struct symbol_options *options = &symbols->dsos->options;
+	const struct symbol *symbol =
+		options->kallsyms ? find_in_list(symbols, mapping, address) : NULL;
 
-	if (!symbol && mapping) {
-		if (!symbols->table_was_tried)
-			load_table(symbols);
-		/* After another boot, modules do not lie where they did, whatever the shift. */
-		if (!symbols->table || (symbols->shift && mapping->dso != symbols->kernel))
-			return NULL;
-		address += symbols->shift;
-		symbol = symtab_find(kallsyms_symbols(symbols->table), address);
-	}
-	if (symbol)
-		*offset = address - symbol->start;
-	return symbol;
+	if (!symbol && names_vmlinux(options))
+		symbol = find_in_image(symbols, mapping, address);
+	if (!symbol)
+		symbol = dso_stored_symbol(symbols->kernel, address);
+	if (!symbol)
+		symbol = find_in_list(symbols, mapping, address);
+	return symbol ? symbol : find_in_image(symbols, mapping, address);
+}
+
+static bool read_image(struct kernel_symbols *symbols, const struct symbol *symbol, uint8_t *bytes)
+{
+	return load_image(symbols, NULL) && symbols->image.vmlinux &&
+	       elf_image_read(symbols->image.vmlinux,
+			      symbol->start + shift_of(symbols, &symbols->image), bytes,
+			      symbol->size);
+}
+
+static bool read_stored(const struct kernel_symbols *symbols, const struct symbol *symbol,
+			uint8_t *bytes)
+{
+	GBytes *stored = intmap_pointer(&symbols->kernel->stored_code, symbol->start);
+
+	if (!stored || g_bytes_get_size(stored) < symbol->size)
+		return false;
+	memcpy(bytes, g_bytes_get_data(stored, NULL), symbol->size);
+	return true;
+}
+
+/* Only where the running kernel has a function of that name in that place. */
+static bool read_memory(struct kernel_symbols *symbols, const struct symbol *symbol, uint8_t *bytes)
+{
+	if (!symbols->kcore && is_running_kernel(symbols))
+		symbols->kcore = kcore_open();
+	if (!symbols->kcore || !load_list(symbols, NULL) || !symbols->list.kallsyms)
+		return false;
+
+	uint64_t start = symbol->start + shift_of(symbols, &symbols->list);
+	const struct symbol *present = symtab_find(kallsyms_symbols(symbols->list.kallsyms), start);
+
+	return present && present->start == start && strcmp(present->name, symbol->name) == 0 &&
+	       (!symbols->dsos->options.kallsyms ||
+		kallsyms_peek(KALLSYMS_PATH, symbol->name) == start) &&
+	       elf_image_read(symbols->kcore, start, bytes, symbol->size);
+}
+
+uint8_t *kernel_symbols_code(struct kernel_symbols *symbols, const struct symbol *symbol)
+{
+	g_autofree uint8_t *bytes =
+		symbol->size <= LARGEST_FUNCTION ? g_malloc(symbol->size) : NULL;
+	bool found =
+		bytes &&
+		((names_vmlinux(&symbols->dsos->options) && read_image(symbols, symbol, bytes)) ||
+		 read_stored(symbols, symbol, bytes) || read_memory(symbols, symbol, bytes) ||
+		 read_image(symbols, symbol, bytes));
+
+	return found ? g_steal_pointer(&bytes) : NULL;
 }

@@ -12,11 +12,16 @@ void kernel_symbols_destroy(struct kernel_symbols *symbols);
 bool kernel_symbols_map(struct kernel_symbols *symbols, const struct mmap_record *mmap,
 			struct mapping *mapping);
 
+/* Fails where a file that the user named is of no use. Call it once the build ids are known. */
+bool kernel_symbols_open_files(struct kernel_symbols *symbols, GError **error);
+
 /*
- * From the kallsyms file that the user named, the recording, or the running kernel if that is the
- * one that was recorded. Sets `*offset` to the address's distance from the symbol's start.
- * `mapping` may be NULL.
+ * From the first of these that has the address: a kallsyms or a vmlinux that the user named, the
+ * recording, the running kernel if that is the recorded one, and a vmlinux in the usual places.
+ * The symbol starts where it did in the recorded kernel. `mapping` may be NULL.
  */
 const struct symbol *kernel_symbols_find(struct kernel_symbols *symbols,
-					 const struct mapping *mapping, uint64_t address,
-					 uint64_t *offset);
+					 const struct mapping *mapping, uint64_t address);
+
+/* A copy of such a symbol's bytes for g_free(), from the same sources and /proc/kcore, or NULL. */
+uint8_t *kernel_symbols_code(struct kernel_symbols *symbols, const struct symbol *symbol);

@@ -278,6 +278,35 @@ static void apply_mmap(struct machine *machine, const struct perf_record *record
 		disk_names_add_dump(machine->disk_names, process, mmap.path);
 }
 
+/* A recording with notes has the same in those, with the programs' code. */
+static void apply_ksymbol(struct machine *machine, const struct perf_record *record)
+{
+	struct ksymbol_record news;
+
+	if (!machine->disk_names || !ksymbol_record_parse(record, &news) || !news.is_bpf)
+		return;
+
+	struct timeline *timeline = machine_timeline(machine, KERNEL_PID, 0);
+	struct sighting sighting = { news.address, news.size,	 ORIGIN_BPF, TIER_UNKNOWN,
+				     record->time, record->time, news.name };
+
+	if (news.removed)
+		timeline_remove(timeline, news.address, record->time);
+	else
+		timeline_add(timeline, &sighting);
+}
+
+static void apply_lost_samples(struct machine *machine, const struct perf_record *record)
+{
+	const struct recorded_event *event = perf_record_event(record);
+	struct cursor body = perf_record_body(record);
+	uint64_t count = cursor_u64(&body);
+
+	machine->lost_by_events += count;
+	if (event && event_is_tracker(event))
+		machine->lost_by_trackers += count;
+}
+
 void machine_apply(struct machine *machine, const struct perf_record *record)
 {
 	struct cursor body = perf_record_body(record);
@@ -301,7 +330,10 @@ void machine_apply(struct machine *machine, const struct perf_record *record)
 		machine->lost_in_rings += cursor_u64(&body);
 		break;
 	case PERF_RECORD_LOST_SAMPLES:
-		machine->lost_by_events += cursor_u64(&body);
+		apply_lost_samples(machine, record);
+		break;
+	case PERF_RECORD_KSYMBOL:
+		apply_ksymbol(machine, record);
 		break;
 	case RECORD_TIME_CONV:
 		if (machine->disk_names)
@@ -316,7 +348,8 @@ void machine_apply(struct machine *machine, const struct perf_record *record)
 uint64_t machine_lost(const struct machine *machine, const struct perf_meta *meta)
 {
 	if (meta->event_count && meta->events[0]->attr.read_format & PERF_FORMAT_LOST)
-		return MAX(machine->lost_in_rings, machine->lost_by_events);
+		return MAX(machine->lost_in_rings, machine->lost_by_events) -
+		       machine->lost_by_trackers;
 	return machine->lost_in_rings + machine->lost_by_events;
 }
 

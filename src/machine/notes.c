@@ -18,6 +18,7 @@ enum line_flags {
 	SAME_FILE = 1,
 	HAS_FILE = 2,
 	HAS_INLINED = 4,
+	HAS_TEXT = 8,
 };
 
 void note_pack_process(GByteArray *to, int32_t pid, uint64_t since)
@@ -42,11 +43,14 @@ static void pack_lines(GByteArray *to, const struct code_line *lines, size_t cou
 
 		pack_varint(to, lines[i].offset);
 		pack_varint(to, lines[i].line);
-		pack_u8(to, (uint8_t)(file | (lines[i].inlined ? HAS_INLINED : 0)));
+		pack_u8(to, (uint8_t)(file | (lines[i].inlined ? HAS_INLINED : 0) |
+				      (lines[i].text ? HAS_TEXT : 0)));
 		if (file == HAS_FILE)
 			pack_string(to, lines[i].file);
 		if (lines[i].inlined)
 			pack_string(to, lines[i].inlined);
+		if (lines[i].text)
+			pack_string(to, lines[i].text);
 	}
 }
 
@@ -63,6 +67,7 @@ static void take_lines(struct cursor *cur, GArray *lines)
 		if (!(flags & SAME_FILE))
 			line.file = flags & HAS_FILE ? cursor_string(cur) : NULL;
 		line.inlined = flags & HAS_INLINED ? cursor_string(cur) : NULL;
+		line.text = flags & HAS_TEXT ? cursor_string(cur) : NULL;
 		g_array_append_val(lines, line);
 	}
 }

@@ -69,6 +69,14 @@ struct routine *resolver_native(struct resolver *resolver, struct dso *dso,
 	return intern(resolver, &resolver->named, (uintptr_t)symbol, &model);
 }
 
+/* As in perf, each of the kernel's programs counts as a module of its own. */
+static struct dso *generated_dso(struct machine *machine, const struct code_body *body,
+				 const struct process *process)
+{
+	return process == &machine->kernel ? dso_set_get(&machine->dsos, body->symbol, NULL)
+					   : dso_set_generated(&machine->dsos, process->pid);
+}
+
 static bool find_body(struct resolver *resolver, struct process *process, struct dso *dso,
 		      uint64_t time, bool named_only, struct frame_slot *slot)
 {
@@ -85,7 +93,7 @@ static bool find_body(struct resolver *resolver, struct process *process, struct
 
 	struct routine model = {
 		.kernel = process == &machine->kernel,
-		.dso = dso ? dso : dso_set_generated(&machine->dsos, process->pid),
+		.dso = dso ? dso : generated_dso(machine, body, process),
 		.body = body,
 		.process = process,
 		.place = body->address,
@@ -101,13 +109,13 @@ static void look_in_kernel(struct resolver *resolver, uint64_t time, struct fram
 	const struct mapping *mapping = address_space_find(&machine->kernel.space, slot->ip);
 	struct dso *dso =
 		mapping ? mapping->dso : dso_set_get(&machine->dsos, KERNEL_DSO_PATH, NULL);
-	uint64_t offset = 0;
 
-	if (find_body(resolver, &machine->kernel, dso, time, true, slot))
+	if (find_body(resolver, &machine->kernel, NULL, time, true, slot))
 		return;
 
 	const struct symbol *symbol =
-		kernel_symbols_find(machine->kernel_symbols, mapping, slot->ip, &offset);
+		kernel_symbols_find(machine->kernel_symbols, mapping, slot->ip);
+	uint64_t offset = symbol ? slot->ip - symbol->start : 0;
 	uint64_t place = mapping ? mapping_offset(mapping, slot->ip) : slot->ip;
 
 	slot->offset = (uint32_t)offset;

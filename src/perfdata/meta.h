@@ -13,6 +13,12 @@ struct recorded_event {
 	unsigned index;
 };
 
+/* An event that only tracks threads and mappings, and so has no place in a report. */
+static inline bool event_is_tracker(const struct recorded_event *event)
+{
+	return event->attr.type == PERF_TYPE_SOFTWARE && event->attr.config == PERF_COUNT_SW_DUMMY;
+}
+
 /* A zeroed struct is an empty one. */
 struct perf_meta {
 	struct recorded_event **events;

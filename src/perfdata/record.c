@@ -268,6 +268,18 @@ bool task_record_parse(const struct perf_record *record, struct task_record *tas
 	return !cur.overrun;
 }
 
+bool ksymbol_record_parse(const struct perf_record *record, struct ksymbol_record *ksymbol)
+{
+	struct cursor cur = perf_record_body(record);
+
+	ksymbol->address = cursor_u64(&cur);
+	ksymbol->size = cursor_u32(&cur);
+	ksymbol->is_bpf = cursor_u16(&cur) == PERF_RECORD_KSYMBOL_TYPE_BPF;
+	ksymbol->removed = cursor_u16(&cur) & PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER;
+	ksymbol->name = cursor_string(&cur);
+	return !cur.overrun;
+}
+
 bool comm_record_parse(const struct perf_record *record, struct comm_record *comm)
 {
 	struct cursor cur = perf_record_body(record);

@@ -119,6 +119,16 @@ struct comm_record {
 	const char *name;
 };
 
+/* Code that the kernel has generated or freed. */
+struct ksymbol_record {
+	uint64_t address;
+	uint32_t size;
+	bool is_bpf;
+	bool removed;
+	const char *name;
+};
+
+bool ksymbol_record_parse(const struct perf_record *record, struct ksymbol_record *ksymbol);
 bool mmap_record_parse(const struct perf_record *record, struct mmap_record *mmap);
 bool task_record_parse(const struct perf_record *record, struct task_record *task);
 bool comm_record_parse(const struct perf_record *record, struct comm_record *comm);

@@ -52,9 +52,3 @@ unsigned replay_machine(const struct replay *replay);
 
 /* Whether any event has call chains. */
 bool replay_has_stacks(const struct replay *replay);
-
-/* An event that only tracks threads and mappings, and so has no place in a report. */
-static inline bool event_is_tracker(const struct recorded_event *event)
-{
-	return event->attr.type == PERF_TYPE_SOFTWARE && event->attr.config == PERF_COUNT_SW_DUMMY;
-}

@@ -3,6 +3,7 @@
 #include "base/pack.h"
 #include "disasm/targets.h"
 #include "machine/notes.h"
+#include "machine/vmlinux.h"
 #include "symbols/kallsyms.h"
 
 enum {
@@ -22,6 +23,7 @@ struct object {
 	bool opened;
 	struct elf_image *image;
 	struct kallsyms *kallsyms;
+	struct elf_image *kcore;
 	struct intmap stored; /* from a symbol's start to an enum stored */
 	GByteArray *symbols;  /* the note that is being filled */
 };
@@ -79,6 +81,8 @@ static void open_object(struct archiver *archiver, struct object *object)
 		object->image = elf_image_of_vdso(NULL);
 	else if (object->fd >= 0)
 		open_file(archiver, object);
+	if (object->kallsyms)
+		object->kcore = kcore_open();
 	if (error)
 		notice(archiver->notices, "%s", error->message);
 	if (object->image || object->kallsyms) {
@@ -92,11 +96,17 @@ static void open_object(struct archiver *archiver, struct object *object)
 
 static void store_symbol(struct object *object, const struct symbol *symbol, bool with_code);
 
+static const struct symtab *symbols_of(struct object *object)
+{
+	return object->image ? elf_image_symbols(object->image)
+			     : kallsyms_symbols(object->kallsyms);
+}
+
 /* Names the functions that a stored one calls, for its listing. */
 static void store_callee(void *context, uint64_t target)
 {
 	struct object *object = context;
-	const struct symbol *symbol = symtab_find(elf_image_symbols(object->image), target);
+	const struct symbol *symbol = symtab_find(symbols_of(object), target);
 
 	if (symbol && symbol->start == target)
 		store_symbol(object, symbol, false);
@@ -104,9 +114,9 @@ static void store_callee(void *context, uint64_t target)
 
 static void store_symbol(struct object *object, const struct symbol *symbol, bool with_code)
 {
-	enum stored wanted = with_code && object->image && symbol->size <= LARGEST_CODE
-				     ? STORED_CODE
-				     : STORED_NAME;
+	struct elf_image *memory = object->image ? object->image : object->kcore;
+	enum stored wanted =
+		with_code && memory && symbol->size <= LARGEST_CODE ? STORED_CODE : STORED_NAME;
 
 	if (intmap_get(&object->stored, symbol->start) >= wanted)
 		return;
@@ -114,7 +124,7 @@ static void store_symbol(struct object *object, const struct symbol *symbol, boo
 
 	g_autofree uint8_t *code = wanted == STORED_CODE ? g_malloc(symbol->size) : NULL;
 
-	if (code && !elf_image_read(object->image, symbol->start, code, symbol->size))
+	if (code && !elf_image_read(memory, symbol->start, code, symbol->size))
 		g_clear_pointer(&code, g_free);
 	if (!object->symbols) {
 		object->symbols = g_byte_array_new();
@@ -122,15 +132,14 @@ static void store_symbol(struct object *object, const struct symbol *symbol, boo
 	}
 	note_pack_symbol(object->symbols, symbol, code);
 	if (code)
-		disasm_guess_targets(elf_image_machine(object->image), code, symbol->size,
-				     symbol->start, store_callee, object);
+		disasm_guess_targets(elf_image_machine(memory), code, symbol->size, symbol->start,
+				     store_callee, object);
 }
 
 static const struct symbol *find_symbol(struct object *object, uint64_t place)
 {
 	if (!object->image)
-		return object->kallsyms ? symtab_find(kallsyms_symbols(object->kallsyms), place)
-					: NULL;
+		return object->kallsyms ? symtab_find(symbols_of(object), place) : NULL;
 
 	size_t count;
 	const struct elf_segment *segments = elf_image_segments(object->image, &count);
@@ -220,6 +229,7 @@ void archiver_destroy(struct archiver *archiver)
 
 		fd_close(&object->fd);
 		g_clear_pointer(&object->image, elf_image_destroy);
+		g_clear_pointer(&object->kcore, elf_image_destroy);
 		g_clear_pointer(&object->kallsyms, kallsyms_destroy);
 		intmap_deinit(&object->stored);
 		g_free(object);

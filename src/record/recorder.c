@@ -5,6 +5,7 @@
 #include "perfdata/order.h"
 #include "process/lifetime.h"
 #include "process/status.h"
+#include "record/bpf_watch.h"
 #include "record/host.h"
 #include "record/scout.h"
 #include "record/synthesize.h"
@@ -29,6 +30,7 @@ struct recorder {
 	struct follower *follower;
 	struct archiver *archiver;
 	struct scout *scout;
+	struct bpf_watch *bpf;
 
 	GByteArray *records;
 	struct record_order order;
@@ -83,6 +85,7 @@ void recorder_destroy(struct recorder *recorder)
 {
 	if (recorder->lifetime)
 		lifetime_finish(recorder->lifetime);
+	g_clear_pointer(&recorder->bpf, bpf_watch_destroy);
 	g_clear_pointer(&recorder->scout, scout_destroy);
 	g_clear_pointer(&recorder->follower, follower_destroy);
 	g_clear_pointer(&recorder->archiver, archiver_destroy);
@@ -109,8 +112,10 @@ static void take_sample(struct recorder *recorder, const struct perf_record *rec
 	if (!recorder->samples++ || record->time < recorder->sample_times[0])
 		recorder->sample_times[0] = record->time;
 	recorder->sample_times[1] = MAX(recorder->sample_times[1], record->time);
-	if (perf_sample_parse(record, &sample))
-		scout_sample(recorder->scout, &sample);
+	if (!perf_sample_parse(record, &sample))
+		return;
+	scout_sample(recorder->scout, &sample);
+	bpf_watch_sample(recorder->bpf, &sample);
 }
 
 /* Passes on what is in `records`, in time order. */
@@ -135,6 +140,7 @@ static void deliver(struct recorder *recorder)
 		} else {
 			machine_apply(recorder->machine, &record);
 			follower_see(recorder->follower, &record);
+			bpf_watch_see(recorder->bpf, &record);
 		}
 		recorder->sink.record(recorder->sink.context, &record);
 	}
@@ -216,8 +222,10 @@ bool recorder_start(struct recorder *recorder, const struct record_sink *sink, G
 	recorder->follower = follower_create(&setup);
 	recorder->archiver = archiver_create(&recorder->sink, recorder->notices);
 	recorder->scout = scout_create(recorder->machine, recorder->follower, recorder->archiver);
+	recorder->bpf = bpf_watch_create(recorder->machine, &recorder->sink, setup.clock);
 	/* Tracking comes first, so that nothing falls between the description and the events. */
-	sampler_start(recorder->sampler);
+	if (!sampler_start(recorder->sampler, error))
+		return false;
 	describe_present(recorder);
 	if (recorder->workload && !workload_start(recorder->workload, error))
 		return false;
@@ -230,6 +238,7 @@ bool recorder_start(struct recorder *recorder, const struct record_sink *sink, G
 static void collect(struct recorder *recorder, bool last)
 {
 	sampler_drain(recorder->sampler, recorder->records);
+	bpf_watch_step(recorder->bpf);
 	deliver(recorder);
 	follower_step(recorder->follower, last);
 	scout_next_step(recorder->scout);

@@ -127,6 +127,17 @@ static void scout_address(struct scout *scout, const struct thread *thread, bool
 	}
 }
 
+/* A tracepoint's fields can point to kernel functions, as call_site does. */
+static void scout_fields(struct scout *scout, const struct thread *thread, struct cursor raw)
+{
+	while (cursor_remaining(&raw) >= sizeof(uint64_t)) {
+		uint64_t word = cursor_u64(&raw);
+
+		if (word > INT64_MAX && address_space_find(&scout->machine->kernel.space, word))
+			scout_address(scout, thread, true, word, false);
+	}
+}
+
 void scout_sample(struct scout *scout, const struct perf_sample *sample)
 {
 	const struct thread *thread = machine_thread(scout->machine, sample->pid, sample->tid);
@@ -135,6 +146,7 @@ void scout_sample(struct scout *scout, const struct perf_sample *sample)
 	if (sample->mode == PERF_RECORD_MISC_KERNEL || sample->mode == PERF_RECORD_MISC_USER)
 		scout_address(scout, thread, sample->mode == PERF_RECORD_MISC_KERNEL, sample->ip,
 			      true);
+	scout_fields(scout, thread, sample->raw);
 	for (size_t i = 0; i < sample->chain_length; i++) {
 		uint64_t entry = sample_chain_entry(sample, i);
 

@@ -68,6 +68,17 @@ static bool starts_line(const struct listing *listing, size_t index)
 	       (!index || row[-1].line != row->line || g_strcmp0(row[-1].file, row->file));
 }
 
+static void print_source(struct out *out, const char *source)
+{
+	g_autofree char *text =
+		source ? g_strstrip(g_strdelimit(g_strdup(source), "\t", ' ')) : NULL;
+
+	if (!text)
+		return;
+	out_string(out, "  ");
+	out_text(out, text);
+}
+
 void listing_print(struct out *out, const struct listing *listing,
 		   const struct listing_style *style)
 {
@@ -89,6 +100,7 @@ void listing_print(struct out *out, const struct listing *listing,
 			out_text(out, row->file ? row->file : "line");
 			out_printf(out, ":%u", row->line);
 			out_colour(out, COLOUR_NONE);
+			print_source(out, row->source);
 			out_char(out, '\n');
 		}
 		print_measure(out, listing, row, style->measure);

@@ -1,0 +1,30 @@
+/* Shows what a tracepoint's sample holds, with the formats that came in its recording. */
+#pragma once
+
+#include "base/json.h"
+#include "base/notices.h"
+#include "perfdata/record.h"
+
+/* The kernel function at an address, and its start; NULL where there is none. */
+typedef const char *kernel_namer(void *context, uint64_t address, uint64_t *start);
+
+struct trace_fields;
+
+/* `meta` must outlive it. Its formats are read on first use, as a pipe brings them late. */
+struct trace_fields *trace_fields_create(const struct perf_meta *meta, kernel_namer *namer,
+					 void *context, struct notices *notices);
+void trace_fields_destroy(struct trace_fields *fields);
+DEFINE_SCOPED(trace_fields, trace_fields_destroy)
+
+/* "system:event" for an event of the recording, or NULL. Free it with g_free(). */
+char *trace_fields_event_name(struct trace_fields *fields, const struct perf_event_attr *attr);
+
+/*
+ * As the kernel would print the sample, or where libtraceevent cannot do that, as NAME=VALUE for
+ * every field. It is foreign text, valid until the next call; NULL for other samples.
+ */
+const char *trace_fields_text(struct trace_fields *fields, const struct perf_sample *sample);
+
+/* An object with a member for each field; null for other samples. */
+void trace_fields_json(struct trace_fields *fields, const struct perf_sample *sample,
+		       struct json *json, const char *key);
