@@ -1,11 +1,13 @@
 #include "cmd/reading.h"
 #include "profile/stack.h"
 #include "view/header_text.h"
-#include "view/script_text.h"
+#include "view/script_json.h"
 
 struct settings {
 	struct reading_settings reading;
 	struct script_style style;
+	struct shown_records shown;
+	bool json;
 	bool header;
 	bool header_only;
 };
@@ -19,13 +21,22 @@ static bool parse_fields(void *field, const char *value, GError **error)
 
 static const struct option_spec options[] = {
 	{ OPTION_CALL, 'F', "fields", "FIELDS",
-	  "comm, pid, tid, cpu, time, period, event, ip, sym, symoff, dso; +NAME adds and -NAME removes",
+	  "comm, pid, tid, cpu, time, period, event, ip, sym, symoff, dso, trace; +NAME adds and -NAME removes",
 	  AT(style.fields), parse_fields },
 	{ OPTION_FLAG, 'G', "hide-call-graph", NULL,
 	  "one line for each sample, without its callers", AT(style.hide_stacks) },
 	{ OPTION_NUMBER, 0, "max-stack", "N", "print only the innermost frames",
 	  AT(style.max_stack) },
 	{ OPTION_FLAG, 0, "ns", NULL, "give times in nanoseconds", AT(style.nanoseconds) },
+	{ OPTION_FLAG, 0, "show-task-events", NULL, "also print forks, execs, renames and exits",
+	  AT(shown.tasks) },
+	{ OPTION_FLAG, 0, "show-mmap-events", NULL, "also print new mappings", AT(shown.mappings) },
+	{ OPTION_FLAG, 0, "show-switch-events", NULL,
+	  "also print the switches of record --switch-events", AT(shown.switches) },
+	{ OPTION_FLAG, 0, "show-lost-events", NULL, "also print where records were lost",
+	  AT(shown.losses) },
+	{ OPTION_FLAG, 0, "json", NULL, "print one JSON object a line, with every field",
+	  AT(json) },
 	{ OPTION_FLAG, 0, "header", NULL, "first describe the recording", AT(header) },
 	{ OPTION_FLAG, 0, "header-only", NULL, "only describe the recording", AT(header_only) },
 	{ OPTION_END },
@@ -40,10 +51,59 @@ static bool passes(struct filter *filter, struct replay *replay, const struct re
 				    sample_leaf(replay->resolver, &item->sample, thread).routine);
 }
 
+struct job {
+	const struct settings *settings;
+	struct filter *filter;
+	struct replay *replay;
+	struct script_printer *text;
+	struct script_json *json; /* takes its place, unless NULL */
+};
+
+static void print_sample(const struct job *job, const struct replay_item *item)
+{
+	if (!passes(job->filter, job->replay, item))
+		return;
+	if (job->json)
+		script_json_sample(job->json, item);
+	else
+		script_print_sample(job->text, item);
+}
+
+static void print_record(const struct job *job, const struct perf_record *record)
+{
+	struct side_record side;
+
+	if (!side_record_parse(record, &job->settings->shown, &side) ||
+	    !replay_wants(job->replay, &side.trailer))
+		return;
+
+	const char *comm = machine_thread(job->replay->machine, side.pid, side.tid)->comm;
+
+	if (!filter_takes_thread(job->filter, side.pid, side.tid, comm))
+		return;
+	if (job->json)
+		script_json_record(job->json, &side, comm);
+	else
+		script_print_record(job->text, &side, comm);
+}
+
+static bool check_json(const struct settings *settings, GError **error)
+{
+	bool chose_fields = false;
+
+	for (int kind = 0; kind < FIELD_EVENT_KINDS; kind++) {
+		const struct field_choice *choice = &settings->style.fields.by_kind[kind];
+
+		chose_fields |= choice->replaces || choice->added || choice->removed;
+	}
+	return !settings->json || !(chose_fields || settings->header || settings->header_only) ||
+	       fail(error, ERROR_USAGE, "--json cannot go with -F, --header or --header-only");
+}
+
 static bool run(void *data, struct invocation *call, GError **error)
 {
 	struct settings *settings = data;
-	scoped(filter) filter = command_refuse_words(call, error)
+	scoped(filter) filter = command_refuse_words(call, error) && check_json(settings, error)
 					? filter_create(&settings->reading.filter, error)
 					: NULL;
 	scoped(replay) replay = filter ? reading_open(&settings->reading, call, error) : NULL;
@@ -52,6 +112,11 @@ static bool run(void *data, struct invocation *call, GError **error)
 
 	if (!printer)
 		return false;
+
+	scoped(script_json) json =
+		settings->json ? script_json_create(call->out, replay, &settings->style) : NULL;
+	const struct job job = { settings, filter, replay, printer, json };
+
 	if (isatty(call->out->fd))
 		settings->reading.replay.progress = NULL;
 	if (settings->header || settings->header_only)
@@ -59,8 +124,10 @@ static bool run(void *data, struct invocation *call, GError **error)
 	if (settings->header_only)
 		return true;
 	for (struct replay_item item; !call->out->failure && replay_next(replay, &item, error);) {
-		if (item.record.type == PERF_RECORD_SAMPLE && passes(filter, replay, &item))
-			script_print_sample(printer, &item);
+		if (item.record.type == PERF_RECORD_SAMPLE)
+			print_sample(&job, &item);
+		else
+			print_record(&job, &item.record);
 	}
 	return !*error;
 }
@@ -79,9 +146,10 @@ const struct command script_command = {
 	.examples = (const struct example[]){
 		{ "jitlens script", "every sample, with its call chain" },
 		{ "jitlens script -G -F time,ip,sym --ns", "one short line for each sample" },
-		{ NULL },
-	},
-	.syntax = {
+		{ "jitlens script --json --show-task-events", "for programs: samples, forks and exits" },
+{ NULL },
+},
+.syntax = {
 		.groups = (const struct option_group[]){ { options }, READING_OPTION_GROUPS(AT(reading)), { NULL } },
 		.perf_only = "-a --all-cpus --debug-mode -D --dump-raw-trace -g --gen-script -I --show-info "
 			     "-L --Latency -l --list -s --script -v --verbose --addr-range "
@@ -89,9 +157,9 @@ const struct command script_command = {
 			     "--dump-unsorted-raw-trace --full-source-path --graph-function --guest-code "
 			     "--guestkallsyms --guestmodules --guestmount --guestvmlinux --inline --insn-trace "
 			     "--itrace --list-dlfilters --max-blocks --per-event-dump --reltime --show-bpf-events "
-			     "--show-cgroup-events --show-kernel-path --show-lost-events --show-mmap-events "
+			     "--show-cgroup-events --show-kernel-path "
 			     "--show-namespace-events --show-on-off-events --show-round-events "
-			     "--show-switch-events --show-task-events --show-text-poke-events --stitch-lbr "
+			     "--show-text-poke-events --stitch-lbr "
 			     "--stop-bt --switch-off --switch-on --xed",
 	},
 	.settings_size = sizeof(struct settings),

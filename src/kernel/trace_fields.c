@@ -17,6 +17,7 @@ struct trace_fields {
 	struct notices *notices;
 	struct tep_handle *formats; /* NULL until first use */
 	struct trace_seq text;
+	uint64_t time; /* of the sample that is being printed */
 	uint8_t record[FURTHEST_REACH];
 };
 
@@ -60,7 +61,7 @@ static char *resolve(void *context, unsigned long long *address, char **module)
 {
 	struct trace_fields *fields = context;
 	uint64_t start;
-	const char *name = fields->namer(fields->context, *address, &start);
+	const char *name = fields->namer(fields->context, *address, fields->time, &start);
 
 	*module = NULL;
 	if (name)
@@ -81,13 +82,6 @@ static struct tep_event *format_of(struct trace_fields *fields, const struct per
 						"damaged, so some fields cannot be shown");
 	}
 	return tep_find_event(fields->formats, (int)attr->config);
-}
-
-char *trace_fields_event_name(struct trace_fields *fields, const struct perf_event_attr *attr)
-{
-	const struct tep_event *format = format_of(fields, attr);
-
-	return format ? g_strconcat(format->system, ":", format->name, NULL) : NULL;
 }
 
 static bool is_number_size(size_t size)
@@ -216,6 +210,7 @@ const char *trace_fields_text(struct trace_fields *fields, const struct perf_sam
 
 	if (!format || !cursor_remaining(&sample->raw))
 		return NULL;
+	fields->time = sample->time;
 	trace_seq_reset(text);
 	if (!print_formatted(fields, format, sample->raw)) {
 		trace_seq_reset(text);

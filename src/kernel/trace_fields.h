@@ -5,8 +5,8 @@
 #include "base/notices.h"
 #include "perfdata/record.h"
 
-/* The kernel function at an address, and its start; NULL where there is none. */
-typedef const char *kernel_namer(void *context, uint64_t address, uint64_t *start);
+/* The kernel function at an address and time, and its start; NULL where there is none. */
+typedef const char *kernel_namer(void *context, uint64_t address, uint64_t time, uint64_t *start);
 
 struct trace_fields;
 
@@ -15,9 +15,6 @@ struct trace_fields *trace_fields_create(const struct perf_meta *meta, kernel_na
 					 void *context, struct notices *notices);
 void trace_fields_destroy(struct trace_fields *fields);
 DEFINE_SCOPED(trace_fields, trace_fields_destroy)
-
-/* "system:event" for an event of the recording, or NULL. Free it with g_free(). */
-char *trace_fields_event_name(struct trace_fields *fields, const struct perf_event_attr *attr);
 
 /*
  * As the kernel would print the sample, or where libtraceevent cannot do that, as NAME=VALUE for

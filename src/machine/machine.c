@@ -283,7 +283,7 @@ static void apply_ksymbol(struct machine *machine, const struct perf_record *rec
 {
 	struct ksymbol_record news;
 
-	if (!machine->disk_names || !ksymbol_record_parse(record, &news) || !news.is_bpf)
+	if (!machine->lacks_notes || !ksymbol_record_parse(record, &news) || !news.is_bpf)
 		return;
 
 	struct timeline *timeline = machine_timeline(machine, KERNEL_PID, 0);

@@ -40,6 +40,7 @@ struct machine {
 	 * that are still on disk are used.
 	 */
 	struct disk_names *disk_names;
+	bool lacks_notes; /* the recording is not ours */
 
 	struct process kernel; /* its timeline is for code that the kernel generates */
 	struct kernel_symbols *kernel_symbols;

@@ -38,6 +38,7 @@ struct replay *replay_open(const struct replay_options *options, struct notices 
 	if (!replay->reader)
 		return NULL;
 	replay->meta = perf_reader_meta(replay->reader);
+	replay->machine->lacks_notes = !perf_reader_has_notes(replay->reader);
 	for (unsigned i = 0; i < replay->meta->event_count; i++) {
 		struct recorded_event *event = replay->meta->events[i];
 
@@ -65,7 +66,7 @@ void replay_destroy(struct replay *replay)
 	g_free(replay);
 }
 
-static bool is_wanted(const struct replay *replay, const struct perf_sample *sample)
+bool replay_wants(const struct replay *replay, const struct perf_sample *sample)
 {
 	const GArray *cpus = replay->options->cpus;
 
@@ -111,7 +112,7 @@ bool replay_next(struct replay *replay, struct replay_item *item, GError **error
 		}
 		if (!perf_sample_parse(&item->record, &item->sample)) {
 			replay->malformed++;
-		} else if (is_wanted(replay, &item->sample)) {
+		} else if (replay_wants(replay, &item->sample)) {
 			item->thread =
 				machine_thread(replay->machine, item->sample.pid, item->sample.tid);
 			return true;

@@ -45,6 +45,9 @@ DEFINE_SCOPED(replay, replay_destroy)
  */
 bool replay_next(struct replay *replay, struct replay_item *item, GError **error);
 
+/* Whether a sample, or the trailer of another record, is within the chosen times and CPUs. */
+bool replay_wants(const struct replay *replay, const struct perf_sample *sample);
+
 uint64_t replay_lost(const struct replay *replay);
 
 /* The ELF machine that was recorded; ours where the recording does not say. */

@@ -16,11 +16,20 @@ static const struct {
 	{ "sym" },
 	{ "symoff" },
 	{ "dso" },
+	{ "trace" },
 };
 
-#define DEFAULT_FIELDS                                                                             \
-	(FIELD_COMM | FIELD_TID | FIELD_CPU | FIELD_TIME | FIELD_PERIOD | FIELD_EVENT | FIELD_IP | \
-	 FIELD_SYM | FIELD_SYMOFF | FIELD_DSO)
+/* A tracepoint's own fields say more than its address, which shows only as part of a call chain. */
+static unsigned default_fields(const struct perf_event_attr *attr, bool stacks)
+{
+	unsigned start = FIELD_COMM | FIELD_TID | FIELD_CPU | FIELD_TIME | FIELD_EVENT;
+	unsigned place = FIELD_IP | FIELD_SYM | FIELD_SYMOFF | FIELD_DSO;
+
+	if (attr->type != PERF_TYPE_TRACEPOINT)
+		return start | FIELD_PERIOD | place;
+	return start | FIELD_TRACE |
+	       (stacks && attr->sample_type & PERF_SAMPLE_CALLCHAIN ? place : 0);
+}
 
 static bool parse_field(struct field_choice *choice, const char *word, GError **error)
 {
@@ -78,13 +87,14 @@ bool script_fields_parse(struct script_fields *fields, const char *text, GError 
 }
 
 bool script_fields_for(const struct script_fields *fields, const struct recorded_event *event,
-		       unsigned *chosen, GError **error)
+		       bool stacks, unsigned *chosen, GError **error)
 {
 	uint32_t type = event->attr.type;
 	const struct field_choice *choice =
 		&fields->by_kind[type < FIELD_EVENT_KINDS ? type : PERF_TYPE_RAW];
 
-	*chosen = ((choice->replaces ? 0 : DEFAULT_FIELDS) | choice->added) & ~choice->removed;
+	*chosen = ((choice->replaces ? 0 : default_fields(&event->attr, stacks)) | choice->added) &
+		  ~choice->removed;
 	for (unsigned bit = 0; bit < G_N_ELEMENTS(known); bit++) {
 		if (!(*chosen & 1u << bit) ||
 		    (event->attr.sample_type & known[bit].needs) == known[bit].needs)

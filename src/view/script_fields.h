@@ -15,6 +15,7 @@ enum script_field {
 	FIELD_SYM = 1 << 8,
 	FIELD_SYMOFF = 1 << 9,
 	FIELD_DSO = 1 << 10,
+	FIELD_TRACE = 1 << 11,
 };
 
 struct field_choice {
@@ -37,4 +38,4 @@ bool script_fields_parse(struct script_fields *fields, const char *text, GError 
 
 /* The fields for an event. Fails where one was asked for that its samples do not have. */
 bool script_fields_for(const struct script_fields *fields, const struct recorded_event *event,
-		       unsigned *chosen, GError **error);
+		       bool stacks, unsigned *chosen, GError **error);

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "profile/stack.h"
+#include "profile/tracepoints.h"
 
 /* Text that is printed over and over, so it is escaped and measured once. */
 struct piece {
@@ -18,6 +19,7 @@ struct script_printer {
 	struct piece *events; /* by event */
 	GArray *symbols;      /* by routine */
 	GArray *dsos;	      /* by dso */
+	struct trace_fields *traces;
 	struct stack stack;
 	struct arena arena;
 };
@@ -41,6 +43,7 @@ struct script_printer *script_printer_create(struct out *out, struct replay *rep
 	printer->out = out;
 	printer->replay = replay;
 	printer->style = style;
+	printer->traces = replay_trace_fields(replay);
 	printer->stack.limit = style->max_stack;
 	printer->symbols = g_array_new(FALSE, TRUE, sizeof(struct piece));
 	printer->dsos = g_array_new(FALSE, TRUE, sizeof(struct piece));
@@ -54,8 +57,8 @@ struct script_printer *script_printer_create(struct out *out, struct replay *rep
 		bool lenient = event_is_tracker(event);
 
 		printer->events[i] = make_piece(printer, padding, event->name, ": ");
-		if (!script_fields_for(&style->fields, event, &printer->fields[i],
-				       lenient ? NULL : error) &&
+		if (!script_fields_for(&style->fields, event, !style->hide_stacks,
+				       &printer->fields[i], lenient ? NULL : error) &&
 		    !lenient)
 			return NULL;
 	}
@@ -66,6 +69,7 @@ void script_printer_destroy(struct script_printer *printer)
 {
 	g_array_unref(printer->symbols);
 	g_array_unref(printer->dsos);
+	trace_fields_destroy(printer->traces);
 	stack_deinit(&printer->stack);
 	arena_deinit(&printer->arena);
 	g_free(printer);
@@ -174,13 +178,31 @@ static void print_start(const struct script_printer *printer, const struct perf_
 		print_time(printer, sample->time);
 }
 
+static bool shows_stacks(const struct script_printer *printer, const struct recorded_event *event)
+{
+	return printer->fields[event->index] & FIELD_IP && !printer->style->hide_stacks &&
+	       event->attr.sample_type & PERF_SAMPLE_CALLCHAIN;
+}
+
+void script_print_record(struct script_printer *printer, const struct side_record *side,
+			 const char *comm)
+{
+	const struct recorded_event *event = side->trailer.event;
+
+	print_start(printer, &side->trailer, comm, printer->fields[event->index],
+		    shows_stacks(printer, event));
+	side_record_print(printer->out, side);
+	out_char(printer->out, '\n');
+}
+
 void script_print_sample(struct script_printer *printer, const struct replay_item *item)
 {
 	const struct perf_sample *sample = &item->sample;
 	const struct piece *event = &printer->events[sample->event->index];
 	unsigned fields = printer->fields[sample->event->index];
-	bool has_stack = fields & FIELD_IP && !printer->style->hide_stacks &&
-			 sample->event->attr.sample_type & PERF_SAMPLE_CALLCHAIN;
+	bool has_stack = shows_stacks(printer, sample->event);
+	const char *trace =
+		fields & FIELD_TRACE ? trace_fields_text(printer->traces, sample) : NULL;
 
 	if (!fields)
 		return;
@@ -191,6 +213,8 @@ void script_print_sample(struct script_printer *printer, const struct replay_ite
 	}
 	if (fields & FIELD_EVENT)
 		out_bytes(printer->out, event->text, event->length);
+	if (trace)
+		out_text(printer->out, trace);
 	if (has_stack) {
 		print_stack(printer, item, fields);
 	} else if (fields & FIELD_IP) {

@@ -4,6 +4,7 @@
 #include "base/out.h"
 #include "profile/replay.h"
 #include "view/script_fields.h"
+#include "view/script_records.h"
 
 struct script_style {
 	struct script_fields fields;
@@ -20,3 +21,5 @@ void script_printer_destroy(struct script_printer *printer);
 DEFINE_SCOPED(script_printer, script_printer_destroy)
 
 void script_print_sample(struct script_printer *printer, const struct replay_item *item);
+void script_print_record(struct script_printer *printer, const struct side_record *side,
+			 const char *comm);

@@ -1,0 +1,116 @@
+#include "view/script_json.h"
+
+#include "base/clock.h"
+#include "profile/stack.h"
+#include "profile/tracepoints.h"
+
+struct script_json {
+	struct json json;
+	struct replay *replay;
+	const struct script_style *style;
+	struct trace_fields *traces;
+	struct stack stack;
+};
+
+struct script_json *script_json_create(struct out *out, struct replay *replay,
+				       const struct script_style *style)
+{
+	struct script_json *printer = g_new0(struct script_json, 1);
+
+	printer->json.out = out;
+	printer->replay = replay;
+	printer->style = style;
+	printer->traces = replay_trace_fields(replay);
+	printer->stack.limit = style->max_stack;
+	return printer;
+}
+
+void script_json_destroy(struct script_json *printer)
+{
+	trace_fields_destroy(printer->traces);
+	stack_deinit(&printer->stack);
+	g_free(printer);
+}
+
+static void write_id(struct json *json, const char *key, int32_t id)
+{
+	if (id < 0)
+		json_null(json, key);
+	else
+		json_int(json, key, id);
+}
+
+static void begin_line(struct json *json, const char *type, const struct perf_sample *sample,
+		       const char *comm)
+{
+	json_object_begin(json, NULL);
+	json_string(json, "type", type);
+	json_string(json, "comm", comm);
+	write_id(json, "pid", sample->pid);
+	write_id(json, "tid", sample->tid);
+	write_id(json, "cpu", sample->cpu);
+	json_time(json, "time", sample->time ? sample->time : TIME_NEVER);
+}
+
+static void write_frame(struct json *json, const struct frame *frame)
+{
+	struct routine *routine = frame->routine;
+	bool named = routine_is_named(routine);
+
+	json_address(json, "ip", frame->ip);
+	json_string(json, "symbol", named ? routine_symbol(routine) : NULL);
+	json_string(json, "function", named ? routine_function(routine) : NULL);
+	json_string(json, "tier", routine_tier(routine));
+	if (named)
+		json_uint(json, "offset", frame->offset);
+	else
+		json_null(json, "offset");
+	json_string(json, "dso", routine->dso->path);
+}
+
+static void write_stack(struct script_json *printer, const struct replay_item *item)
+{
+	struct json *json = &printer->json;
+
+	if (printer->style->hide_stacks ||
+	    !(item->sample.event->attr.sample_type & PERF_SAMPLE_CALLCHAIN)) {
+		json_null(json, "stack");
+		return;
+	}
+	stack_resolve(&printer->stack, printer->replay->resolver, &item->sample, item->thread);
+	json_array_begin(json, "stack");
+	for (size_t i = 0; i < printer->stack.count; i++) {
+		json_object_begin(json, NULL);
+		write_frame(json, &printer->stack.frames[i]);
+		json_object_end(json);
+	}
+	json_array_end(json);
+}
+
+void script_json_sample(struct script_json *printer, const struct replay_item *item)
+{
+	const struct perf_sample *sample = &item->sample;
+	struct frame leaf = sample_leaf(printer->replay->resolver, sample, item->thread);
+	struct json *json = &printer->json;
+
+	begin_line(json, "sample", sample, item->thread->comm);
+	json_string(json, "event", sample->event->name);
+	json_uint(json, "period", sample->period);
+	write_frame(json, &leaf);
+	json_string(json, "trace", trace_fields_text(printer->traces, sample));
+	trace_fields_json(printer->traces, sample, json, "fields");
+	write_stack(printer, item);
+	json_object_end(json);
+}
+
+void script_json_record(struct script_json *printer, const struct side_record *side,
+			const char *comm)
+{
+	struct perf_sample about = side->trailer;
+
+	about.pid = side->pid;
+	about.tid = side->tid;
+	begin_line(&printer->json, side_record_type(side), &about, comm);
+	side_record_json(&printer->json, side);
+	json_object_end(&printer->json);
+}
