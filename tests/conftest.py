@@ -66,3 +66,13 @@ def guest(guest_machine, here, monkeypatch):
     """The same, with the test moved into an empty folder that the guest can write to."""
     monkeypatch.chdir(guest_machine.new_folder())
     return guest_machine
+
+
+@pytest.fixture(scope="session")
+def tinyjit(compiled):
+    return compiled("tinyjit.c")
+
+
+@pytest.fixture(scope="session")
+def native(compiled):
+    return compiled("native.cc")

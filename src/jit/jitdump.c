@@ -1,9 +1,9 @@
 #include "jit/jitdump.h"
 
-#include "base/compare.h"
 #include "base/cursor.h"
 #include "base/files.h"
 #include "base/intmap.h"
+#include "jit/jitdump_lines.h"
 
 #include <inttypes.h>
 #include <sys/stat.h>
@@ -18,8 +18,6 @@ enum {
 	READ_SIZE = 256 << 10,
 	LARGEST_RECORD = 128 << 20,
 	FLAG_CYCLES = 1,
-	/* V8 gives lines the addresses that they get behind the header of an ELF file. */
-	V8_LINE_SHIFT = 0x40,
 };
 
 enum record_kind {
@@ -42,7 +40,7 @@ struct jitdump {
 	bool cycles;
 	uint16_t machine;
 	int32_t pid;
-	uint64_t line_shift;
+	bool from_v8;
 
 	uint64_t offset; /* of the next record; 0 before the header */
 	uint8_t *window;
@@ -56,6 +54,7 @@ struct jitdump {
 	GByteArray *debug_info;
 	GByteArray *unwinding;
 	GArray *lines;
+	struct arena file_names;
 };
 
 struct dump_record {
@@ -97,6 +96,7 @@ void jitdump_destroy(struct jitdump *dump)
 	g_byte_array_unref(dump->debug_info);
 	g_byte_array_unref(dump->unwinding);
 	g_array_unref(dump->lines);
+	arena_deinit(&dump->file_names);
 	g_free(dump->window);
 	g_free(dump->path);
 	g_free(dump);
@@ -152,7 +152,7 @@ static bool read_header(struct jitdump *dump, GError **error)
 	uint32_t size = cursor_u32(&cur);
 
 	dump->machine = (uint16_t)cursor_u32(&cur);
-	dump->line_shift = cursor_u32(&cur) == V8_PADDING ? V8_LINE_SHIFT : 0;
+	dump->from_v8 = cursor_u32(&cur) == V8_PADDING;
 	dump->pid = (int32_t)cursor_u32(&cur);
 	cursor_u64(&cur);
 	dump->cycles = cursor_u64(&cur) & FLAG_CYCLES;
@@ -181,57 +181,6 @@ static bool read_record(struct jitdump *dump, uint64_t offset, struct dump_recor
 	return true;
 }
 
-static int lower_offset_first(const void *left, const void *right)
-{
-	const struct code_line *a = left, *b = right;
-
-	return compare_u64(a->offset, b->offset);
-}
-
-/*
- * V8 can write garbage for a file's name, NULs included, after which the entries make no sense.
- * So the first that lies far from the code ends the table, and the one before it loses its file.
- */
-static void parse_lines(struct jitdump *dump, uint64_t address, uint64_t size)
-{
-	enum {
-		SLACK = 1 << 16
-	};
-	struct cursor cur = cursor_over(dump->debug_info->data, dump->debug_info->len);
-	const char *file = NULL;
-	bool sorted = true;
-
-	cur.swap = dump->swap;
-	g_array_set_size(dump->lines, 0);
-	if (cursor_u64(&cur) != address)
-		return;
-	for (uint64_t left = cursor_u64(&cur), highest = 0; left; left--) {
-		uint64_t offset = cursor_u64(&cur) - dump->line_shift - address;
-		struct code_line line = { .line = cursor_u32(&cur) };
-
-		cursor_u32(&cur);
-
-		const char *name = cursor_string(&cur);
-
-		if (cur.overrun || offset + SLACK > size + 2 * (uint64_t)SLACK) {
-			if (dump->lines->len)
-				g_array_index(dump->lines, struct code_line, dump->lines->len - 1)
-					.file = NULL;
-			break;
-		}
-		if (strcmp(name, "\xff") != 0 && g_strcmp0(name, file) != 0)
-			file = *name && g_utf8_validate(name, -1, NULL) ? name : NULL;
-		line.file = file;
-		line.offset = (int64_t)offset < 0 ? 0 : (uint32_t)offset;
-		sorted &= line.offset >= highest;
-		highest = line.offset;
-		if (line.offset < size)
-			g_array_append_val(dump->lines, line);
-	}
-	if (!sorted)
-		g_array_sort(dump->lines, lower_offset_first);
-}
-
 static uint64_t time_of(const struct jitdump *dump, uint64_t stamp)
 {
 	if (dump->clock)
@@ -256,7 +205,13 @@ static uint64_t report_load(struct jitdump *dump, struct cursor cur, uint64_t ti
 		       dump->path);
 		return index;
 	}
-	parse_lines(dump, address, size);
+	struct cursor debug_info = cursor_over(dump->debug_info->data, dump->debug_info->len);
+
+	debug_info.swap = dump->swap;
+	arena_deinit(&dump->file_names);
+	jitdump_lines_parse(debug_info,
+			    &(struct sighting){ address, (uint32_t)size, .symbol = symbol },
+			    dump->from_v8, dump->lines, &dump->file_names);
 
 	struct code_details details = {
 		.bytes = bytes,

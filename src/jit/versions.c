@@ -16,6 +16,7 @@ enum {
 	LARGEST_WITH_BYTES = 16 << 20,
 	/* So many bytes of zeros or int3 in a row lie between pieces of code, not inside one. */
 	PADDING_RUN = 16,
+	X86_RETURN = 0xc3,
 };
 
 static uint64_t page_of(uint64_t address)
@@ -256,8 +257,11 @@ bool versions_extent(const struct code_image *image, uint64_t address, uint64_t 
 		if (!is_padding(bytes[at - base]))
 			last = at;
 	}
-	/* The last instruction may end in zeros, as a jump's distance does. */
-	for (unsigned i = 0; i < 3 && last + 1 < *end && !bytes[last + 1 - base]; i++)
+	/* Unless it is a return, the last instruction may end in zeros, as a jump's distance does.
+	 */
+	for (unsigned i = 0; i < 3 && bytes[last - base] != X86_RETURN && last + 1 < *end &&
+			     !bytes[last + 1 - base];
+	     i++)
 		last++;
 	*start = first;
 	*end = last + 1;

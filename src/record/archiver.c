@@ -286,7 +286,10 @@ void archiver_finish(struct archiver *archiver, GByteArray *build_ids)
 		const struct build_id *id =
 			object->image ? elf_image_build_id(object->image) : NULL;
 
-		if (id && id->size && g_hash_table_add(listed, (char *)object->dso.path))
+		/* Told of a vdso, perf looks only in its own cache for it. Otherwise it uses its
+		 * own. */
+		if (id && id->size && object->dso.kind != DSO_VDSO &&
+		    g_hash_table_add(listed, (char *)object->dso.path))
 			build_id_entry_pack(
 				build_ids,
 				&(struct build_id_entry){ object->dso.path, id->bytes, id->size });

@@ -220,6 +220,18 @@ static uint64_t sample_time(const struct follower *follower, uint64_t monotonic)
 	return monotonic ? monotonic + follower->clock_offset : 0;
 }
 
+/* After an exec, the map of the same pid may already be the next program's. */
+static bool may_be_successors(const struct followed *followed, const struct sighting *sighting)
+{
+	const struct process *process = followed->process;
+	const struct process *current =
+		process->ended ? machine_process(followed->follower->setup.machine, process->pid)
+			       : NULL;
+
+	return current && current != process && current->has_generated_code &&
+	       sighting->origin == ORIGIN_PERF_MAP && sighting->seen > current->since;
+}
+
 static void appeared(void *context, const struct sighting *found)
 {
 	const struct followed *followed = context;
@@ -227,6 +239,8 @@ static void appeared(void *context, const struct sighting *found)
 
 	sighting.absent = sample_time(followed->follower, found->absent);
 	sighting.seen = sample_time(followed->follower, found->seen);
+	if (may_be_successors(followed, &sighting))
+		return;
 	note_pack_appeared(followed->follower->note, &sighting);
 	send_note(followed, NOTE_SIGHTINGS, LARGEST_NOTE);
 

@@ -1,0 +1,85 @@
+"""Makes recordings, and reads what jitlens and perf say about them."""
+
+import collections
+import contextlib
+import json
+import os
+import re
+import shutil
+import tempfile
+
+from support.run import NOBODY, jitlens, jitlens_json, run
+from support.tools import JITLENS, need_root, program
+
+# A cycle counter would weigh samples unevenly, and the tests count samples.
+CLOCK = ["-e", "cpu-clock"]
+PERF_CACHE = tempfile.TemporaryDirectory(prefix="jl-perf-")
+
+
+def remove_maps(pids):
+    for pid in pids:
+        with contextlib.suppress(FileNotFoundError):
+            os.unlink(f"/tmp/perf-{pid}.map")
+
+
+def truths(text):
+    """What tinyjit printed."""
+    return [json.loads(line) for line in text.splitlines() if line.startswith("{")]
+
+
+def record_jit(tinyjit, *steps, options=(), **run_options):
+    """Records tinyjit, removes its maps, and gives its own account of what it ran."""
+    done = jitlens("record", *CLOCK, *options, "--", tinyjit, *steps, **run_options)
+    ran = truths(done.stdout)
+    remove_maps(truth["pid"] for truth in ran)
+    return ran
+
+
+def report_rows(*options, event=0):
+    return jitlens_json("report", "--no-children", *options)["events"][event]["rows"]
+
+
+def counts(key, *options):
+    """Samples by one sort key."""
+    found = collections.Counter()
+    for row in report_rows("--sort", key, *options):
+        found[row[key]] += row["samples"]
+    return found
+
+
+def share(found, *names):
+    return 100 * sum(found[name] for name in names) / sum(found.values())
+
+
+def annotated(name, *options):
+    return jitlens_json("annotate", "-s", name, *options)["functions"]
+
+
+def code_of(function):
+    return "".join(instruction["bytes"] for instruction in function["instructions"])
+
+
+def perf(*arguments, **options):
+    """Runs perf, with its cache of binaries in a folder of the tests' own."""
+    return run(program("perf"), "--buildid-dir", PERF_CACHE.name, *arguments, **options)
+
+
+def perf_record(*arguments, **options):
+    return perf("record", "-q", "--no-bpf-event", "-o", "perf.data", *arguments, **options)
+
+
+def perf_counts(*options):
+    """perf's samples for each named symbol."""
+    text = perf("report", "--stdio", "-n", "--no-children", "-g", "none", "--sort", "symbol",
+                *options).stdout
+    found = collections.Counter()
+    for samples, symbol in re.findall(r"^ +[\d.]+% +(\d+) +\[.\] (.*?) *$", text, re.MULTILINE):
+        found[None if re.fullmatch("(0x)?[0-9a-f]{16}", symbol) else symbol] += int(samples)
+    return found
+
+
+def as_nobody(folder):
+    """The start of a jitlens command line for an ordinary user, who gets this folder."""
+    need_root()
+    os.chown(folder, 65534, 65534)
+    return [*NOBODY, shutil.copy(JITLENS, folder)]
