@@ -11,3 +11,12 @@ core = declare_dependency(
 )
 
 jitlens = executable('jitlens', 'cmd/main.c', dependencies: core, install: true)
+
+# perf's --objdump takes the name of a program.
+install_symlink('jitlens-objdump', pointing_to: 'jitlens', install_dir: get_option('bindir'))
+custom_target(
+  output: 'jitlens-objdump',
+  command: ['ln', '-sf', 'jitlens', '@OUTPUT@'],
+  depends: jitlens,
+  build_by_default: true,
+)

@@ -12,6 +12,7 @@ pytest.register_assert_rewrite("support")
 
 from support.guest import booted  # noqa: E402
 from support.run import run  # noqa: E402
+from support.runtimes import Commands  # noqa: E402
 from support.tools import PROGRAMS, program  # noqa: E402
 
 
@@ -76,3 +77,9 @@ def tinyjit(compiled):
 @pytest.fixture(scope="session")
 def native(compiled):
     return compiled("native.cc")
+
+
+@pytest.fixture(scope="session")
+def commands(session_folder):
+    """The commands that run a hot loop in each runtime."""
+    return Commands(session_folder)

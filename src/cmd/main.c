@@ -49,6 +49,8 @@ int main(int argc, char **argv)
 		command_complain(NULL, "cannot run node: it is no longer on the PATH");
 		return 127;
 	}
+	if (argc > 0 && g_str_has_suffix(argv[0], "jitlens-objdump"))
+		return command_main(find_command("objdump"), argv, argv + 1);
 	if (argc < 2)
 		return print_overview(STDERR_FILENO, 2);
 	if (g_strv_contains(version_words, argv[1]))

@@ -248,7 +248,7 @@ char **options_parse(const struct option_syntax *syntax, char **args, void *sett
 	struct parser parser = { syntax, args, settings };
 	g_autofree char **words = g_new0(char *, g_strv_length(args) + 1);
 	size_t count = 0;
-	bool only_words = false;
+	bool only_words = syntax->passes_words_on && (g_strcmp0(args[0], "--help") != 0 || args[1]);
 
 	while (*parser.next) {
 		char *word = *parser.next++;

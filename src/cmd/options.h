@@ -50,6 +50,8 @@ struct option_syntax {
 	const char *perf_only;
 	/* The first plain word starts a workload, whose own options are left alone. */
 	bool takes_workload;
+	/* Every word is a plain one, unless the only one is --help: the options are another's. */
+	bool passes_words_on;
 };
 
 /*

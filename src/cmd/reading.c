@@ -40,6 +40,8 @@ const struct option_spec symbol_options[] = {
 	  offsetof(struct symbol_options, vmlinux) },
 	{ OPTION_FLAG, 0, "ignore-vmlinux", NULL, "use no such file, and look for none",
 	  offsetof(struct symbol_options, ignore_vmlinux) },
+	{ OPTION_PATH, 0, "perf-map", "FILE", "a perf map or jitdump that is in no usual place",
+	  offsetof(struct symbol_options, perf_map) },
 	{ OPTION_FLAG, 0, "no-demangle", NULL, "show C++ and Rust names as the linker has them",
 	  offsetof(struct symbol_options, no_demangle) },
 	{ OPTION_END },

@@ -1,18 +1,9 @@
-#include "base/clock.h"
 #include "cmd/command.h"
 #include "cmd/sampling_options.h"
 #include "record/output.h"
 
 #include <inttypes.h>
 #include <zstd.h>
-
-/* All that a killed recorder can lose, beside the names of native functions still being looked up.
- */
-#define FLUSH_INTERVAL (100 * MILLISECOND)
-
-enum {
-	FLUSH_SIZE = 1 << 20
-};
 
 struct settings {
 	struct recorder_options recorder;
@@ -92,20 +83,6 @@ static const struct option_spec options[] = {
 	{ OPTION_END },
 };
 
-static bool record_until_over(struct recorder *recorder, struct perf_writer *writer, GError **error)
-{
-	uint64_t next_flush = 0;
-
-	do {
-		if (clock_now() < next_flush && perf_writer_buffered(writer) < FLUSH_SIZE)
-			continue;
-		if (!perf_writer_flush(writer, error))
-			return false;
-		next_flush = clock_now() + FLUSH_INTERVAL;
-	} while (recorder_step(recorder, -1));
-	return true;
-}
-
 static void summarize(struct notices *notices, const struct recorder_totals *totals,
 		      const struct output *output, uint64_t bytes)
 {
@@ -141,7 +118,7 @@ static bool run(void *data, struct invocation *call, GError **error)
 	 */
 	if ((!output->pipe && !perf_writer_flush(writer, error)) ||
 	    !recorder_start(recorder, &sink, error) || !output_commit(output, error) ||
-	    !record_until_over(recorder, writer, error))
+	    !output_until_over(recorder, writer, error))
 		return false;
 
 	struct recorder_totals totals = recorder_finish(recorder);

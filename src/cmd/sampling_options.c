@@ -88,6 +88,8 @@ const struct option_spec sampling_option_specs[] = {
 	{ OPTION_CALL, 'm', "mmap-pages", "SIZE",
 	  "the ring for each CPU, in pages or like 4M (512K)", AT(sampling.ring_pages),
 	  parse_ring_size },
+	{ OPTION_PATH, 0, "perf-map", "FILE", "a perf map or jitdump that is in no usual place",
+	  AT(perf_map) },
 	{ OPTION_FLAG, 0, "no-jit-env", NULL, "do not ask the workload's runtimes for their names",
 	  AT(no_jit_env) },
 	{ OPTION_END },

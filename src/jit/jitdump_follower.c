@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/cycles.h"
 #include "jit/jitdump.h"
+#include "jit/search.h"
 
 enum {
 	MOST_PER_POLL = 2 << 20
@@ -10,7 +11,8 @@ enum {
 
 struct follower {
 	const struct jit_target *target;
-	GHashTable *dumps; /* by path */
+	GHashTable *dumps;	    /* by path */
+	struct file_search *search; /* until there is one */
 	/* A moment on both clocks. The rate of the cycle counter is measured from here to now. */
 	uint64_t first_cycles;
 	uint64_t first_time;
@@ -48,28 +50,33 @@ static void destroy_dump(void *dump)
 	jitdump_destroy(dump);
 }
 
-static void mapped(void *state, const struct process_mapping *mapping)
+static void add_dump(struct follower *follower, const char *path)
 {
-	struct follower *follower = state;
 	g_autoptr(GError) error = NULL;
 
-	if (!path_is_jitdump(mapping->path) ||
-	    g_hash_table_contains(follower->dumps, mapping->path))
+	if (g_hash_table_contains(follower->dumps, path))
 		return;
+	g_clear_pointer(&follower->search, file_search_destroy);
 
-	int fd = process_view_open(follower->target->view, mapping->path, &error);
+	int fd = process_view_open(follower->target->view, path, &error);
 
 	if (fd < 0)
 		notice(follower->target->notices, "%s, so its names are not used", error->message);
 	else
-		g_hash_table_insert(follower->dumps, g_strdup(mapping->path),
-				    jitdump_create(fd, mapping->path, to_monotonic, follower,
+		g_hash_table_insert(follower->dumps, g_strdup(path),
+				    jitdump_create(fd, path, to_monotonic, follower,
 						   follower->target->notices));
+}
+
+static void mapped(void *state, const struct process_mapping *mapping)
+{
+	if (path_is_jitdump(mapping->path))
+		add_dump(state, mapping->path);
 }
 
 static void *attach(const struct jit_target *target, const struct process_mapping *mapping)
 {
-	if (!path_is_jitdump(mapping->path))
+	if (!path_is_jitdump(mapping->path) && !path_is_anonymous(mapping->path))
 		return NULL;
 
 	struct follower *follower = g_new0(struct follower, 1);
@@ -78,6 +85,7 @@ static void *attach(const struct jit_target *target, const struct process_mappin
 	follower->dumps = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, destroy_dump);
 	follower->first_cycles = cycles_now();
 	follower->first_time = clock_now();
+	follower->search = file_search_create(target, CODE_FILE_JITDUMP);
 	mapped(follower, mapping);
 	return follower;
 }
@@ -85,8 +93,12 @@ static void *attach(const struct jit_target *target, const struct process_mappin
 static void poll_dumps(void *state, const struct jit_poll *poll)
 {
 	struct follower *follower = state;
+	g_autofree char *found =
+		follower->search ? file_search_look(follower->search, poll->complete) : NULL;
 	GHashTableIter dumps;
 
+	if (found)
+		add_dump(follower, found);
 	g_hash_table_iter_init(&dumps, follower->dumps);
 	for (void *dump; g_hash_table_iter_next(&dumps, NULL, &dump);) {
 		g_autoptr(GError) error = NULL;
@@ -101,6 +113,7 @@ static void detach(void *state)
 {
 	struct follower *follower = state;
 
+	g_clear_pointer(&follower->search, file_search_destroy);
 	g_hash_table_destroy(follower->dumps);
 	g_free(follower);
 }

@@ -1,4 +1,4 @@
-/* Follows the jitdumps that a process announces by mapping them. */
+/* Follows the jitdumps that a process announces by mapping them, or that we find. */
 #pragma once
 
 #include "jit/origin.h"

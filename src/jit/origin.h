@@ -21,6 +21,7 @@ struct jit_target {
 	/* When its program began, by exec or fork; 0 where it was already running. */
 	uint64_t since;
 	struct notices *notices;
+	char *given_file; /* the absolute path of a map or dump that the user named, or NULL */
 };
 
 /* One look at a process. */

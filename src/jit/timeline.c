@@ -241,8 +241,10 @@ static struct claim_pair look_in(const struct claim_index *index, struct search 
 /* Whether a map's line tells of newer code than the runtime has reported so far. */
 static bool outdates(const struct claim *line, const struct claim *exact)
 {
-	return line->sighting.absent - MIN(line->sighting.absent, TWIN_WINDOW) >
-	       exact->sighting.seen;
+	/* Only a dump lags behind. The JVM's map is a snapshot, of code that may be hours old. */
+	return exact->sighting.origin == ORIGIN_JITDUMP &&
+	       line->sighting.absent - MIN(line->sighting.absent, TWIN_WINDOW) >
+		       exact->sighting.seen;
 }
 
 static const struct claim *choose_claim(struct timeline *timeline, struct search *search);
@@ -333,11 +335,11 @@ static struct claim_span span_of(struct timeline *timeline, const struct claim *
 	}
 	end_by_successor(&span,
 			 claim_index_successor(index_for(timeline, sighting->origin), claim));
-	if (sighting->origin != ORIGIN_PERF_MAP) {
+	if (sighting->origin == ORIGIN_JITDUMP) {
 		probe.sighting.absent =
 			sighting->seen + MIN(TWIN_WINDOW, TIME_NEVER - sighting->seen);
 		end_by_successor(&span, claim_index_successor(&timeline->mapped, &probe));
-	} else if (!has_predecessor(timeline, claim)) {
+	} else if (sighting->origin == ORIGIN_PERF_MAP && !has_predecessor(timeline, claim)) {
 		span.reaches_back = true;
 		span.reach = versions_reach(&timeline->image, claim);
 	}
@@ -490,6 +492,24 @@ static void list_lineage(const struct lineage *lineage, GPtrArray *bodies)
 		g_ptr_array_add(bodies, lineage->versions[i]);
 }
 
+static void list_claims(struct timeline *timeline, size_t first, GPtrArray *bodies)
+{
+	for (size_t i = first; i < timeline->claims->len; i++) {
+		if (!is_repetition(timeline, timeline->claims->pdata[i]))
+			list_lineage(lineage_of(timeline, timeline->claims->pdata[i], false),
+				     bodies);
+	}
+}
+
+GPtrArray *timeline_bodies_since(struct timeline *timeline, size_t *position)
+{
+	GPtrArray *bodies = g_ptr_array_new();
+
+	list_claims(timeline, *position, bodies);
+	*position = timeline->claims->len;
+	return bodies;
+}
+
 GPtrArray *timeline_bodies(struct timeline *timeline)
 {
 	GPtrArray *bodies = g_ptr_array_new();
@@ -501,10 +521,6 @@ GPtrArray *timeline_bodies(struct timeline *timeline)
 					     bodies);
 		}
 	}
-	for (guint i = 0; i < timeline->claims->len; i++) {
-		if (!is_repetition(timeline, timeline->claims->pdata[i]))
-			list_lineage(lineage_of(timeline, timeline->claims->pdata[i], false),
-				     bodies);
-	}
+	list_claims(timeline, 0, bodies);
 	return bodies;
 }

@@ -52,3 +52,6 @@ const struct code_body *timeline_find(struct timeline *timeline, uint64_t addres
 
 /* Every version of every body that is known, in the order of arrival. Free only the array. */
 GPtrArray *timeline_bodies(struct timeline *timeline);
+
+/* The same for what has arrived since the last call with this `position`, which starts at 0. */
+GPtrArray *timeline_bodies_since(struct timeline *timeline, size_t *position);

@@ -34,7 +34,13 @@ void jit_watch_destroy(struct jit_watch *watch)
 			jit_origins[i]->detach(watch->states[i]);
 	}
 	process_view_destroy((struct process_view *)watch->target.view);
+	g_free(watch->target.given_file);
 	g_free(watch);
+}
+
+void jit_watch_give_file(struct jit_watch *watch, const char *path)
+{
+	watch->target.given_file = path ? g_canonicalize_filename(path, NULL) : NULL;
 }
 
 const struct process_view *jit_watch_view(const struct jit_watch *watch)

@@ -13,6 +13,9 @@ struct jit_watch *jit_watch_create(struct process_view *view, struct jit_launch 
 void jit_watch_destroy(struct jit_watch *watch);
 DEFINE_SCOPED(jit_watch, jit_watch_destroy)
 
+/* Tells it of a map or dump that the user named, or NULL, before any mapping is shown. */
+void jit_watch_give_file(struct jit_watch *watch, const char *path);
+
 const struct process_view *jit_watch_view(const struct jit_watch *watch);
 
 /* Tells it of an executable mapping. */

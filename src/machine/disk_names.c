@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/files.h"
+#include "jit/file.h"
 #include "jit/jitdump.h"
 #include "jit/perfmap.h"
 
@@ -9,6 +10,8 @@
 
 struct disk_names {
 	char *symfs;
+	const char *given;
+	bool only_given;
 	struct notices *notices;
 	GHashTable *dumps_read;
 	bool monotonic;	      /* the samples are on the clock that dumps use */
@@ -19,14 +22,17 @@ struct disk_names {
 	uint64_t cycle_zero;
 };
 
-struct disk_names *disk_names_create(const struct perf_meta *meta, const char *symfs,
+struct disk_names *disk_names_create(const struct perf_meta *meta,
+				     const struct symbol_options *options, bool only_given,
 				     struct notices *notices)
 {
 	const struct perf_event_attr *attr = &meta->events[0]->attr;
 	struct disk_names *names = g_new0(struct disk_names, 1);
 	struct cursor clock = perf_meta_feature(meta, FEATURE_CLOCK_DATA);
 
-	names->symfs = g_strdup(symfs ? symfs : "");
+	names->symfs = g_strdup(options->symfs ? options->symfs : "");
+	names->given = options->perf_map;
+	names->only_given = only_given;
 	names->notices = notices;
 	names->dumps_read = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 	names->monotonic = attr->use_clockid && attr->clockid == CLOCK_MONOTONIC;
@@ -54,12 +60,12 @@ void disk_names_set_cycle_rate(struct disk_names *names, struct cursor body)
 static int open_written_by(const struct disk_names *names, const struct process *process,
 			   const char *path)
 {
-	g_autofree char *full = g_strconcat(names->symfs, path, NULL);
+	g_autofree char *full = g_strconcat(path == names->given ? "" : names->symfs, path, NULL);
 	g_autoptr(GError) error = NULL;
 	scoped_fd fd = open_regular(full, &error);
 	struct stat status;
 
-	if (error && !error_is(error, ERROR_MISSING))
+	if (error && (path == names->given || !error_is(error, ERROR_MISSING)))
 		notice(names->notices, "%s", error->message);
 	if (fd >= 0 && names->wall_offset && process->since && fstat(fd, &status) == 0 &&
 	    time_of_timespec(status.st_mtim) + SECOND < process->since + names->wall_offset) {
@@ -70,13 +76,8 @@ static int open_written_by(const struct disk_names *names, const struct process 
 	return g_steal_fd(&fd);
 }
 
-void disk_names_find_map(struct disk_names *names, struct process *process)
+static void read_map(struct disk_names *names, struct process *process, const char *path)
 {
-	if (process->disk_was_searched)
-		return;
-	process->disk_was_searched = true;
-
-	g_autofree char *path = perfmap_path(process->pid);
 	struct sighting_sink sink = timeline_sink(process->timeline);
 	scoped_fd fd = open_written_by(names, process, path);
 	g_autoptr(GError) error = NULL;
@@ -104,7 +105,7 @@ static uint64_t to_sample_clock(void *context, uint64_t stamp, bool cycles)
 	return 0;
 }
 
-void disk_names_add_dump(struct disk_names *names, struct process *process, const char *path)
+static void read_dump(struct disk_names *names, struct process *process, const char *path)
 {
 	if (!g_hash_table_add(names->dumps_read, g_strdup_printf("%d %s", process->pid, path)))
 		return;
@@ -120,4 +121,36 @@ void disk_names_add_dump(struct disk_names *names, struct process *process, cons
 
 	if (!jitdump_read(dump, &sink, UINT64_MAX, &error))
 		notice(names->notices, "%s", error->message);
+}
+
+void disk_names_add_dump(struct disk_names *names, struct process *process, const char *path)
+{
+	if (!names->only_given)
+		read_dump(names, process, path);
+}
+
+/* A dump that no mapping announced may lie in /tmp, or where the recording is being read. */
+static void read_usual_files(struct disk_names *names, struct process *process)
+{
+	g_autofree char *map = perfmap_path(process->pid);
+	g_autofree char *name = g_strdup_printf("jit-%d.dump", process->pid);
+	g_autofree char *in_tmp = g_canonicalize_filename(name, "/tmp");
+	g_autofree char *here = g_canonicalize_filename(name, NULL);
+
+	read_map(names, process, map);
+	read_dump(names, process, in_tmp);
+	read_dump(names, process, here);
+}
+
+void disk_names_find_map(struct disk_names *names, struct process *process)
+{
+	if (process->disk_was_searched)
+		return;
+	process->disk_was_searched = true;
+	if (!names->only_given)
+		read_usual_files(names, process);
+	if (code_file_applies(names->given, process->pid, CODE_FILE_MAP))
+		read_map(names, process, names->given);
+	if (code_file_applies(names->given, process->pid, CODE_FILE_JITDUMP))
+		read_dump(names, process, names->given);
 }

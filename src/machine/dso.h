@@ -14,6 +14,7 @@ struct symbol_options {
 	const char *kallsyms;
 	const char *vmlinux;
 	bool ignore_vmlinux;
+	const char *perf_map; /* one more map or dump */
 	bool no_demangle;
 };
 

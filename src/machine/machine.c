@@ -269,6 +269,7 @@ static void apply_mmap(struct machine *machine, const struct perf_record *record
 	} else {
 		process = machine_thread(machine, mmap.pid, mmap.tid)->process;
 		mapping.anonymous = mmap.protection & PROT_EXEC && path_is_anonymous(mmap.path);
+		mapping.shared_code = g_str_has_prefix(mmap.path, "/dev/zero");
 		mapping.dso = user_dso(machine, &mmap, mapping.anonymous);
 		process->has_generated_code |= mapping.anonymous;
 	}

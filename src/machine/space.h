@@ -8,7 +8,8 @@ struct mapping {
 	uint64_t end;
 	uint64_t offset; /* in the file */
 	struct dso *dso;
-	bool anonymous; /* what runs here was generated */
+	bool anonymous;	  /* what runs here was generated */
+	bool shared_code; /* and forked children share it */
 };
 
 /* A zeroed struct is an empty space. Mappings never change, so spaces share them. */

@@ -48,9 +48,10 @@ struct replay *replay_open(const struct replay_options *options, struct notices 
 	dso_set_read_build_ids(&replay->machine->dsos, replay->meta);
 	if (!kernel_symbols_open_files(replay->machine->kernel_symbols, error))
 		return NULL;
-	if (!perf_reader_has_notes(replay->reader))
+	if (!perf_reader_has_notes(replay->reader) || options->symbols.perf_map)
 		replay->machine->disk_names =
-			disk_names_create(replay->meta, options->symbols.symfs, notices);
+			disk_names_create(replay->meta, &options->symbols,
+					  perf_reader_has_notes(replay->reader), notices);
 	if (options->time &&
 	    !(replay->spans = time_spans_parse(options->time, replay->meta, error)))
 		return NULL;

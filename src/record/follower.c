@@ -95,6 +95,7 @@ static struct followed *follow(struct follower *follower, struct process *proces
 		view ? view : process_view_guess(process->pid, NULL),
 		launched ? follower->setup.launch : NULL,
 		process->since ? process->since - follower->clock_offset : 0, notices);
+	jit_watch_give_file(followed->watch, follower->setup.given_file);
 	followed->copier = copier_create(process, notices);
 	followed->sampled = g_array_new(FALSE, FALSE, sizeof(uint64_t));
 	followed->leaves = g_array_new(FALSE, FALSE, sizeof(uint64_t));
@@ -110,6 +111,7 @@ static void show_mapping(const struct followed *followed, const struct mapping *
 		.end = mapping->end,
 		.offset = mapping->offset,
 		.protection = PROT_READ | PROT_EXEC,
+		.shared = mapping->shared_code,
 		.path = mapping->dso->kind == DSO_GENERATED ? "//anon" : mapping->dso->path,
 	};
 

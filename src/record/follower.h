@@ -16,6 +16,7 @@ struct follower_setup {
 	/* The workload and the settings that it was launched with, where there are any. */
 	pid_t workload;
 	struct jit_launch *launch;
+	const char *given_file; /* see jit_watch_give_file() */
 	/* Is told of the addresses that copied code seems to call. */
 	void (*calls)(void *context, struct process *process, uint64_t target);
 	void *context;

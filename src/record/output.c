@@ -1,9 +1,19 @@
 #include "record/output.h"
 
+#include "base/clock.h"
+
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
+
+/* All that a killed recorder can lose, beside the names of native functions still being looked up.
+ */
+#define FLUSH_INTERVAL (100 * MILLISECOND)
+
+enum {
+	FLUSH_SIZE = 1 << 20
+};
 
 static bool take_standard_output(struct output *output, GError **error)
 {
@@ -91,4 +101,18 @@ static void add_note(void *writer, enum note_kind kind, const void *payload, siz
 struct record_sink output_sink(struct perf_writer *writer)
 {
 	return (struct record_sink){ add_record, add_note, writer };
+}
+
+bool output_until_over(struct recorder *recorder, struct perf_writer *writer, GError **error)
+{
+	uint64_t next_flush = 0;
+
+	do {
+		if (clock_now() < next_flush && perf_writer_buffered(writer) < FLUSH_SIZE)
+			continue;
+		if (!perf_writer_flush(writer, error))
+			return false;
+		next_flush = clock_now() + FLUSH_INTERVAL;
+	} while (recorder_step(recorder, -1));
+	return true;
 }

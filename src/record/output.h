@@ -6,7 +6,7 @@
 
 #include "base/scoped.h"
 #include "perfdata/writer.h"
-#include "record/sink.h"
+#include "record/recorder.h"
 
 struct output {
 	int fd;
@@ -25,3 +25,6 @@ bool output_commit(struct output *output, GError **error);
 
 /* A sink that adds to a writer. */
 struct record_sink output_sink(struct perf_writer *writer);
+
+/* Steps a recorder that has such a sink until the run is over, and flushes now and then. */
+bool output_until_over(struct recorder *recorder, struct perf_writer *writer, GError **error);

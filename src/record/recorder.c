@@ -214,6 +214,7 @@ bool recorder_start(struct recorder *recorder, const struct record_sink *sink, G
 		.clock = recorder->options->sampling.clock,
 		.workload = recorder->target.workload,
 		.launch = recorder->launch,
+		.given_file = recorder->options->perf_map,
 		.calls = scout_call,
 		.context = recorder,
 	};

@@ -11,6 +11,7 @@ struct recorder_options {
 	char **command;		       /* the workload; NULL or empty for none */
 	char **argv;		       /* our own command line, for the header */
 	uint64_t delay_ms;
+	const char *perf_map; /* one more map or dump, or NULL */
 	bool no_jit_env;
 };
 

@@ -26,21 +26,35 @@ void body_json(struct json *json, const struct code_body *body)
 	json_string(json, "bytes_state", bytes_state_name(body->bytes_state));
 }
 
-void native_json(struct json *json, struct routine *routine, int32_t pid, bool has_bytes)
+void plain_code_json(struct json *json, const struct plain_code *code)
 {
 	json_null(json, "id");
-	write_pid(json, pid);
-	json_address(json, "address", routine_address(routine));
-	json_uint(json, "size", routine_size(routine));
+	write_pid(json, code->pid);
+	json_address(json, "address", code->address);
+	json_uint(json, "size", code->size);
 	json_null(json, "tier");
-	json_string(json, "symbol", routine_symbol(routine));
-	json_string(json, "function", routine_function(routine));
-	json_string(json, "origin", routine->kernel ? "kernel" : "elf");
+	json_string(json, "symbol", code->symbol);
+	json_string(json, "function", code->symbol);
+	json_string(json, "origin", code->origin);
 	json_null(json, "start_time");
 	json_null(json, "end_time");
 	json_uint(json, "version", 1);
 	json_string(json, "bytes_state",
-		    bytes_state_name(has_bytes ? BYTES_CAPTURED : BYTES_MISSING));
+		    bytes_state_name(code->has_bytes ? BYTES_CAPTURED : BYTES_MISSING));
+}
+
+void native_json(struct json *json, struct routine *routine, int32_t pid, bool has_bytes)
+{
+	struct plain_code code = {
+		.pid = pid,
+		.address = routine_address(routine),
+		.size = routine_size(routine),
+		.symbol = routine_symbol(routine),
+		.origin = routine->kernel ? "kernel" : "elf",
+		.has_bytes = has_bytes,
+	};
+
+	plain_code_json(json, &code);
 }
 
 static void write_row(struct json *json, const struct listing *listing,

@@ -7,6 +7,18 @@
 /* Each writes into an object that is open. "samples" is the caller's to add. */
 void body_json(struct json *json, const struct code_body *body);
 
+/* Code that is not a body. */
+struct plain_code {
+	int32_t pid;
+	uint64_t address;
+	uint32_t size;
+	const char *symbol;
+	const char *origin;
+	bool has_bytes;
+};
+
+void plain_code_json(struct json *json, const struct plain_code *code);
+
 /* `pid` is -1 where there is none. */
 void native_json(struct json *json, struct routine *routine, int32_t pid, bool has_bytes);
 

@@ -9,8 +9,6 @@ import struct
 import subprocess
 from pathlib import Path
 
-import pytest
-
 from support.run import run, running
 from support.tools import PROGRAMS, TOOLS, conda_program, lacking, program
 
@@ -105,11 +103,6 @@ class Commands:
         return [emulator, "-u", self.folder / "dolphin", "-p", "headless", "-v", "Null",
                 "-C", "Dolphin.Core.EmulationSpeed=0", "-C", "Dolphin.DSP.Backend=No Audio Output",
                 "-C", "Dolphin.Analytics.Enabled=False", *options, "-e", self.folder / "loop.dol"]
-
-
-@pytest.fixture(scope="session")
-def commands(session_folder):
-    return Commands(session_folder)
 
 
 @contextlib.contextmanager

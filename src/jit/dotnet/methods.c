@@ -190,20 +190,16 @@ void dotnet_methods_report_stub(struct dotnet_methods *methods, uint64_t address
 				      });
 }
 
-bool dotnet_trace_read(int fd, const struct sighting_sink *sink, uint32_t *pid, GError **error)
+bool dotnet_methods_read_file(struct dotnet_methods *methods, struct nettrace *trace, int fd,
+			      uint64_t *offset, GError **error)
 {
-	scoped(nettrace) trace = nettrace_create();
-	scoped(dotnet_methods) methods = dotnet_methods_create();
-	uint8_t piece[1 << 16];
-	uint64_t offset = 0;
+	uint8_t piece[1 << 15];
 	ssize_t size;
 
-	while ((size = read_at(fd, piece, sizeof(piece), offset)) > 0 &&
-	       nettrace_feed(trace, piece, (size_t)size, dotnet_methods_take, methods, error))
-		offset += (uint64_t)size;
-	if (size < 0)
-		error_set_errno(error, "cannot read the trace");
-	*pid = nettrace_pid(trace);
-	dotnet_methods_report(methods, sink);
-	return size == 0;
+	while ((size = read_at(fd, piece, sizeof(piece), *offset)) > 0) {
+		*offset += (uint64_t)size;
+		if (!nettrace_feed(trace, piece, (size_t)size, dotnet_methods_take, methods, error))
+			return false;
+	}
+	return size == 0 || fail_errno(error, "cannot read the trace");
 }

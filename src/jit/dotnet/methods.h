@@ -23,8 +23,6 @@ bool dotnet_methods_cover(const struct dotnet_methods *methods, uint64_t address
 void dotnet_methods_report_stub(struct dotnet_methods *methods, uint64_t address, uint64_t time,
 				const struct sighting_sink *sink);
 
-/*
- * Reports the bodies in a .nettrace file, which may have been cut short, and gives its process.
- * What precedes a broken place is reported too.
- */
-bool dotnet_trace_read(int fd, const struct sighting_sink *sink, uint32_t *pid, GError **error);
+/* Takes the events in a file from `*offset` on, and moves that to the file's end. */
+bool dotnet_methods_read_file(struct dotnet_methods *methods, struct nettrace *trace, int fd,
+			      uint64_t *offset, GError **error);

@@ -10,7 +10,6 @@
  */
 #include "jit/origin.h"
 #include "base/clock.h"
-#include "base/files.h"
 #include "base/intmap.h"
 #include "jit/dotnet/methods.h"
 #include "jit/dotnet/session.h"
@@ -58,6 +57,7 @@ struct dotnet_state {
 	GArray *code_memory;  /* struct range */
 	struct intmap strays; /* addresses in it that no method holds -> when first sampled */
 	uint64_t next_stray_check;
+	bool has_perf_map; /* which has better names for stubs */
 };
 
 static void dotnet_prepare(struct jit_launch *launch)
@@ -97,6 +97,14 @@ static void dotnet_mapped(void *opaque, const struct process_mapping *mapping)
 		g_array_append_val(state->code_memory, range);
 }
 
+static bool writes_perf_map(pid_t pid)
+{
+	g_auto(GStrv) envp = process_environment(pid);
+	const char *setting = envp ? g_environ_getenv(envp, "DOTNET_PerfMapEnabled") : NULL;
+
+	return setting && strcmp(setting, "0") != 0;
+}
+
 static void *dotnet_attach(const struct jit_target *target, const struct process_mapping *mapping)
 {
 	/* A single-file program has the runtime linked in, but still maps its code twice. */
@@ -116,6 +124,7 @@ static void *dotnet_attach(const struct jit_target *target, const struct process
 	state->next_snapshot = state->attached + FIRST_SNAPSHOT_PAUSE;
 	state->snapshot_pause = FIRST_SNAPSHOT_PAUSE;
 	state->code_memory = g_array_new(FALSE, FALSE, sizeof(struct range));
+	state->has_perf_map = writes_perf_map(target->view->pid);
 	dotnet_mapped(state, mapping);
 	return state;
 }
@@ -133,19 +142,14 @@ static void explain(const struct dotnet_state *state, const char *cause)
 static void read_trace_file(struct dotnet_state *state)
 {
 	g_autoptr(GError) error = NULL;
-	uint8_t piece[1 << 15];
-	ssize_t size;
 
 	if (state->file < 0 && state->path && !state->live)
 		state->file = process_view_open(state->target->view, state->path, NULL);
-	while (state->file >= 0 && state->file_trace &&
-	       (size = read_at(state->file, piece, sizeof(piece), state->file_offset)) > 0) {
-		state->file_offset += (uint64_t)size;
-		if (!nettrace_feed(state->file_trace, piece, (size_t)size, dotnet_methods_take,
-				   state->methods, &error)) {
-			explain(state, error->message);
-			g_clear_pointer(&state->file_trace, nettrace_destroy);
-		}
+	if (state->file >= 0 && state->file_trace &&
+	    !dotnet_methods_read_file(state->methods, state->file_trace, state->file,
+				      &state->file_offset, &error)) {
+		explain(state, error->message);
+		g_clear_pointer(&state->file_trace, nettrace_destroy);
 	}
 }
 
@@ -221,7 +225,7 @@ static void note_sample(struct dotnet_state *state, uint64_t address)
 	if (in_ranges(state->assemblies, address)) {
 		intmap_claim(&state->asked_for, address)->value = 1;
 		state->wants_snapshot = true;
-	} else if (in_ranges(state->code_memory, address)) {
+	} else if (!state->has_perf_map && in_ranges(state->code_memory, address)) {
 		intmap_claim(&state->strays, address)->value = clock_now();
 	}
 }

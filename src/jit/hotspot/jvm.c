@@ -1,11 +1,8 @@
 #include "jit/hotspot/jvm.h"
 
 #include "base/clock.h"
-#include "base/files.h"
+#include "jit/natives.h"
 #include "process/memory.h"
-#include "symbols/elf_image.h"
-
-#include <inttypes.h>
 
 /* For this long, tables that make no sense may be those of a library that is being loaded. */
 #define LOADING_TIME (5 * SECOND)
@@ -37,40 +34,6 @@ static uint64_t find_export(void *context, const char *name)
 	return elf_image_export(jvm->library, name, &address) ? address + jvm->bias : 0;
 }
 
-static struct elf_image *open_library(const struct process_view *view,
-				      const struct process_mapping *mapping, GError **error)
-{
-	/* This reaches the file also after an upgrade has replaced it, but takes privileges. */
-	g_autofree char *mapped = g_strdup_printf("/proc/%d/map_files/%" PRIx64 "-%" PRIx64,
-						  view->pid, mapping->start, mapping->end);
-	int fd = open_regular(mapped, NULL);
-
-	if (fd < 0)
-		fd = process_view_open_binary(view, mapping->path, error);
-	return fd < 0 ? NULL : elf_image_open(fd, mapping->path, error);
-}
-
-static uint64_t load_bias(const struct elf_image *library, const struct process_mapping *mapping)
-{
-	size_t count;
-	const struct elf_segment *segments = elf_image_segments(library, &count);
-	uint64_t last_byte = mapping->offset + (mapping->end - mapping->start) - 1;
-	const struct elf_segment *best = NULL;
-	uint64_t best_overlap = 0;
-
-	/* Mappings are whole pages, so their ends may reach into the neighbouring segments. */
-	for (const struct elf_segment *segment = segments; segment < segments + count; segment++) {
-		uint64_t from = MAX(segment->offset, mapping->offset);
-		uint64_t to = MIN(segment->offset + segment->size, last_byte + 1);
-
-		if (to > from && to - from > best_overlap) {
-			best = segment;
-			best_overlap = to - from;
-		}
-	}
-	return mapping->start - mapping->offset - (best ? best->address - best->offset : 0);
-}
-
 struct jvm *jvm_create(const struct process_view *view, const struct process_mapping *mapping)
 {
 	if (!g_str_has_suffix(mapping->path, "/libjvm.so") &&
@@ -80,9 +43,8 @@ struct jvm *jvm_create(const struct process_view *view, const struct process_map
 	struct jvm *jvm = g_new0(struct jvm, 1);
 
 	jvm->pid = view->pid;
-	jvm->library = open_library(view, mapping, &jvm->library_error);
+	jvm->library = mapped_elf_open(view, mapping, &jvm->bias, &jvm->library_error);
 	jvm->code_address = mapping->start;
-	jvm->bias = jvm->library ? load_bias(jvm->library, mapping) : 0;
 	jvm->created = clock_now();
 	jvm->vm.access = (struct vm_access){ read_memory, find_export, jvm };
 	return jvm;

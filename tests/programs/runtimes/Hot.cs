@@ -1,5 +1,6 @@
 // Hot MILLISECONDS   spends that long in hot()
 // Hot idle           works for a moment, prints "idle", and does so again for each byte of input
+// Hot library        spends its time in precompiled code and in the stubs of interface calls
 // Hot listen         works, then prints the methods that an EventListener in this process saw
 using System;
 using System.Collections.Concurrent;
@@ -79,10 +80,21 @@ class Hot
         Console.WriteLine(string.Join("\n", Listener.Methods.ToArray()));
     }
 
+    static void UseLibrary()
+    {
+        IComparable[] values = { 1, 2L, 3.0, "four", TimeSpan.Zero };
+        for (var watch = Stopwatch.StartNew(); watch.ElapsedMilliseconds < 500;) {
+            for (int i = 0; i < 100_000; i++)
+                result += values[i % values.Length].CompareTo(null);
+        }
+    }
+
     static void Main(string[] arguments)
     {
         if (arguments[0] == "listen") {
             Listen();
+        } else if (arguments[0] == "library") {
+            UseLibrary();
         } else if (arguments[0] == "idle") {
             using var input = Console.OpenStandardInput();
             do {

@@ -1,0 +1,126 @@
+#include "cmd/code_source.h"
+
+#include "jit/file.h"
+
+#include <inttypes.h>
+
+bool parse_address(void *field, const char *value, GError **error)
+{
+	struct optional_address *address = field;
+	const char *digits = value + (g_ascii_strncasecmp(value, "0x", 2) == 0 ? 2 : 0);
+	guint64 number;
+
+	if (!g_ascii_string_to_unsigned(digits, 16, 0, UINT64_MAX, &number, NULL))
+		return fail(error, ERROR_USAGE, "'%s' is not a hexadecimal address", value);
+	*address = (struct optional_address){ true, number };
+	return true;
+}
+
+#define AT(field) offsetof(struct code_settings, field)
+
+const struct option_spec code_options[] = {
+	{ OPTION_CALL, 'p', "pid", "PIDS",
+	  "these running processes, or with -i these of the file's", AT(pids), parse_id_list },
+	{ OPTION_PATH, 'i', "input", "FILE",
+	  "a recording, jitdump, perf map or .nettrace (perf.data)", AT(reading.replay.path) },
+	{ OPTION_STRING, 's', "symbol", "NAME", "only this symbol or function, or a part of one",
+	  AT(name) },
+	{ OPTION_CALL, 0, "address", "ADDRESS", "only the code that holds this address",
+	  AT(address), parse_address },
+	{ OPTION_PATH, 0, "perf-map", "FILE", "a perf map or jitdump that is in no usual place",
+	  AT(reading.replay.symbols.perf_map) },
+	{ OPTION_FLAG, 0, "json", NULL, "print JSON", AT(json) },
+	{ OPTION_END },
+};
+
+void code_settings_release(struct code_settings *settings)
+{
+	g_clear_pointer(&settings->pids, g_array_unref);
+	reading_settings_release(&settings->reading);
+}
+
+static bool open_processes(struct code_source *source, const struct code_settings *settings,
+			   enum live_refresh depth, struct notices *notices, GError **error)
+{
+	struct live_options options = { notices, settings->reading.replay.symbols.perf_map,
+					&source->next_id };
+
+	source->processes = g_ptr_array_new_with_free_func((GDestroyNotify)live_code_destroy);
+	for (guint i = 0; i < settings->pids->len; i++) {
+		struct live_code *live =
+			live_code_open(g_array_index(settings->pids, int, i), &options, error);
+
+		if (!live)
+			return false;
+		g_ptr_array_add(source->processes, live);
+		if (!live_code_refresh(live, depth, error))
+			return false;
+
+		g_autoptr(GPtrArray) bodies = live_code_bodies(live);
+
+		method_list_add(source->methods, live_code_timeline(live), bodies);
+	}
+	return true;
+}
+
+static bool open_file(struct code_source *source, struct code_settings *settings,
+		      const struct invocation *call, GError **error)
+{
+	const char *path = settings->reading.replay.path;
+	g_autoptr(GError) failure = NULL;
+
+	if (path && g_file_test(path, G_FILE_TEST_IS_REGULAR))
+		source->file = code_file_read(path, call->notices, &failure);
+	if (source->file) {
+		g_autoptr(GPtrArray) bodies = timeline_bodies(source->file);
+
+		method_list_add(source->methods, source->file, bodies);
+		return true;
+	}
+	if (failure && !error_is(failure, ERROR_UNSUPPORTED))
+		return fail(error, ERROR_FAILED, "%s", failure->message);
+	source->replay = reading_open(&settings->reading, call, error);
+	return source->replay && method_list_add_recording(source->methods, source->replay, error);
+}
+
+struct code_source *code_source_open(struct code_settings *settings, enum live_refresh depth,
+				     const struct invocation *call, GError **error)
+{
+	scoped(code_source) source = g_new0(struct code_source, 1);
+	bool live = code_settings_are_live(settings);
+
+	source->methods = method_list_create();
+	source->next_id = 1;
+	if (live ? !open_processes(source, settings, depth, call->notices, error)
+		 : !open_file(source, settings, call, error))
+		return NULL;
+	if (!live && settings->pids)
+		method_list_keep_processes(source->methods, settings->pids);
+	return g_steal_pointer(&source);
+}
+
+void code_source_destroy(struct code_source *source)
+{
+	g_array_unref(source->methods);
+	g_clear_pointer(&source->processes, g_ptr_array_unref);
+	g_clear_pointer(&source->file, timeline_unref);
+	g_clear_pointer(&source->replay, replay_destroy);
+	g_free(source);
+}
+
+bool code_settings_select(const struct code_settings *settings, GArray *methods, GError **error)
+{
+	uint64_t address = settings->address.value;
+
+	if (settings->address.given) {
+		method_list_keep_within(methods, address, address);
+		if (!methods->len)
+			return fail(error, ERROR_MISSING, "no code body holds address 0x%" PRIx64,
+				    address);
+	}
+	if (!settings->name)
+		return true;
+	method_list_keep_named(methods, settings->name);
+	return methods->len ||
+	       fail(error, ERROR_MISSING, "no code body matches '%s'", settings->name);
+}

@@ -1,0 +1,31 @@
+/* The ELF files that a live process has mapped, and their functions at their run-time addresses. */
+#pragma once
+
+#include "process/maps.h"
+#include "process/view.h"
+#include "symbols/elf_image.h"
+
+/* Opens the file behind a mapping. `*bias` is what its addresses have been moved by. */
+struct elf_image *mapped_elf_open(const struct process_view *view,
+				  const struct process_mapping *mapping, uint64_t *bias,
+				  GError **error);
+
+struct native_function {
+	uint64_t address;
+	uint32_t size;
+	const char *name; /* not demangled */
+	const char *file;
+};
+
+struct natives;
+
+/* Files are opened on first use. The view must outlive the result, but the mappings need not. */
+struct natives *natives_create(const struct process_view *view, const GArray *mappings);
+void natives_destroy(struct natives *natives);
+DEFINE_SCOPED(natives, natives_destroy)
+
+/* The function's strings live as long as `natives`, here and below. */
+bool natives_find(struct natives *natives, uint64_t address, struct native_function *function);
+
+/* An array of every struct native_function, by address. */
+GArray *natives_list(struct natives *natives);

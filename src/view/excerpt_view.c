@@ -1,0 +1,60 @@
+#include "view/excerpt_view.h"
+
+#include "view/method_json.h"
+
+#include <inttypes.h>
+
+static char *summary_of(const struct excerpt *excerpt)
+{
+	if (excerpt->method)
+		return body_summary(&excerpt->method->body);
+	return g_strdup_printf("%s%s%u bytes, process %d", excerpt->file ? excerpt->file : "",
+			       excerpt->file ? ", " : "", excerpt->size,
+			       live_code_pid(excerpt->live));
+}
+
+void excerpt_print(struct out *out, const struct excerpt *excerpt, const struct listing *listing,
+		   const struct listing_style *style)
+{
+	const struct code_body *body = excerpt->method ? &excerpt->method->body : NULL;
+	const char *name = body ? body->symbol : excerpt->name;
+	g_autofree char *summary = summary_of(excerpt);
+
+	out_printf(out, "%016" PRIx64, body ? body->address : excerpt->address);
+	if (name) {
+		out_string(out, " <");
+		out_colour(out, COLOUR_BOLD);
+		out_text(out, name);
+		out_colour(out, COLOUR_NONE);
+		out_char(out, '>');
+	}
+	out_string(out, ":\n");
+	out_text(out, summary);
+	out_char(out, '\n');
+	listing_print(out, listing, style);
+	out_char(out, '\n');
+}
+
+void excerpt_json(struct json *json, const struct excerpt *excerpt, const struct listing *listing)
+{
+	json_object_begin(json, NULL);
+	if (excerpt->method) {
+		struct code_body body = excerpt->method->body;
+
+		if (excerpt->live)
+			body.bytes_state = BYTES_CAPTURED;
+		body_json(json, &body);
+	} else {
+		plain_code_json(json, &(struct plain_code){
+					      .pid = live_code_pid(excerpt->live),
+					      .address = excerpt->address,
+					      .size = excerpt->size,
+					      .symbol = excerpt->name,
+					      .origin = excerpt->file ? "elf" : "memory",
+					      .has_bytes = true,
+				      });
+	}
+	json_null(json, "samples");
+	listing_json(json, listing, false);
+	json_object_end(json);
+}
