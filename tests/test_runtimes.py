@@ -1,0 +1,102 @@
+"""The runtimes that name their code in a perf map or a jitdump."""
+
+import os
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from support.methods import assert_hot_function_is_named, methods, named
+from support.run import jitlens, jitlens_json, running, wait_until
+from support.runtimes import SOURCES
+from support.tools import JITLENS
+
+
+def files_of(recording="perf.data"):
+    pids = {row["pid"] for row in methods("-i", recording)}
+    return [path for pid in pids for path in (Path(f"/tmp/perf-{pid}.map"),
+                                              Path(f"/tmp/jit-{pid}.dump")) if path.exists()]
+
+
+@pytest.mark.parametrize("runtime, options, function, tier", [
+    ("erlang", [], "hot:hot/2", "jit"),
+    ("php", ["-d", "opcache.jit=tracing"], "hot", "tracing"),
+    ("php", ["-d", "opcache.jit=function"], "hot", "function"),
+    ("mono", [], "Hot:hot(int)", "jit"),
+    ("ruby", ["--zjit"], "hot@", "zjit"),
+])
+def test_a_launched_runtime_is_named_and_leaves_nothing(commands, runtime, options, function, tier):
+    done = jitlens("record", "-q", "--", *getattr(commands, runtime)(*options), 500)
+
+    assert (done.stdout, done.stderr) == ("done\n", "")
+    assert assert_hot_function_is_named(function) == {tier}
+    assert not files_of()
+
+
+def test_a_map_that_the_user_asked_for_stays(commands):
+    jitlens("record", "--", *commands.mono(), 50, env={**os.environ, "MONO_ENV_OPTIONS": "--jitmap"})
+    (kept,) = files_of()
+    kept.unlink()
+
+
+def test_no_jit_is_switched_on(commands):
+    for command in (commands.ruby(), commands.php("-d", "opcache.jit=disable")):
+        done = jitlens("record", "--", *command, 150)
+        assert "does not name" not in done.stderr
+        assert not [row for row in methods() if row["origin"] != "anonymous"]
+
+
+def test_yjit_gets_advice_once_and_is_named_with_the_flag(commands):
+    done = jitlens("record", "--", "sh", "-c", '"$@"; "$@"', "sh", *commands.ruby("--yjit"), 300)
+    assert done.stderr.count("start it with --yjit-perf") == 1
+
+    done = jitlens("record", "--", *commands.ruby("--yjit-perf"), 500)
+    assert "start it with" not in done.stderr
+    assert assert_hot_function_is_named("hot@") == {"yjit"}
+    files_of()[0].unlink()
+
+
+def test_cpython_gets_advice_and_shows_its_callers_with_the_setting(commands):
+    assert "PYTHONPERFSUPPORT=1" in jitlens("record", "--", *commands.python(), 300).stderr
+
+    done = jitlens("record", "--", *commands.python(), 150,
+                   env={**os.environ, "PYTHONPERFSUPPORT": "1"})
+    assert "PYTHONPERFSUPPORT" not in done.stderr
+    assert named(methods(), f"hot:{SOURCES}/hot.py")[0]["tier"] == "interpreted"
+    files_of()[0].unlink()
+
+
+def test_luajit_annotates_by_address(commands):
+    assert "goes by address" in jitlens("record", "--", *commands.luajit(), 400).stderr
+    hottest = methods("--sort", "samples")[0]
+    (body,) = jitlens_json("annotate", "-s", hottest["symbol"])["functions"]
+
+    assert hottest["origin"] == "anonymous" and hottest["samples"] > 100
+    assert sum(line["samples"] for line in body["instructions"]) == hottest["samples"]
+
+
+@pytest.mark.parametrize("own_folder", [False, True])
+def test_dolphin_is_named(commands, here, own_folder):
+    options = ["-C", f"Dolphin.Core.PerfMapDir={here}"] if own_folder else []
+    with running(JITLENS, "record", "--", *commands.dolphin(*options), stdout=subprocess.PIPE,
+                 stderr=subprocess.DEVNULL) as recorder:
+        # It reports its speed once a second.
+        while "FPS" not in recorder.stdout.readline():
+            assert recorder.poll() is None
+        recorder.terminate()
+        recorder.communicate(timeout=60)
+
+    assert assert_hot_function_is_named("JIT_PPC_00003104") == {"jit"}
+    assert not files_of()
+    assert len(list(here.glob("perf-*.map"))) == own_folder
+
+
+@pytest.mark.parametrize("runtime, flag", [
+    ("erlang", "+JPperf true"), ("php", "opcache.jit_debug=0x10"), ("mono", "--jitmap"),
+])
+def test_a_running_process_without_names_gets_its_flag(commands, runtime, flag):
+    with running(*getattr(commands, runtime)(), 60000) as process:
+        code = re.compile(r"[rw-]{2}x[ps] \w+ \S+ \d+ +(/dev/zero.*|/memfd.*)?$", re.M)
+        wait_until(lambda: code.search(Path(f"/proc/{process.pid}/maps").read_text()), "its JIT")
+        assert jitlens("methods", "-p", process.pid).stderr.count(flag) == 1
