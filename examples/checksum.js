@@ -4,7 +4,7 @@
 
 function checksum(bytes) {
   let hash = 0x811c9dc5 | 0;
-  for (let i = 0; i < bytes.length; i++) {
+  for (let i = 0, n = bytes.length; i < n; i++) {
     hash = Math.imul(hash ^ bytes[i], 0x01000193);
   }
   return hash;

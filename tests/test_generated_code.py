@@ -33,7 +33,8 @@ def assert_true_bytes(names, ran):
         assert sum(row["samples"] for row in function["instructions"]) == function["samples"]
 
 
-@pytest.mark.parametrize("setup", ["anon map", "memfd map", "zero map", "anon dump", "memfd cycles"])
+@pytest.mark.parametrize("setup", ["anon map", "memfd map", "zero map", "anon dump",
+                                   "memfd cycles"])
 def test_functions_that_take_turns_at_one_address(tinyjit, setup):
     ran = record_jit(tinyjit, *setup.split(), *TURNS)
     assert len({truth["address"] for truth in ran}) == 1
@@ -104,7 +105,8 @@ def test_names_end_with_an_exec(tinyjit):
 def test_a_map_from_an_earlier_process_is_not_used(tinyjit):
     [earlier] = truths(run("setarch", "-R", tinyjit, "nameless", "run:x:1").stdout)
     script = (f"echo '{earlier['address']} 100 stale' >/tmp/perf-$$.map; "
-              f"touch -d '1 hour ago' /tmp/perf-$$.map; exec setarch -R {tinyjit} nameless run:x:100")
+              f"touch -d '1 hour ago' /tmp/perf-$$.map; "
+              f"exec setarch -R {tinyjit} nameless run:x:100")
     [truth] = record_jit("sh", "-c", script)
     assert truth["address"] == earlier["address"]
     assert "stale" not in counts("symbol")

@@ -43,8 +43,8 @@ def assert_nothing_left(folder, path="perf.data"):
 
 def objdump_addresses(function):
     Path("code.bin").write_bytes(bytes.fromhex(code_of(function)))
-    text = run(program("objdump"), "-D", "-z", "-b", "binary", "-mi386:x86-64", "--no-show-raw-insn",
-               f"--adjust-vma={function['address']}", "code.bin").stdout
+    text = run(program("objdump"), "-D", "-z", "-b", "binary", "-mi386:x86-64",
+               "--no-show-raw-insn", f"--adjust-vma={function['address']}", "code.bin").stdout
     return ["0x" + address for address in re.findall(r"^ *([0-9a-f]+):\t", text, re.MULTILINE)]
 
 
@@ -62,8 +62,8 @@ def test_the_main_job(any_node, here):
         rows = function["instructions"]
         assert sum(row["samples"] for row in rows) == function["samples"]
         # Tables follow the code, and two disassemblers need not misread those alike.
-        last = max(index for index, row in enumerate(rows) if row["text"].startswith(("ret", "call"))
-                   or row["samples"])
+        last = max(index for index, row in enumerate(rows)
+                   if row["text"].startswith(("ret", "call")) or row["samples"])
         assert [row["address"] for row in rows[:last + 1]] == objdump_addresses(function)[:last + 1]
     assert any(row["text"].startswith("imul") for row in functions[0]["instructions"])
     sampled = {"0x" + line.split()[0] for line in

@@ -68,7 +68,8 @@ def test_several_events_with_privilege_levels():
     events = jitlens_json("report", "--sort", "dso")["events"]
     assert [event["name"] for event in events] == ["cpu-clock:u", "cpu-clock:k", "page-faults"]
     assert "[kernel.kallsyms]" not in [row["dso"] for row in events[0]["rows"]]
-    assert events[1]["rows"][0]["dso"] == "[kernel.kallsyms]" and events[1]["rows"][0]["percent"] > 95
+    assert events[1]["rows"][0]["dso"] == "[kernel.kallsyms]"
+    assert events[1]["rows"][0]["percent"] > 95
 
 
 @pytest.mark.parametrize("mode", ["threads", "children"])

@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -33,9 +34,18 @@ def ours(session_folder, native):
     return ["-i", path]
 
 
+def without_labels(text):
+    """node has labels inside its builtins. perf gives the one name or the other."""
+    return re.sub(r" *\b(Builtins_\w+|\w+_deopt_addr)(\+0x\w+)?", " builtin", text)
+
+
 def test_each_symbol_has_perfs_count(by_perf):
+    def merged(found):
+        return sum((Counter({symbol and without_labels(symbol): samples})
+                    for symbol, samples in found.items()), Counter())
+
     found = counts("symbol", *by_perf)
-    assert found == perf_counts(*by_perf)
+    assert merged(found) == merged(perf_counts(*by_perf))
     assert found[AREA] and any(symbol and symbol.startswith("JS:") for symbol in found)
 
 
@@ -46,7 +56,8 @@ def test_each_symbol_has_perfs_count(by_perf):
 ])
 def test_script_gives_perfs_lines(by_perf, options):
     arguments = ["script", *by_perf, *options.split()]
-    assert jitlens(*arguments).stdout == perf(*arguments, "--no-inline").stdout
+    assert without_labels(jitlens(*arguments).stdout) == without_labels(
+        perf(*arguments, "--no-inline").stdout)
 
 
 def test_script_for_several_events_without_chains(native):

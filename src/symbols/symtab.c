@@ -172,6 +172,13 @@ static void prefetch_aliases(const struct symbol *symbol)
 	}
 }
 
+/* A private label in the middle of a function would take the rest of that function's samples. */
+static bool is_inner_label(const struct symbol *symbol, const struct symbol *before)
+{
+	return !symbol->size && symbol->binding == STB_LOCAL &&
+	       symbol->start - before->start < before->size;
+}
+
 static void merge_aliases(struct symtab *symtab)
 {
 	struct symbol *symbols = symtab->symbols;
@@ -184,6 +191,9 @@ static void merge_aliases(struct symtab *symtab)
 			if (end + LOOK_AHEAD < symtab->count)
 				prefetch_aliases(&symbols[end + LOOK_AHEAD]);
 		}
+
+		if (kept && end == first + 1 && is_inner_label(&symbols[first], &symbols[kept - 1]))
+			continue;
 
 		uint64_t next = end < symtab->count ? symbols[end].start
 						    : (start + 2 * PAGE - 1) / PAGE * PAGE;

@@ -70,7 +70,7 @@ def perf_record(*arguments, **options):
 
 def perf_counts(*options):
     """perf's samples for each named symbol."""
-    text = perf("report", "--stdio", "-n", "--no-children", "-g", "none", "--sort", "symbol",
+    text = perf("report", "--stdio", "-n", "--no-children", "-g", "none", "--sort", "sym",
                 *options).stdout
     found = collections.Counter()
     for samples, symbol in re.findall(r"^ +[\d.]+% +(\d+) +\[.\] (.*?) *$", text, re.MULTILINE):

@@ -27,6 +27,7 @@ TEST(aliases_labels_and_nesting)
 		{ 0x100, "local_and_long", 16, STB_LOCAL },
 		{ 0x200, "outer", 64 },
 		{ 0x210, "inner", 8 },
+		{ 0x204, "label_in_outer" },
 	};
 	scoped(symtab) symtab = symtab_create();
 
@@ -37,6 +38,7 @@ TEST(aliases_labels_and_nesting)
 	assert_string_equal(name_at(symtab, 0xff), "none");
 	assert_string_equal(name_at(symtab, 0x10f), "plain");
 	assert_string_equal(name_at(symtab, 0x110), "none");
+	assert_string_equal(name_at(symtab, 0x205), "outer");
 	assert_string_equal(name_at(symtab, 0x217), "inner");
 	assert_string_equal(name_at(symtab, 0x218), "outer");
 	assert_string_equal(name_at(symtab, 0x33f), "last");
