@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from support.methods import methods
+from support.recordings import CLOCK, perf, perf_record
 from support.run import jitlens, run, running, wait_until
 from support.runtimes import idling
 from support.tools import JITLENS, program
@@ -41,12 +42,12 @@ def terminal(command):
 
 
 def annotate_in_top(pid, symbol, instruction):
-    top = f"{program('perf')} top -p {pid} -e cpu-clock -d 1 --symbols {symbol} --objdump={STAND_IN}"
+    top = f"{program('perf')} top -p {pid} -e cpu-clock -d 1 --objdump={STAND_IN}"
     with terminal(top) as tmux:
         def shown(pattern):
             return re.search(pattern, tmux("capture-pane", "-p"), re.M)
 
-        wait_until(lambda: shown(rf"%.*{symbol}"), f"{symbol} in perf top")
+        wait_until(lambda: shown(rf"^Overhead.*\n.*{symbol}"), f"{symbol} in perf top's first row")
         tmux("send-keys", "a")
         wait_until(lambda: shown(rf"^ *\d+\.\d\d .*\b{instruction}"), "an instruction with samples")
 
@@ -61,11 +62,11 @@ def test_perf_top_annotates_a_native_function(compiled):
 
 
 def test_perf_annotate_in_both_syntaxes(dolphin):
-    run(program("perf"), "record", "-N", "-e", "cpu-clock", "-p", dolphin.pid, "--", "sleep", "0.4")
+    perf_record(*CLOCK, "-p", dolphin.pid, "--", "sleep", "0.4")
 
-    for options, register in [([], "%e"), (["-M", "intel"], " e[a-d]x,|r\\d+d,"),
+    for options, register in [([], r"add +\$0x1,%"), (["-M", "intel"], r"add +\w+,0x1"),
                               (["--asm-raw", "--no-source"], r"( [0-9a-f]{2}){3}.*%")]:
-        text = run("perf", "annotate", "--stdio", f"--objdump={STAND_IN}", *options, BLOCK).stdout
+        text = perf("annotate", "--stdio", f"--objdump={STAND_IN}", *options, BLOCK).stdout
         shares = re.findall(r"^ +(\d+\.\d\d) +: +[0-9a-f]+:", text, re.M)
         assert sum(map(float, shares)) == pytest.approx(100, abs=1)
         assert re.search(register, text), text
@@ -75,7 +76,8 @@ def test_the_flags_that_perf_passes(compiled):
     with idling(compiled("runtimes/idle_jit.c"), "perf-%d.map") as process:
         start = int(methods("-p", process.pid)[1]["address"], 16)
         common = [f"--start-address={start:#018x}", f"--stop-address={start + 6:#018x}", "-l", "-d",
-                  "-S", "--prefix", "/src", "--prefix-strip=1", "-C", f"/tmp/perf-{process.pid}.map"]
+                  "-S", "--prefix", "/src", "--prefix-strip=1", "-C",
+                  f"/tmp/perf-{process.pid}.map"]
         raw = run(STAND_IN, *common).stdout
         plain = jitlens("objdump", "-M", "intel", "--no-show-raw-insn", *common).stdout
 

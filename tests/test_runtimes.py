@@ -35,7 +35,8 @@ def test_a_launched_runtime_is_named_and_leaves_nothing(commands, runtime, optio
 
 
 def test_a_map_that_the_user_asked_for_stays(commands):
-    jitlens("record", "--", *commands.mono(), 50, env={**os.environ, "MONO_ENV_OPTIONS": "--jitmap"})
+    jitlens("record", "--", *commands.mono(), 50,
+            env={**os.environ, "MONO_ENV_OPTIONS": "--jitmap"})
     (kept,) = files_of()
     kept.unlink()
 
@@ -70,17 +71,18 @@ def test_cpython_gets_advice_and_shows_its_callers_with_the_setting(commands):
 def test_luajit_annotates_by_address(commands):
     assert "goes by address" in jitlens("record", "--", *commands.luajit(), 400).stderr
     hottest = methods("--sort", "samples")[0]
-    (body,) = jitlens_json("annotate", "-s", hottest["symbol"])["functions"]
+    versions = jitlens_json("annotate", "-s", hottest["symbol"])["functions"]
 
     assert hottest["origin"] == "anonymous" and hottest["samples"] > 100
-    assert sum(line["samples"] for line in body["instructions"]) == hottest["samples"]
+    assert sum(line["samples"] for body in versions
+               for line in body["instructions"]) == hottest["samples"]
 
 
 @pytest.mark.parametrize("own_folder", [False, True])
 def test_dolphin_is_named(commands, here, own_folder):
     options = ["-C", f"Dolphin.Core.PerfMapDir={here}"] if own_folder else []
-    with running(JITLENS, "record", "--", *commands.dolphin(*options), stdout=subprocess.PIPE,
-                 stderr=subprocess.DEVNULL) as recorder:
+    with running(JITLENS, "record", "--", "stdbuf", "-oL", *commands.dolphin(*options),
+                 stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as recorder:
         # It reports its speed once a second.
         while "FPS" not in recorder.stdout.readline():
             assert recorder.poll() is None

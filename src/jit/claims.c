@@ -6,6 +6,8 @@ enum {
 	PAGE_SHIFT = 12,
 	/* A larger claim is on one shelf that every lookup reads, instead of on each page's. */
 	LARGE_CLAIM = 256 << 10,
+	/* YJIT writes a block over the jump that ended the one before, which lives on. */
+	JUMP_SIZE = 5,
 };
 
 /* The claims that touch one page, oldest first. */
@@ -144,7 +146,7 @@ static bool replaces(const struct claim *later, const struct claim *claim)
 	uint64_t start = later->sighting.address;
 
 	if (start > claim->sighting.address)
-		return start < claim_end(claim) && claim_end(later) > claim_end(claim);
+		return start + JUMP_SIZE < claim_end(claim) && claim_end(later) > claim_end(claim);
 	return claim_end(later) > claim->sighting.address;
 }
 

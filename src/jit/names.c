@@ -114,23 +114,27 @@ static char *parse_dolphin(const char *symbol, enum code_tier *tier)
 	return digits ? copy_between(name, digits) : g_strdup(symbol);
 }
 
-/* "$hot:hot/2", "$hot:hot/2-CodeInfoPrologue", or a shared fragment such as "$global::arith" */
+/*
+ * "hot:hot/2", "hot:hot/2-CodeInfoPrologue", or a fragment such as "global::arith" or
+ * "hot::codeHeader". In a perf map, but not in a jitdump, a "$" comes first.
+ */
 static char *parse_erlang(const char *symbol, enum code_tier *tier)
 {
-	const char *name = after(symbol, "$");
-	const char *colon = name ? strchr(name, ':') : NULL;
+	const char *name = symbol + (*symbol == '$');
+	const char *colon = strchr(name, ':');
+	const char *slash = colon ? strrchr(colon, '/') : NULL;
+	size_t digits = slash ? strspn(slash + 1, "0123456789") : 0;
+	const char *end = digits ? slash + 1 + digits : NULL;
 
-	if (!colon)
-		return NULL;
-
-	const char *arity = strrchr(colon, '/');
-
-	if (!arity || colon[1] == ':') {
-		*tier = TIER_STUB;
-		return g_strdup(name);
+	if (end && (!*end || strcmp(end, "-CodeInfoPrologue") == 0)) {
+		*tier = TIER_JIT;
+		return copy_between(name, end);
 	}
-	*tier = TIER_JIT;
-	return copy_between(name, arity + 1 + strspn(arity + 1, "0123456789"));
+	if (!colon || !(name > symbol || after(name, "global::") ||
+			strcmp(colon, "::codeHeader") == 0 || strcmp(colon, "::codeFooter") == 0))
+		return NULL;
+	*tier = TIER_STUB;
+	return g_strdup(name);
 }
 
 /* "JIT$hot", or "TRACE-1$hot$3" for a trace that starts in line 3 */

@@ -339,7 +339,8 @@ static struct claim_span span_of(struct timeline *timeline, const struct claim *
 		probe.sighting.absent =
 			sighting->seen + MIN(TWIN_WINDOW, TIME_NEVER - sighting->seen);
 		end_by_successor(&span, claim_index_successor(&timeline->mapped, &probe));
-	} else if (sighting->origin == ORIGIN_PERF_MAP && !has_predecessor(timeline, claim)) {
+	} else if (!sighting->absent ||
+		   (sighting->origin == ORIGIN_PERF_MAP && !has_predecessor(timeline, claim))) {
 		span.reaches_back = true;
 		span.reach = versions_reach(&timeline->image, claim);
 	}

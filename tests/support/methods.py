@@ -14,7 +14,7 @@ def named(rows, function):
 def assert_hot_function_is_named(function, recording="perf.data"):
     """Nearly all samples in generated code have a name, most of them this one. Gives its tiers."""
     report = jitlens_json("report", "-i", recording, "--no-children", "--sort", "dso,function,tier")
-    rows = [row for row in report["events"][0]["rows"] if row["dso"].startswith("[JIT]")]
+    rows = [row for row in report["events"][0]["rows"] if "[JIT]" in (row["dso"] or "")]
     total = sum(row["samples"] for row in rows)
     unnamed = sum(row["samples"] for row in rows if row["function"].startswith("0x"))
     hot = [row for row in rows if row["function"].startswith(function)]

@@ -33,6 +33,8 @@ static const struct {
 	{ "JIT_PPC_draw_all_00003114", "draw_all", TIER_JIT },
 	{ "$hot:hot/2", "hot:hot/2", TIER_JIT },
 	{ "$hot:hot/2-CodeInfoPrologue", "hot:hot/2", TIER_JIT },
+	{ "hot:hot/2-CodeInfoPrologue", "hot:hot/2", TIER_JIT },
+	{ "hot::codeHeader", "hot::codeHeader", TIER_STUB },
 	{ "$global::arith_compare_shared", "global::arith_compare_shared", TIER_STUB },
 	{ "TRACE-2$Shape::area$14", "Shape::area", TIER_TRACING },
 	{ "JIT$hot", "hot", TIER_FUNCTION },
