@@ -60,6 +60,11 @@ void excerpts_add_natives(GArray *excerpts, struct live_code *live, const char *
 	for (guint i = 0; i < functions->len; i++) {
 		const struct native_function *function =
 			&g_array_index(functions, struct native_function, i);
+
+		/* kallsyms lists the eBPF programs too. */
+		if (live_code_pid(live) == KERNEL_PID && live_code_find(live, function->address))
+			continue;
+
 		struct excerpt excerpt = excerpt_of(live, function);
 		enum name_fit fit = name ? name_fit(name, function->name, excerpt.name) : best;
 

@@ -21,6 +21,8 @@ bool parse_address(void *field, const char *value, GError **error)
 const struct option_spec code_options[] = {
 	{ OPTION_CALL, 'p', "pid", "PIDS",
 	  "these running processes, or with -i these of the file's", AT(pids), parse_id_list },
+	{ OPTION_FLAG, 0, "kernel", NULL,
+	  "the eBPF programs that are loaded, or with -i the file's", AT(kernel) },
 	{ OPTION_PATH, 'i', "input", "FILE",
 	  "a recording, jitdump, perf map or .nettrace (perf.data)", AT(reading.replay.path) },
 	{ OPTION_STRING, 's', "symbol", "NAME", "only this symbol or function, or a part of one",
@@ -33,10 +35,32 @@ const struct option_spec code_options[] = {
 	{ OPTION_END },
 };
 
+bool code_settings_check(const struct code_settings *settings, GError **error)
+{
+	return !settings->kernel || !settings->pids ||
+	       fail(error, ERROR_USAGE, "give --kernel or -p, not both");
+}
+
 void code_settings_release(struct code_settings *settings)
 {
 	g_clear_pointer(&settings->pids, g_array_unref);
 	reading_settings_release(&settings->reading);
+}
+
+/* Takes over `live`, which is NULL where it could not be opened. */
+static bool add_live(struct code_source *source, struct live_code *live, enum live_refresh depth,
+		     GError **error)
+{
+	if (!live)
+		return false;
+	g_ptr_array_add(source->processes, live);
+	if (!live_code_refresh(live, depth, error))
+		return false;
+
+	g_autoptr(GPtrArray) bodies = live_code_bodies(live);
+
+	method_list_add(source->methods, live_code_timeline(live), bodies);
+	return true;
 }
 
 static bool open_processes(struct code_source *source, const struct code_settings *settings,
@@ -46,19 +70,13 @@ static bool open_processes(struct code_source *source, const struct code_setting
 					&source->next_id };
 
 	source->processes = g_ptr_array_new_with_free_func((GDestroyNotify)live_code_destroy);
+	if (settings->kernel)
+		return add_live(source, live_code_open_kernel(&options), depth, error);
 	for (guint i = 0; i < settings->pids->len; i++) {
-		struct live_code *live =
-			live_code_open(g_array_index(settings->pids, int, i), &options, error);
+		pid_t pid = g_array_index(settings->pids, int, i);
 
-		if (!live)
+		if (!add_live(source, live_code_open(pid, &options, error), depth, error))
 			return false;
-		g_ptr_array_add(source->processes, live);
-		if (!live_code_refresh(live, depth, error))
-			return false;
-
-		g_autoptr(GPtrArray) bodies = live_code_bodies(live);
-
-		method_list_add(source->methods, live_code_timeline(live), bodies);
 	}
 	return true;
 }
@@ -95,7 +113,10 @@ struct code_source *code_source_open(struct code_settings *settings, enum live_r
 		 : !open_file(source, settings, call, error))
 		return NULL;
 	if (!live && settings->pids)
-		method_list_keep_processes(source->methods, settings->pids);
+		method_list_keep_processes(source->methods, (const int *)settings->pids->data,
+					   settings->pids->len);
+	if (settings->kernel)
+		method_list_keep_processes(source->methods, &(int){ KERNEL_PID }, 1);
 	return g_steal_pointer(&source);
 }
 

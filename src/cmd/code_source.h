@@ -12,6 +12,7 @@ struct optional_address {
 
 struct code_settings {
 	GArray *pids; /* with a file, they choose among its processes */
+	bool kernel;
 	struct reading_settings reading;
 	const char *name;
 	struct optional_address address;
@@ -21,6 +22,7 @@ struct code_settings {
 /* A table for a struct code_settings. */
 extern const struct option_spec code_options[];
 
+bool code_settings_check(const struct code_settings *settings, GError **error);
 void code_settings_release(struct code_settings *settings);
 
 /* An OPTION_CALL parser for a struct optional_address: hexadecimal, with or without 0x. */
@@ -36,10 +38,10 @@ struct code_source {
 	uint64_t next_id;
 };
 
-/* Whether the settings ask for running processes rather than a file. */
+/* Whether the settings ask for running code rather than a file. */
 static inline bool code_settings_are_live(const struct code_settings *settings)
 {
-	return settings->pids && !settings->reading.replay.path;
+	return (settings->pids || settings->kernel) && !settings->reading.replay.path;
 }
 
 /* Lists every body. `depth` is for the first refresh of running processes. */

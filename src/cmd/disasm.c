@@ -19,7 +19,8 @@ static const struct option_spec options[] = {
 	  parse_address },
 	{ OPTION_CALL, 0, "stop-address", "ADDRESS", "up to this one (the end of the function)",
 	  AT(stop), parse_address },
-	{ OPTION_FLAG, 0, "all", NULL, "also the functions of the process's ELF files", AT(all) },
+	{ OPTION_FLAG, 0, "all", NULL,
+	  "also the functions of the process's ELF files, or the kernel's", AT(all) },
 	{ OPTION_CALL, 'M', "disassembler-style", "STYLE", "att or intel (att)", AT(style.syntax),
 	  parse_syntax },
 	{ OPTION_FLAG, 0, "asm-raw", NULL, "show each instruction's bytes", AT(style.raw_bytes) },
@@ -32,6 +33,8 @@ static bool check_settings(const struct settings *settings, GError **error)
 	const struct code_settings *code = &settings->code;
 	uint64_t start = settings->start.value, stop = settings->stop.value;
 
+	if (!code_settings_check(code, error))
+		return false;
 	if ((code->name != NULL) + code->address.given + settings->start.given > 1)
 		return fail(error, ERROR_USAGE,
 			    "give only one of -s, --address and --start-address");
@@ -41,7 +44,7 @@ static bool check_settings(const struct settings *settings, GError **error)
 		return fail(error, ERROR_USAGE, "the range is longer than %d MB",
 			    LONGEST_RANGE >> 20);
 	return !settings->all || code_settings_are_live(code) ||
-	       fail(error, ERROR_USAGE, "--all needs a running process: give -p PID");
+	       fail(error, ERROR_USAGE, "--all needs running code: give -p PID or --kernel");
 }
 
 static struct live_code *process_of(const struct code_source *source, const struct method *method)
@@ -103,7 +106,7 @@ static bool choose(const struct settings *settings, struct code_source *source, 
 		    no_match		   ? no_match->message
 		    : source->methods->len ? "that is bytecode, not machine code"
 					   : "no generated code was found",
-		    source->processes && !settings->all ? "; --all adds the ELF functions" : "");
+		    source->processes && !settings->all ? "; --all adds the native functions" : "");
 }
 
 struct job {
@@ -195,7 +198,7 @@ static void release(void *data)
 const struct command disasm_command = {
 	.name = "disasm",
 	.summary = "disassemble the code of a running process or a jitdump",
-	.usage = "[options] [-p PID | -i FILE] [NAME]",
+	.usage = "[options] [-p PID | --kernel | -i FILE] [NAME]",
 	.description =
 		"Disassembles generated code, every body unless some are chosen. A running "
 		"process is read as it runs, and never stopped. A jitdump has the bytes of all "
@@ -207,6 +210,8 @@ const struct command disasm_command = {
 			{ "jitlens disasm -p 1234 --address 0x7f1be1275b10 -M intel",
 			  "the code around an address" },
 			{ "jitlens disasm -i jit-1234.dump", "all that a process compiled" },
+			{ "jitlens disasm --kernel -s my_filter",
+			  "an eBPF program, with its source lines" },
 			{ NULL },
 		},
 	.syntax = { .groups = (const struct option_group[]){ { code_options, AT(code) },

@@ -127,6 +127,8 @@ static bool run(void *data, struct invocation *call, GError **error)
 {
 	struct settings *settings = data;
 
+	if (!code_settings_check(&settings->code, error))
+		return false;
 	if (settings->follow && (settings->history || settings->order != ORDER_ADDRESS))
 		return fail(error, ERROR_USAGE, "--follow prints in the order of compilation");
 	if (call->words[0])
@@ -134,7 +136,7 @@ static bool run(void *data, struct invocation *call, GError **error)
 	if (!settings->follow)
 		return print_table(settings, call, error);
 	if (!code_settings_are_live(&settings->code))
-		return fail(error, ERROR_USAGE, "--follow needs -p PID or a command");
+		return fail(error, ERROR_USAGE, "--follow needs -p PID, --kernel or a command");
 	return follow_processes(&settings->code, call, error);
 }
 
@@ -149,15 +151,16 @@ static void release(void *data)
 const struct command methods_command = {
 	.name = "methods",
 	.summary = "list generated code: address, size, tier and name",
-	.usage = "[options] [-p PID | -i FILE | -- COMMAND...]",
-	.description = "Lists the code bodies of running processes, of a command, or of a recording, "
-		       "jitdump, perf map or .nettrace. A running process is not stopped. With -p, a "
-		       "command sets how long to take samples.",
+	.usage = "[options] [-p PID | --kernel | -i FILE | -- COMMAND...]",
+	.description = "Lists the code bodies of running processes, of the kernel, of a command, or of a "
+		       "recording, jitdump, perf map or .nettrace. A running process is not stopped. With "
+		       "-p, a command sets how long to take samples.",
 	.examples = (const struct example[]){
 		{ "jitlens methods -p 1234", "all the generated code in a process" },
 		{ "jitlens methods -p 1234 --address 0x7f1be1275b10", "the body that holds an address" },
 		{ "jitlens methods --follow -- dotnet app.dll", "each method as it is compiled" },
 		{ "jitlens methods --history -s hot", "a function's compilations in perf.data" },
+		{ "jitlens methods --kernel", "the loaded eBPF programs and their subprograms" },
 		{ NULL },
 	},
 	.syntax = {

@@ -23,7 +23,10 @@ static struct printer printer_start(const struct code_settings *settings, struct
 {
 	struct printer printer = { settings,
 				   out,
-				   { .pid = with_pid, .times = true, .tier_width = WIDEST_TIER } };
+				   { .pid = with_pid,
+				     .times = true,
+				     .long_addresses = settings->kernel,
+				     .tier_width = WIDEST_TIER } };
 
 	if (!settings->json)
 		method_table_heading(out, &printer.columns);
@@ -39,7 +42,8 @@ static void printer_deinit(struct printer *printer)
 /* What a better match for the name would be is not known yet, so every match counts. */
 static bool is_wanted(const struct code_settings *settings, const struct code_body *body)
 {
-	return (!settings->address.given || settings->address.value - body->address < body->size) &&
+	return (!settings->kernel || body->pid == KERNEL_PID) &&
+	       (!settings->address.given || settings->address.value - body->address < body->size) &&
 	       (!settings->name ||
 		name_fit(settings->name, body->symbol, body->function) != FIT_NONE);
 }

@@ -3,6 +3,10 @@
 
 #include "jit/sighting.h"
 
+enum {
+	KERNEL_PID = -1
+};
+
 enum bytes_state {
 	BYTES_MISSING,
 	BYTES_PARTIAL, /* some of its pages were not caught, and read as zeros */
@@ -12,7 +16,7 @@ enum bytes_state {
 
 struct code_body {
 	uint64_t id;	  /* unique among the bodies of a recording */
-	int32_t pid;	  /* -1: the kernel */
+	int32_t pid;	  /* or KERNEL_PID */
 	uint32_t version; /* from 1; a patch makes the next */
 	uint64_t address;
 	uint32_t size;

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/compare.h"
+#include "jit/live_kernel.h"
 #include "jit/watch.h"
 #include "process/memory.h"
 #include "process/status.h"
@@ -15,7 +16,10 @@
 
 struct live_code {
 	pid_t pid;
+	struct notices *notices;
+	/* One of these two is set. */
 	struct jit_watch *watch;
+	struct live_kernel *kernel;
 	struct timeline *timeline;
 	struct natives *natives;
 	GArray *mappings;
@@ -63,8 +67,23 @@ struct live_code *live_code_open(pid_t pid, const struct live_options *options, 
 	return g_steal_pointer(&live);
 }
 
+struct live_code *live_code_open_kernel(const struct live_options *options)
+{
+	struct live_code *live = g_new0(struct live_code, 1);
+	struct process_mapping all = { .end = UINT64_MAX, .protection = PROT_EXEC, .path = "" };
+
+	live->pid = KERNEL_PID;
+	live->notices = options->notices;
+	live->timeline = timeline_create(live->pid, options->next_id);
+	live->kernel = live_kernel_create(live->timeline);
+	live->mappings = g_array_new(FALSE, FALSE, sizeof(all));
+	g_array_append_val(live->mappings, all);
+	return live;
+}
+
 void live_code_destroy(struct live_code *live)
 {
+	g_clear_pointer(&live->kernel, live_kernel_destroy);
 	g_clear_pointer(&live->natives, natives_destroy);
 	g_clear_pointer(&live->watch, jit_watch_destroy);
 	g_clear_pointer(&live->mappings, g_array_unref);
@@ -94,6 +113,9 @@ static void show_mappings(struct live_code *live)
 
 bool live_code_refresh(struct live_code *live, enum live_refresh depth, GError **error)
 {
+	if (live->kernel)
+		return live_kernel_refresh(live->kernel, error);
+
 	struct sighting_sink sink = timeline_sink(live->timeline);
 	bool recent = depth == LIVE_QUICK && clock_now() - live->mappings_read < MAPPINGS_INTERVAL;
 	bool running = recent || read_mappings(live, error);
@@ -142,7 +164,9 @@ struct timeline *live_code_timeline(struct live_code *live)
 struct natives *live_code_natives(struct live_code *live)
 {
 	if (!live->natives)
-		live->natives = natives_create(jit_watch_view(live->watch), live->mappings);
+		live->natives =
+			live->kernel ? natives_of_kernel(live->notices)
+				     : natives_create(jit_watch_view(live->watch), live->mappings);
 	return live->natives;
 }
 
@@ -181,6 +205,9 @@ uint8_t *live_code_read(const struct live_code *live, uint64_t address, size_t s
 		error_set(error, ERROR_FAILED, "no memory for %zu bytes of code", size);
 		return NULL;
 	}
-	return process_read(live->pid, address, bytes, size, error) ? g_steal_pointer(&bytes)
-								    : NULL;
+
+	bool ok = live->kernel ? live_kernel_read(live->kernel, address, bytes, size, error)
+			       : process_read(live->pid, address, bytes, size, error);
+
+	return ok ? g_steal_pointer(&bytes) : NULL;
 }

@@ -31,6 +31,12 @@ struct live_options {
  */
 struct live_code *live_code_open(pid_t pid, const struct live_options *options, GError **error);
 
+/*
+ * The kernel in place of a process, with KERNEL_PID: its bodies are the eBPF programs, and its ELF
+ * functions those of kallsyms. A refresh takes root.
+ */
+struct live_code *live_code_open_kernel(const struct live_options *options);
+
 /* Leaves the process as it was found. */
 void live_code_destroy(struct live_code *live);
 DEFINE_SCOPED(live_code, live_code_destroy)

@@ -190,12 +190,13 @@ static char *parse_prefixed(const char *symbol, enum code_tier *tier)
 }
 
 /* "bpf_prog_0123456789abcdef_filter", where the digits are a hash of the program */
-static char *parse_bpf(const char *symbol, enum code_tier *tier G_GNUC_UNUSED)
+static char *parse_bpf(const char *symbol, enum code_tier *tier)
 {
 	const char *tag = after(symbol, "bpf_prog_");
 	const char *end = tag ? strchr(tag, '_') : NULL;
 
-	return end ? g_strdup(end + 1) : NULL;
+	*tier = TIER_JIT;
+	return tag ? g_strdup(end ? end + 1 : symbol) : NULL;
 }
 
 /* A runtime's own code keeps its whole name: "Builtin:Add" is not "BytecodeHandler:Add". */

@@ -1,6 +1,7 @@
 #include "jit/natives.h"
 
 #include "base/files.h"
+#include "symbols/kallsyms.h"
 
 #include <inttypes.h>
 #include <sys/mman.h>
@@ -15,6 +16,7 @@ struct native_file {
 struct natives {
 	const struct process_view *view;
 	GArray *files;
+	struct kallsyms *kallsyms; /* in place of the one file's symbols, for the kernel */
 };
 
 static uint64_t load_bias(const struct elf_image *image, const struct process_mapping *mapping)
@@ -83,14 +85,31 @@ struct natives *natives_create(const struct process_view *view, const GArray *ma
 	return natives;
 }
 
+struct natives *natives_of_kernel(struct notices *notices)
+{
+	g_autoptr(GArray) none = g_array_new(FALSE, FALSE, sizeof(struct process_mapping));
+	struct natives *natives = natives_create(NULL, none);
+	struct native_file file = { { .end = UINT64_MAX, .path = g_strdup("kernel") }, true };
+	g_autoptr(GError) error = NULL;
+
+	g_array_append_val(natives->files, file);
+	natives->kallsyms = kallsyms_load(KALLSYMS_PATH, notices, &error);
+	if (error)
+		notice(notices, "%s", error->message);
+	return natives;
+}
+
 void natives_destroy(struct natives *natives)
 {
+	kallsyms_destroy(natives->kallsyms);
 	g_array_unref(natives->files);
 	g_free(natives);
 }
 
 static const struct symtab *symbols_of(const struct natives *natives, struct native_file *file)
 {
+	if (natives->kallsyms)
+		return kallsyms_symbols(natives->kallsyms);
 	if (!file->tried)
 		file->image = mapped_elf_open(natives->view, &file->mapping, &file->bias, NULL);
 	file->tried = true;

@@ -1,6 +1,7 @@
 /* The ELF files that a live process has mapped, and their functions at their run-time addresses. */
 #pragma once
 
+#include "base/notices.h"
 #include "process/maps.h"
 #include "process/view.h"
 #include "symbols/elf_image.h"
@@ -21,6 +22,10 @@ struct natives;
 
 /* Files are opened on first use. The view must outlive the result, but the mappings need not. */
 struct natives *natives_create(const struct process_view *view, const GArray *mappings);
+
+/* The same for the running kernel and its modules, from kallsyms. */
+struct natives *natives_of_kernel(struct notices *notices);
+
 void natives_destroy(struct natives *natives);
 DEFINE_SCOPED(natives, natives_destroy)
 

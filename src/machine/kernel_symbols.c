@@ -266,7 +266,7 @@ static bool read_stored(const struct kernel_symbols *symbols, const struct symbo
 static bool read_memory(struct kernel_symbols *symbols, const struct symbol *symbol, uint8_t *bytes)
 {
 	if (!symbols->kcore && is_running_kernel(symbols))
-		symbols->kcore = kcore_open();
+		symbols->kcore = elf_image_of_kcore(NULL);
 	if (!symbols->kcore || !load_list(symbols, NULL) || !symbols->list.kallsyms)
 		return false;
 

@@ -4,10 +4,6 @@
 #include "jit/timeline.h"
 #include "machine/space.h"
 
-enum {
-	KERNEL_PID = -1
-};
-
 /* One program in one process: an exec ends it and begins another with the same pid. */
 struct process {
 	int32_t pid;

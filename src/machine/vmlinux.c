@@ -4,8 +4,6 @@
 
 #include <glob.h>
 
-#define KCORE_PATH "/proc/kcore"
-
 struct elf_image *vmlinux_open(const char *path, const struct build_id *id, GError **error)
 {
 	int fd = open_regular(path, error);
@@ -70,11 +68,4 @@ uint64_t vmlinux_address(struct elf_image *vmlinux, const char *name)
 			return symbol.st_value;
 	}
 	return 0;
-}
-
-struct elf_image *kcore_open(void)
-{
-	int fd = open_regular(KCORE_PATH, NULL);
-
-	return fd < 0 ? NULL : elf_image_open(fd, KCORE_PATH, NULL);
 }

@@ -11,6 +11,3 @@ struct elf_image *vmlinux_find(const struct build_id *id, const char *symfs);
 
 /* The address of a name, which may be an alias such as _text; 0 where there is none. */
 uint64_t vmlinux_address(struct elf_image *vmlinux, const char *name);
-
-/* The running kernel's memory, as an image without symbols. NULL where we may not read it. */
-struct elf_image *kcore_open(void);

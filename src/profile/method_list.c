@@ -159,20 +159,25 @@ void method_list_keep_within(GArray *methods, uint64_t first, uint64_t last)
 	keep(methods, overlaps, (const uint64_t[]){ first, last });
 }
 
+struct wanted_processes {
+	const int *pids;
+	size_t count;
+};
+
 static bool is_of_process(const struct code_body *body, const void *context)
 {
-	const GArray *pids = context;
+	const struct wanted_processes *wanted = context;
 
-	for (guint i = 0; i < pids->len; i++) {
-		if (g_array_index(pids, int, i) == body->pid)
+	for (size_t i = 0; i < wanted->count; i++) {
+		if (wanted->pids[i] == body->pid)
 			return true;
 	}
 	return false;
 }
 
-void method_list_keep_processes(GArray *methods, const GArray *pids)
+void method_list_keep_processes(GArray *methods, const int *pids, size_t count)
 {
-	keep(methods, is_of_process, pids);
+	keep(methods, is_of_process, &(struct wanted_processes){ pids, count });
 }
 
 static int compare_by(const struct method *a, const struct method *b, enum method_order order)

@@ -37,7 +37,6 @@ void method_list_keep_named(GArray *methods, const char *name);
 /* Keeps those that have a byte from `first` to `last`. */
 void method_list_keep_within(GArray *methods, uint64_t first, uint64_t last);
 
-/* `pids` holds int. */
-void method_list_keep_processes(GArray *methods, const GArray *pids);
+void method_list_keep_processes(GArray *methods, const int *pids, size_t count);
 
 void method_list_sort(GArray *methods, enum method_order order);

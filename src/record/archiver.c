@@ -3,7 +3,6 @@
 #include "base/pack.h"
 #include "disasm/targets.h"
 #include "machine/notes.h"
-#include "machine/vmlinux.h"
 #include "symbols/kallsyms.h"
 
 enum {
@@ -82,7 +81,7 @@ static void open_object(struct archiver *archiver, struct object *object)
 	else if (object->fd >= 0)
 		open_file(archiver, object);
 	if (object->kallsyms)
-		object->kcore = kcore_open();
+		object->kcore = elf_image_of_kcore(NULL);
 	if (error)
 		notice(archiver->notices, "%s", error->message);
 	if (object->image || object->kallsyms) {

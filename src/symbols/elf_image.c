@@ -1,5 +1,6 @@
 #include "symbols/elf_image.h"
 
+#include "base/files.h"
 #include "symbols/elf_symbols.h"
 
 #include <link.h>
@@ -64,6 +65,14 @@ struct elf_image *elf_image_of_vdso(GError **error)
 	/* The section headers come last. */
 	return elf_image_from_memory(header, header->e_shoff + header->e_shnum * sizeof(ElfW(Shdr)),
 				     "[vdso]", error);
+}
+
+struct elf_image *elf_image_of_kcore(GError **error)
+{
+	static const char path[] = "/proc/kcore";
+	int fd = open_regular(path, error);
+
+	return fd < 0 ? NULL : elf_image_open(fd, path, error);
 }
 
 void elf_image_destroy(struct elf_image *image)

@@ -30,6 +30,9 @@ struct elf_image *elf_image_from_memory(const void *bytes, size_t size, const ch
 /* The vdso of the running kernel, as this process has it. */
 struct elf_image *elf_image_of_vdso(GError **error);
 
+/* The running kernel's memory, as an image without symbols. */
+struct elf_image *elf_image_of_kcore(GError **error);
+
 void elf_image_destroy(struct elf_image *image);
 DEFINE_SCOPED(elf_image, elf_image_destroy)
 

@@ -8,6 +8,8 @@ static char *summary_of(const struct excerpt *excerpt)
 {
 	if (excerpt->method)
 		return body_summary(&excerpt->method->body);
+	if (live_code_pid(excerpt->live) == KERNEL_PID)
+		return g_strdup_printf("kernel, %u bytes", excerpt->size);
 	return g_strdup_printf("%s%s%u bytes, process %d", excerpt->file ? excerpt->file : "",
 			       excerpt->file ? ", " : "", excerpt->size,
 			       live_code_pid(excerpt->live));
@@ -45,12 +47,16 @@ void excerpt_json(struct json *json, const struct excerpt *excerpt, const struct
 			body.bytes_state = BYTES_CAPTURED;
 		body_json(json, &body);
 	} else {
+		pid_t pid = live_code_pid(excerpt->live);
+
 		plain_code_json(json, &(struct plain_code){
-					      .pid = live_code_pid(excerpt->live),
+					      .pid = pid,
 					      .address = excerpt->address,
 					      .size = excerpt->size,
 					      .symbol = excerpt->name,
-					      .origin = excerpt->file ? "elf" : "memory",
+					      .origin = !excerpt->file	    ? "memory"
+							: pid == KERNEL_PID ? "kernel"
+									    : "elf",
 					      .has_bytes = true,
 				      });
 	}

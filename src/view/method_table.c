@@ -8,11 +8,17 @@
 enum {
 	PID_COLUMN = 7,
 	ADDRESS_COLUMN = 14,
+	LONG_ADDRESS_COLUMN = 18,
 	SIZE_COLUMN = 7,
 	SAMPLES_COLUMN = 8,
 	TIME_COLUMN = 14,
 	SPAN_COLUMN = 2 * TIME_COLUMN + 3,
 };
+
+static int address_width(const struct method_columns *columns)
+{
+	return columns->long_addresses ? LONG_ADDRESS_COLUMN : ADDRESS_COLUMN;
+}
 
 void method_table_heading(struct out *out, const struct method_columns *columns)
 {
@@ -21,9 +27,9 @@ void method_table_heading(struct out *out, const struct method_columns *columns)
 		out_printf(out, "%*s  ", TIME_COLUMN, "Compiled");
 	if (columns->pid)
 		out_printf(out, "%*s  ", PID_COLUMN, "Pid");
-	out_printf(out, "%-*s  ", ADDRESS_COLUMN, "Address");
+	out_printf(out, "%-*s  ", address_width(columns), "Address");
 	if (columns->end)
-		out_printf(out, "%-*s  ", ADDRESS_COLUMN, "End");
+		out_printf(out, "%-*s  ", address_width(columns), "End");
 	out_printf(out, "%*s  %-*s  ", SIZE_COLUMN, "Size", columns->tier_width, "Tier");
 	if (columns->samples)
 		out_printf(out, "%*s  ", SAMPLES_COLUMN, "Samples");
@@ -69,9 +75,10 @@ void method_table_row(struct out *out, const struct method *method,
 		out_printf(out, "%*d  ", PID_COLUMN, body->pid);
 	else if (columns->pid)
 		out_printf(out, "%*s  ", PID_COLUMN, body->pid < 0 ? "kernel" : "-");
-	out_printf(out, "%#-*" PRIx64 "  ", ADDRESS_COLUMN, body->address);
+	out_printf(out, "%#-*" PRIx64 "  ", address_width(columns), body->address);
 	if (columns->end)
-		out_printf(out, "%#-*" PRIx64 "  ", ADDRESS_COLUMN, body->address + body->size);
+		out_printf(out, "%#-*" PRIx64 "  ", address_width(columns),
+			   body->address + body->size);
 	out_printf(out, "%*u  %-*s  ", SIZE_COLUMN, body->size, columns->tier_width,
 		   tier ? tier : "-");
 	if (columns->samples)
@@ -91,6 +98,7 @@ void method_table_print(struct out *out, const GArray *methods, struct method_co
 		const char *tier = tier_name(all[i].body.tier);
 
 		columns.pid |= all[i].body.pid != all[0].body.pid;
+		columns.long_addresses |= all[i].body.pid == KERNEL_PID;
 		columns.tier_width = MAX(columns.tier_width, tier ? (int)strlen(tier) : 0);
 	}
 	method_table_heading(out, &columns);

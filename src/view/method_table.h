@@ -9,7 +9,8 @@ struct method_columns {
 	bool pid;
 	bool end;
 	bool samples;
-	bool times; /* when it was compiled, and with `samples` when it was running */
+	bool times;	     /* when it was compiled, and with `samples` when it was running */
+	bool long_addresses; /* as the kernel's are */
 	int tier_width;
 };
 
@@ -20,7 +21,7 @@ void method_table_heading(struct out *out, const struct method_columns *columns)
 void method_table_row(struct out *out, const struct method *method,
 		      const struct method_columns *columns);
 
-/* Heading and rows. `pid` and `tier_width` are set to fit. */
+/* Heading and rows. `pid` and the widths are set to fit. */
 void method_table_print(struct out *out, const GArray *methods, struct method_columns columns);
 
 /* The keys of one method, in an object that is open. Without `sampled`, its samples are null. */
