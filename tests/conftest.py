@@ -80,6 +80,19 @@ def native(compiled):
 
 
 @pytest.fixture(scope="session")
+def calls(compiled):
+    return compiled("kernel_calls.c")
+
+
+@pytest.fixture(scope="session")
+def bpf_runner(compiled, session_folder):
+    """For the guest: the start of a command that takes milliseconds and names of programs."""
+    run(program("clang"), "-target", "bpf", "-O2", "-g", "-c", "-o", session_folder / "filters.o",
+        PROGRAMS / "filters.bpf.c")
+    return f"{compiled('bpf_run.c', '-lbpf')} {session_folder}/filters.o"
+
+
+@pytest.fixture(scope="session")
 def commands(session_folder):
     """The commands that run a hot loop in each runtime."""
     return Commands(session_folder)

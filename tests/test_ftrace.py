@@ -31,11 +31,6 @@ TRACERS = {"function": ["-t", "function"],
 
 
 @pytest.fixture
-def calls(compiled):
-    return compiled("kernel_calls.c")
-
-
-@pytest.fixture
 def shell(guest, calls):
     return lambda script, **options: guest.shell(f"{PRELUDE} CALLS={calls}\n{script}", **options)
 

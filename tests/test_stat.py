@@ -14,11 +14,6 @@ from support.tools import JITLENS, lacking, program
 MARK = "syscalls:sys_enter_umask"
 
 
-@pytest.fixture
-def calls(compiled):
-    return compiled("kernel_calls.c")
-
-
 def rows(done):
     return [line.split(",") for line in done.stderr.splitlines()]
 

@@ -142,7 +142,7 @@ static struct target_name name_address(void *context, uint64_t address)
 
 static uint8_t *bytes_of(const struct excerpt *excerpt, GError **error)
 {
-	if (excerpt->live)
+	if (excerpt->live || !excerpt->method)
 		return live_code_read(excerpt->live, excerpt->address, excerpt->size, error);
 
 	const struct code_body *body = &excerpt->method->body;

@@ -29,6 +29,7 @@ static void event_destroy(struct event *event)
 	g_free(event->name);
 	g_free(event->tracepoint);
 	g_free(event->filter);
+	g_free(event->exclusion);
 	g_free(event->unit);
 	g_free(event->cpus);
 	g_free(event);

@@ -31,6 +31,7 @@ struct event {
 	const struct event *leader;
 	char *tracepoint; /* "system:event", or NULL */
 	char *filter;	  /* or NULL */
+	char *exclusion;  /* the filter that --exclude-perf comes to, or NULL */
 	bool exclude_perf;
 	char *unit;   /* of a count times `scale`, or NULL */
 	double scale; /* usually 1 */

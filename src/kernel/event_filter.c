@@ -8,11 +8,18 @@
 #include <errno.h>
 #include <sys/ioctl.h>
 
+/* Either may be NULL. */
+static char *both(const char *first, const char *second)
+{
+	return first && second ? g_strdup_printf("(%s) && (%s)", first, second)
+			       : g_strdup(first ? first : second);
+}
+
 static void add_filter(struct event *event, const char *filter)
 {
 	g_autofree char *before = event->filter;
 
-	event->filter = before ? g_strdup_printf("(%s) && (%s)", before, filter) : g_strdup(filter);
+	event->filter = both(before, filter);
 }
 
 static bool find_last_list(const GPtrArray *events, guint *first, GError **error)
@@ -73,17 +80,20 @@ bool event_list_resolve_exclusions(GPtrArray *events, GError **error)
 			continue;
 		if (!filter && !(filter = filter_against_us(error)))
 			return false;
-		add_filter(event, filter);
+		g_free(event->exclusion);
+		event->exclusion = g_strdup(filter);
 	}
 	return true;
 }
 
 bool event_apply_filter(const struct event *event, int fd, GError **error)
 {
-	if (!event->filter || ioctl(fd, PERF_EVENT_IOC_SET_FILTER, event->filter) == 0)
+	g_autofree char *whole = both(event->filter, event->exclusion);
+
+	if (!whole || ioctl(fd, PERF_EVENT_IOC_SET_FILTER, whole) == 0)
 		return true;
 	/* Some mistakes come back as EPERM or ENOENT. */
-	if (errno == ENOMEM)
+	if (errno == ENOMEM || !event->filter)
 		return fail_errno(error, "cannot set the filter of %s", event->name);
 
 	scoped_fd tracefs = tracefs_open(NULL);

@@ -10,7 +10,7 @@
 bool event_list_add_filter(GPtrArray *events, const char *filter, GError **error);
 bool event_list_exclude_perf(GPtrArray *events, GError **error);
 
-/* Turns --exclude-perf into a filter on the threads that we have now. Call it once. */
+/* Turns --exclude-perf into a filter on the threads that we have now. */
 bool event_list_resolve_exclusions(GPtrArray *events, GError **error);
 
 /*

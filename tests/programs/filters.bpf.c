@@ -6,6 +6,8 @@ enum {
 	ROUNDS = 400
 };
 
+static unsigned (*const get_prandom_u32)(void) = (void *)7;
+
 __attribute__((noinline)) static unsigned stir(unsigned seed)
 {
 	for (unsigned i = 0; i < ROUNDS; i++)
@@ -19,7 +21,7 @@ PROGRAM int first_filter(const unsigned *length)
 
 	for (unsigned i = 0; i < ROUNDS; i++)
 		sum = (sum + i) * 0x1234567;
-	return sum == 1;
+	return sum == get_prandom_u32();
 }
 
 PROGRAM int second_filter(const unsigned *length)
