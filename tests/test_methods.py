@@ -77,6 +77,15 @@ def test_follow_prints_each_body_once_and_ends_with_the_process(idle_jit):
         assert follower.wait(60) == 0
 
 
+def test_follow_ends_quietly_when_its_reader_goes(idle_jit):
+    with idle_jit() as process, running(JITLENS, "methods", "-p", process.pid, "--follow",
+                                        stdout=subprocess.PIPE, stderr=subprocess.PIPE) as follower:
+        assert follower.stdout.readline()
+        follower.stdout.close()
+        work_again(process)
+        assert (follower.stderr.read(), follower.wait(60)) == ("", 141)
+
+
 def test_choosing_and_sorting_in_a_map():
     Path("perf-77.map").write_text("3000 30 JS:*hot a.js:1:1\n1000 20 JS:^hot a.js:1:1\n"
                                    "2000 40 hotter\x1b[2J\n4000 10 hot\n")
@@ -157,7 +166,7 @@ def test_a_process_that_exits_midway(idle_jit):
         assert reader.returncode == 1
 
 
-def test_aarch64_code_in_a_jitdump():
+def test_aarch64_code_in_a_jitdump_and_in_a_recording(idle_jit):
     code = struct.pack("<3I", 0x52800540, 0x17FFFFFF, 0xD65F03C0)
     load = struct.pack("<2I4Q", 7, 7, 0x1000, 0x1000, len(code), 1) + b"answer\0" + code
     Path("arm.dump").write_bytes(struct.pack("<6I2Q", 0x4A695444, 1, 40, 183, 0, 7, 0, 0) +
@@ -166,6 +175,10 @@ def test_aarch64_code_in_a_jitdump():
 
     assert (body["pid"], body["origin"]) == (7, "jitdump")
     assert [text.split()[0] for text in texts(body)] == ["mov", "b", "ret"]
+
+    with idle_jit() as process:
+        jitlens("record", "-p", process.pid, "--perf-map", "arm.dump", "--", "true")
+    assert texts(disasm("--address", "0x1000")[0]) == texts(body)
 
 
 @pytest.mark.parametrize("command", ["methods", "disasm"])
@@ -176,6 +189,7 @@ def test_bad_input_gets_one_clear_line(command):
         (["-i", "absent"], 1, "absent"),
         (["-i", "junk"], 1, "junk"),
         (["-p", "1", "--address", "here"], 2, "here"),
+        (["-p", "1", "--kernel"], 2, "not both"),
     ]:
         said = jitlens(command, *arguments, status=status).stderr
         assert cause in said and said.count("\n") == 1

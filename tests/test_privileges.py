@@ -1,13 +1,17 @@
 """What an ordinary user gets at each level of the kernel's restrictions, in the guest."""
 
 import json
+import shutil
 from pathlib import Path
 
 import pytest
 
+from support.guest import booted
 from support.recordings import annotated, counts
 from support.run import NOBODY, jitlens
 
+# The check for leaks needs ptrace.
+NO_LEAK_CHECK = "ASAN_OPTIONS=detect_leaks=0"
 PRELUDE = f"""
 NOBODY="{" ".join(NOBODY)}"
 record() {{ name=$1; shift; $NOBODY $JITLENS record -F 1000 -o $name "$@" 2>$name.said; }}
@@ -65,6 +69,7 @@ def test_each_kptr_restrict_level(guest, calls):
 @pytest.mark.parametrize("scope", [0, 1, 2])
 def test_each_yama_level(guest, tinyjit, scope):
     guest.shell(f"""{PRELUDE}
+        [ {scope} -lt 2 ] || export {NO_LEAK_CHECK}
         level perf_event_paranoid 2; level yama/ptrace_scope {scope}
         record orphan sh -c '({tinyjit} run:hot:300 &) | cat' >/dev/null
         $NOBODY {tinyjit} ready run:hot:99000 >ready &
@@ -83,3 +88,17 @@ def test_each_yama_level(guest, tinyjit, scope):
         assert "ptrace_scope=0" in said("disasm")
     else:
         assert json.loads(Path("disasm").read_text())["functions"][0]["instructions"]
+
+
+def test_the_last_yama_level_binds_root_too(tinyjit, here, monkeypatch):
+    # Only a reboot lowers it again, so it gets a guest of its own.
+    with booted(here) as guest:
+        monkeypatch.chdir(guest.new_folder())
+        done = guest.shell(f"""
+            echo 3 >/proc/sys/kernel/yama/ptrace_scope
+            {NO_LEAK_CHECK} $JITLENS record -F 1000 {shutil.copy(tinyjit, ".")} run:hot:300
+        """)
+    (body,) = annotated("hot")
+
+    assert done.stderr.count("ptrace_scope is 3") == 1
+    assert body["samples"] > 20 and not body["instructions"]

@@ -2,6 +2,9 @@
 
 #include "cmd/help.h"
 
+#include <errno.h>
+#include <signal.h>
+
 void command_complain(void *unused G_GNUC_UNUSED, const char *text)
 {
 	g_auto(GStrv) lines = g_strsplit(text, "\n", -1);
@@ -53,7 +56,11 @@ int command_main(const struct command *command, char **argv, char **args)
 
 	bool ok = parse_and_run(command, args, settings, &call, &error);
 
-	ok = out_flush(&out, ok ? &error : NULL) && ok;
+	/* A command that has something to undo ignores SIGPIPE, but ends as quietly as the rest. */
+	if (ok && !out_flush(&out, NULL) && out.failure == EPIPE)
+		call.status = 128 + SIGPIPE;
+	else
+		ok = out_flush(&out, ok ? &error : NULL) && ok;
 	if (command->release)
 		command->release(settings);
 	if (ok)

@@ -130,8 +130,8 @@ const struct command objdump_command = {
 	.summary = "stand in for objdump, so that perf can annotate generated code",
 	.usage = "[objdump's options] FILE",
 	.description =
-		"Where FILE is named perf-PID.map, disassembles the code of that running process in\n"
-		"objdump's layout. Anything else goes on to objdump unchanged. It is also installed\n"
+		"Where FILE is named perf-PID.map, disassembles the code of that running process in "
+		"objdump's layout. Anything else goes on to objdump unchanged. It is also installed "
 		"as jitlens-objdump.",
 	.examples =
 		(const struct example[]){
