@@ -44,6 +44,8 @@ libraries = [
 ]
 
 subdir('src')
-if get_option('tests').allowed()
+if get_option('fuzz')
+  subdir('tests/fuzz')
+elif get_option('tests').allowed()
   subdir('tests')
 endif

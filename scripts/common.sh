@@ -23,3 +23,8 @@ build() {
 		return 1
 	}
 }
+
+build_fuzzers() {
+	CC=clang build "$root/build-fuzz" -Dfuzz=true -Db_sanitize=address,undefined -Doptimization=1 \
+		-Db_lundef=false -Dc_args='-fsanitize=fuzzer-no-link -fno-sanitize-recover=all'
+}

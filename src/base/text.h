@@ -24,3 +24,9 @@ GPtrArray *text_nearest(const char *word, const char *const *candidates, size_t 
 /* "; did you mean X?" for the end of a message, or "". `prefix` stands before each name. */
 char *text_suggest(const char *word, const char *const *candidates, size_t count,
 		   const char *prefix);
+
+/* Whether a file begins as UTF-16 does, as when a shell or an editor on Windows has saved it. */
+bool text_is_utf16(const char *start, size_t size);
+
+/* Such a file as UTF-8, with a NUL after it. What is not valid becomes U+FFFD. */
+char *text_from_utf16(const char *text, size_t size, size_t *converted_size);

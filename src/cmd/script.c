@@ -21,7 +21,7 @@ static bool parse_fields(void *field, const char *value, GError **error)
 
 static const struct option_spec options[] = {
 	{ OPTION_CALL, 'F', "fields", "FIELDS",
-	  "comm, pid, tid, cpu, time, period, event, ip, sym, symoff, dso, trace; +NAME adds and -NAME removes",
+	  "comm, pid, tid, cpu, time, period, event, ip, sym, symoff, dso, trace, addr, data_src, weight, ins_lat, phys_addr, data_page_size, code_page_size; +NAME adds and -NAME removes",
 	  AT(style.fields), parse_fields },
 	{ OPTION_FLAG, 'G', "hide-call-graph", NULL,
 	  "one line for each sample, without its callers", AT(style.hide_stacks) },

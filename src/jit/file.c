@@ -1,6 +1,7 @@
 #include "jit/file.h"
 
 #include "base/files.h"
+#include "base/text.h"
 #include "jit/dotnet/methods.h"
 #include "jit/jitdump.h"
 #include "jit/perfmap.h"
@@ -53,15 +54,13 @@ static struct timeline *read_jitdump(int fd, const char *path, struct notices *n
 		error_set(error, ERROR_CORRUPT, "%s", damage->message);
 		return NULL;
 	}
-	g_clear_error(&damage);
 
 	struct timeline *timeline = timeline_create(jitdump_pid(header), NULL);
 	struct sighting_sink sink = timeline_sink(timeline);
 	scoped(jitdump) dump =
 		jitdump_create(fcntl(fd, F_DUPFD_CLOEXEC, 0), path, NULL, NULL, notices);
 
-	if (!jitdump_read(dump, &sink, UINT64_MAX, &damage))
-		notice(notices, "%s", damage->message);
+	jitdump_read_whole(dump, &sink);
 	return timeline;
 }
 
@@ -99,10 +98,15 @@ static struct timeline *read_map(int fd, const char *path, struct notices *notic
 
 static bool looks_like_map(const char *path, const char *head, size_t size)
 {
-	return strlen(head) == size &&
-	       (g_str_has_suffix(path, ".map") ||
-		g_regex_match_simple("^(0x)?[0-9a-f]+ (0x)?[0-9a-f]+ ", head,
-				     G_REGEX_MULTILINE | G_REGEX_CASELESS | G_REGEX_RAW, 0));
+	static const char line[] = "^(\xef\xbb\xbf)?[ \t]*((0x)?[0-9a-f]+[ \t]+){2}";
+	g_autofree char *narrow =
+		text_is_utf16(head, size) ? text_from_utf16(head, size, &size) : NULL;
+
+	if (g_str_has_prefix(head, "PERF") || g_str_has_prefix(head, "2ELIFREP"))
+		return false;
+	return g_str_has_suffix(path, ".map") ||
+	       g_regex_match_simple(line, narrow ?: head,
+				    G_REGEX_MULTILINE | G_REGEX_CASELESS | G_REGEX_RAW, 0);
 }
 
 struct timeline *code_file_read(const char *path, struct notices *notices, GError **error)

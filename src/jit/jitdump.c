@@ -329,3 +329,15 @@ bool jitdump_read(struct jitdump *dump, const struct sighting_sink *sink, uint64
 	dump->broken = !read_records(dump, sink, limit, error);
 	return !dump->broken;
 }
+
+void jitdump_read_whole(struct jitdump *dump, const struct sighting_sink *sink)
+{
+	g_autoptr(GError) error = NULL;
+
+	if (!jitdump_read(dump, sink, UINT64_MAX, &error))
+		notice(dump->notices, "%s", error->message);
+	else if (!bytes_at(dump, dump->offset, 1).overrun)
+		notice(dump->notices,
+		       "%s: offset %" PRIu64 ": it ends inside a record; every whole one is used",
+		       dump->path, dump->offset);
+}

@@ -24,6 +24,9 @@ DEFINE_SCOPED(jitdump, jitdump_destroy)
 bool jitdump_read(struct jitdump *dump, const struct sighting_sink *sink, uint64_t limit,
 		  GError **error);
 
+/* The same for a file that nobody writes any more. Damage and a cut record are notices. */
+void jitdump_read_whole(struct jitdump *dump, const struct sighting_sink *sink);
+
 /* The process that wrote it, once its header has been read; otherwise 0. */
 int32_t jitdump_pid(const struct jitdump *dump);
 

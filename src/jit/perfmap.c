@@ -1,6 +1,7 @@
 #include "jit/perfmap.h"
 
 #include "base/files.h"
+#include "base/text.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -136,26 +137,16 @@ void perfmap_parser_finish(struct perfmap_parser *parser, const char *path, stru
 	parser->lines = parser->skipped = 0;
 }
 
-/* A map that was saved again by an editor or a shell on Windows. */
-static bool is_utf16(const char *text, size_t size)
-{
-	return size >= 2 && (memcmp(text, "\xff\xfe", 2) == 0 || memcmp(text, "\xfe\xff", 2) == 0);
-}
-
 static bool feed_utf16(struct perfmap_parser *parser, int fd, const char *path, GError **error)
 {
 	size_t size, converted_size;
 	g_autofree char *text = lseek(fd, 0, SEEK_SET) == 0 ? read_all(fd, &size) : NULL;
 
-	if (!text)
+	if (!text || !text_is_utf16(text, size))
 		return fail_errno(error, "cannot read %s", path);
 
-	g_autofree char *converted = g_convert(text, (gssize)(size & ~(size_t)1), "UTF-8", "UTF-16",
-					       NULL, &converted_size, NULL);
+	g_autofree char *converted = text_from_utf16(text, size, &converted_size);
 
-	if (!converted)
-		return fail(error, ERROR_CORRUPT, "%s begins as UTF-16, but is not valid UTF-16",
-			    path);
 	perfmap_parser_feed(parser, converted, converted_size);
 	return true;
 }
@@ -169,7 +160,7 @@ static bool feed_file(struct perfmap_parser *parser, int fd, const char *path, G
 
 		if (count <= 0)
 			return count == 0 || fail_errno(error, "cannot read %s", path);
-		if (!offset && is_utf16(buffer, (size_t)count))
+		if (!offset && text_is_utf16(buffer, (size_t)count))
 			return feed_utf16(parser, fd, path, error);
 		perfmap_parser_feed(parser, buffer, (size_t)count);
 		offset += (uint64_t)count;

@@ -418,10 +418,13 @@ char *event_name_of(const struct perf_event_attr *attr)
 {
 	g_autofree char *plain = plain_name_of(attr);
 	bool limited = attr->exclude_user || attr->exclude_kernel || attr->exclude_hv;
+	/* perf leaves guests out by itself where there is another modifier. */
+	bool sided = attr->exclude_host || attr->exclude_guest == (limited || attr->precise_ip);
 	g_autofree char *modifiers = g_strdup_printf(
-		"%s%s%s%.*s%s", limited && !attr->exclude_kernel ? "k" : "",
+		"%s%s%s%.*s%s%s", limited && !attr->exclude_kernel ? "k" : "",
 		limited && !attr->exclude_user ? "u" : "", limited && !attr->exclude_hv ? "h" : "",
-		(int)attr->precise_ip, "ppp", attr->exclude_host ? "G" : "");
+		(int)attr->precise_ip, "ppp", sided && !attr->exclude_host ? "H" : "",
+		sided && !attr->exclude_guest ? "G" : "");
 
 	return g_strconcat(plain, *modifiers ? ":" : "", modifiers, NULL);
 }

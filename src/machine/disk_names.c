@@ -117,10 +117,8 @@ static void read_dump(struct disk_names *names, struct process *process, const c
 
 	scoped(jitdump) dump = jitdump_create(fd, path, to_sample_clock, names, names->notices);
 	struct sighting_sink sink = timeline_sink(process->timeline);
-	g_autoptr(GError) error = NULL;
 
-	if (!jitdump_read(dump, &sink, UINT64_MAX, &error))
-		notice(names->notices, "%s", error->message);
+	jitdump_read_whole(dump, &sink);
 }
 
 void disk_names_add_dump(struct disk_names *names, struct process *process, const char *path)

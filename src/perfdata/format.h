@@ -2,9 +2,17 @@
 #pragma once
 
 #include <linux/perf_event.h>
+#include <stdbool.h>
 #include <stdint.h>
 
-#define PERF_MAGIC UINT64_C(0x32454c4946524550) /* "PERFILE2" */
+#define PERF_MAGIC UINT64_C(0x32454c4946524550)	      /* "PERFILE2" */
+#define PERF_FIRST_MAGIC UINT64_C(0x454c494646524550) /* "PERFFILE", up to Linux 3.2 */
+
+static inline bool is_perf_magic(uint64_t word)
+{
+	return word == PERF_MAGIC || word == __builtin_bswap64(PERF_MAGIC) ||
+	       word == PERF_FIRST_MAGIC || word == __builtin_bswap64(PERF_FIRST_MAGIC);
+}
 
 /* In a call chain: the user part comes in a later record, and a cookie follows here. */
 #define CONTEXT_USER_DEFERRED ((uint64_t)-640)
@@ -16,6 +24,8 @@ enum {
 	RECORD_MAX_SIZE = 0xffff,
 	/* perf 6.1 refuses a file with longer attributes. */
 	WRITTEN_ATTR_SIZE = PERF_ATTR_SIZE_VER7,
+	/* In a pipe, an event with more ids than this is repeated with the rest of them. */
+	IDS_PER_ATTR_RECORD = 8000,
 };
 
 enum user_record_type {

@@ -21,8 +21,16 @@ static struct cursor take_section(struct cursor *table, struct cursor file)
 	return section;
 }
 
+static struct recorded_event *continued_event(const struct perf_meta *meta,
+					      const struct perf_event_attr *attr)
+{
+	struct recorded_event *last = meta->unfinished;
+
+	return last && memcmp(&last->attr, attr, WRITTEN_ATTR_SIZE) == 0 ? last : NULL;
+}
+
 static bool add_event(struct perf_meta *meta, struct cursor attr_bytes, struct cursor ids,
-		      GError **error)
+		      bool in_pipe, GError **error)
 {
 	struct perf_event_attr attr;
 
@@ -30,8 +38,11 @@ static bool add_event(struct perf_meta *meta, struct cursor attr_bytes, struct c
 		return fail(error, ERROR_CORRUPT, "it has more than %d events", MOST_EVENTS);
 	perf_attr_read(attr_bytes, &attr);
 
-	struct recorded_event *event = perf_meta_add_event(meta, &attr, NULL);
+	struct recorded_event *event =
+		continued_event(meta, &attr) ?: perf_meta_add_event(meta, &attr, NULL);
+	bool is_full = cursor_remaining(&ids) == IDS_PER_ATTR_RECORD * sizeof(uint64_t);
 
+	meta->unfinished = in_pipe && is_full ? event : NULL;
 	while (cursor_remaining(&ids) >= sizeof(uint64_t))
 		perf_meta_add_id(meta, event, cursor_u64(&ids));
 	return true;
@@ -61,7 +72,7 @@ static bool read_events(struct cursor *header, struct cursor file, struct perf_m
 			return fail(error, ERROR_CORRUPT,
 				    "offset %zu: an event has more ids than the file can hold",
 				    offset);
-		if (!add_event(meta, attr, ids, error))
+		if (!add_event(meta, attr, ids, false, error))
 			return false;
 	}
 	return true;
@@ -130,15 +141,16 @@ bool perf_header_read(const struct perf_input *input, struct perf_meta *meta,
 {
 	struct cursor file = cursor_over(input->bytes, input->size);
 	struct cursor header = file;
-	uint64_t magic = cursor_u64(&header);
 
-	if (magic != PERF_MAGIC && magic != __builtin_bswap64(PERF_MAGIC))
+	if (!is_perf_magic(cursor_u64(&header)))
 		return fail(error, ERROR_UNSUPPORTED,
 			    "not a recording: it does not begin with PERFILE2");
-	meta->swap = file.swap = header.swap = magic != PERF_MAGIC;
 
 	uint64_t size = cursor_u64(&header);
 
+	/* The first magic is the same in both byte orders, but a header is never this large. */
+	meta->swap = file.swap = header.swap = size && !(uint32_t)size;
+	size = meta->swap ? __builtin_bswap64(size) : size;
 	if (size == PIPE_HEADER_SIZE) {
 		*layout = (struct perf_layout){ true, false, PIPE_HEADER_SIZE, input->size };
 		return true;
@@ -160,7 +172,7 @@ static bool absorb_attr(struct perf_meta *meta, struct cursor body, GError **err
 
 	if (attr.overrun)
 		return fail(error, ERROR_CORRUPT, "an event of %u bytes overruns its record", size);
-	return add_event(meta, attr, body, error);
+	return add_event(meta, attr, body, true, error);
 }
 
 static void absorb_event_update(struct perf_meta *meta, struct cursor body)

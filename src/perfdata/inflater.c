@@ -1,11 +1,18 @@
 #include "perfdata/inflater.h"
 
+#include <inttypes.h>
 #include <zstd.h>
 
 enum {
 	BLOCK_SIZE = 512 << 10,
-	/* A recorder compresses one ring at a time, and what is in it does not shrink this much. */
-	MOST_FROM_ONE_RECORD = 256 << 20,
+	/*
+	 * What tells a bomb from a recording, once the allowances are used up. The largest sample,
+	 * with the same stack copy as the one before, still takes 8 bytes.
+	 */
+	MOST_BYTES_PER_BYTE = 8192,
+	MOST_RECORDS_PER_BYTE = 16,
+	BYTES_ALLOWANCE = 32 << 20,
+	RECORDS_ALLOWANCE = 1 << 20,
 };
 
 struct block {
@@ -17,7 +24,10 @@ struct inflater {
 	const struct perf_meta *meta;
 	ZSTD_DStream *stream;
 	ZSTD_inBuffer input;
-	size_t produced; /* from the current input */
+	const uint8_t *source;
+	uint64_t consumed;
+	uint64_t produced;
+	uint64_t records;
 	bool drained;
 	GPtrArray *full_blocks;
 	struct block *block;
@@ -63,7 +73,7 @@ void inflater_feed(struct inflater *inflater, const struct perf_record *record)
 		body = cursor_slice(&body, MIN(size, cursor_remaining(&body)));
 	}
 	inflater->input = (ZSTD_inBuffer){ body.at, cursor_remaining(&body), 0 };
-	inflater->produced = 0;
+	inflater->source = record->start;
 	inflater->drained = false;
 }
 
@@ -79,6 +89,12 @@ static void start_block(struct inflater *inflater)
 	inflater->block = next;
 }
 
+static bool is_bomb(const struct inflater *inflater)
+{
+	return inflater->produced > BYTES_ALLOWANCE + inflater->consumed * MOST_BYTES_PER_BYTE ||
+	       inflater->records > RECORDS_ALLOWANCE + inflater->consumed * MOST_RECORDS_PER_BYTE;
+}
+
 static bool inflate_more(struct inflater *inflater, GError **error)
 {
 	g_assert(inflater->block);
@@ -86,16 +102,19 @@ static bool inflate_more(struct inflater *inflater, GError **error)
 		start_block(inflater);
 
 	ZSTD_outBuffer output = { inflater->block->bytes, BLOCK_SIZE, inflater->filled };
+	size_t position = inflater->input.pos;
 	size_t result = ZSTD_decompressStream(inflater->stream, &output, &inflater->input);
 
 	if (ZSTD_isError(result))
 		return fail(error, ERROR_CORRUPT, "a compressed record is broken: %s",
 			    ZSTD_getErrorName(result));
 	inflater->produced += output.pos - inflater->filled;
-	if (inflater->produced > MOST_FROM_ONE_RECORD)
+	inflater->consumed += inflater->input.pos - position;
+	if (is_bomb(inflater))
 		return fail(error, ERROR_CORRUPT,
-			    "one compressed record expands to more than %d MB",
-			    MOST_FROM_ONE_RECORD >> 20);
+			    "%" PRIu64 " compressed bytes expand to %" PRIu64
+			    " MB, which no real recording does",
+			    inflater->consumed, inflater->produced >> 20);
 	inflater->filled = output.pos;
 	inflater->drained = inflater->input.pos == inflater->input.size && output.pos < BLOCK_SIZE;
 	return true;
@@ -123,19 +142,20 @@ bool inflater_next(struct inflater *inflater, struct perf_record *record, GError
 			return false;
 	}
 	inflater->taken += record->size;
+	inflater->records++;
 	record->time = perf_record_time(record);
 	inflater->block->newest = MAX(inflater->block->newest, record->time);
 	return true;
 }
 
-bool inflater_restart(struct inflater *inflater)
+const uint8_t *inflater_source(const struct inflater *inflater)
 {
-	bool whole = inflater->taken == inflater->filled;
+	return inflater->source;
+}
 
-	ZSTD_DCtx_reset(inflater->stream, ZSTD_reset_session_only);
-	inflater->filled = inflater->taken;
-	inflater->drained = true;
-	return whole;
+bool inflater_is_between_records(const struct inflater *inflater)
+{
+	return inflater->taken == inflater->filled;
 }
 
 void inflater_release(struct inflater *inflater, uint64_t time)

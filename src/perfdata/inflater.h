@@ -17,8 +17,10 @@ void inflater_feed(struct inflater *inflater, const struct perf_record *record);
 /* The next whole record with its time, or `record->start` NULL where more input is needed. */
 bool inflater_next(struct inflater *inflater, struct perf_record *record, GError **error);
 
-/* Starts a new stream. Returns false where the old one ended inside a record. */
-bool inflater_restart(struct inflater *inflater);
+/* The start of the compressed record that was fed last. */
+const uint8_t *inflater_source(const struct inflater *inflater);
+
+bool inflater_is_between_records(const struct inflater *inflater);
 
 /* Frees the blocks whose records are all at or before this time. */
 void inflater_release(struct inflater *inflater, uint64_t time);

@@ -1,6 +1,5 @@
 #include "perfdata/input.h"
 
-#include "base/clock.h"
 #include "base/files.h"
 #include "base/scoped.h"
 #include "perfdata/format.h"
@@ -20,7 +19,7 @@ static bool may_be_recording(const void *start)
 	uint64_t magic;
 
 	memcpy(&magic, start, sizeof(magic));
-	return magic == PERF_MAGIC || magic == __builtin_bswap64(PERF_MAGIC);
+	return is_perf_magic(magic);
 }
 
 static int copy_to_file(int from, const char *name, GError **error)
@@ -78,7 +77,6 @@ bool perf_input_init(struct perf_input *input, const char *path, GError **error)
 		return fail_errno(error, "cannot map %s", name);
 	input->bytes = bytes;
 	input->size = (size_t)status.st_size;
-	input->modified = time_of_timespec(status.st_mtim);
 	return true;
 }
 

@@ -24,6 +24,7 @@ struct perf_meta {
 	struct recorded_event **events;
 	unsigned event_count;
 	struct intmap events_by_id;
+	struct recorded_event *unfinished; /* while reading a pipe: more of its ids may follow */
 	GBytes *features[FEATURE_COUNT];
 	bool swap; /* the writer had the other byte order */
 };

@@ -9,8 +9,8 @@ static const char magic[8] = "JITLENS";
 enum {
 	CHUNK_SIZE = 60000,
 	WORTH_COMPRESSING = 1024,
-	/* Real notes shrink 3 to 50 times. One that would shrink more than this is stored as is. */
-	MOST_EXPANSION = 200,
+	/* A note that would shrink more than this is stored as it is, so one that has is a bomb. */
+	MOST_EXPANSION = 32,
 	MORE_CHUNKS = 1,
 	COMPRESSED = 2,
 };

@@ -5,12 +5,10 @@
 #pragma once
 
 #include "base/notices.h"
-#include "perfdata/note.h"
+#include "base/scoped.h"
+#include "perfdata/survey.h"
 
 struct perf_reader;
-
-/* Gets the notes that are not the reader's own. Returns false for one that is malformed. */
-typedef bool note_handler(void *context, const struct note *note);
 
 /* All notes are handed over during this call, so they are known before the first record. */
 struct perf_reader *perf_reader_open(const char *path, note_handler *handler, void *context,
@@ -22,9 +20,6 @@ struct perf_meta *perf_reader_meta(struct perf_reader *reader);
 
 /* Whether jitlens made it. */
 bool perf_reader_has_notes(const struct perf_reader *reader);
-
-/* The wall clock when the file was last written. */
-uint64_t perf_reader_modified(const struct perf_reader *reader);
 
 /*
  * The next record, valid until the following call. False at the end; then `error` is set if the

@@ -94,7 +94,7 @@ static bool begin_sample(const struct perf_record *record, struct perf_sample *s
 	sample->swap = record->meta->swap;
 	sample->chain = NULL;
 	sample->chain_length = 0;
-	sample->counts = sample->raw = sample->registers = sample->stack = empty;
+	sample->counts = sample->raw = sample->registers = sample->stack = sample->rest = empty;
 	return sample->event;
 }
 
@@ -161,7 +161,6 @@ static void parse_user_state(struct cursor *cur, struct perf_sample *sample)
 	}
 }
 
-/* The fields after the stack copy, such as weights, are of no use to us and stay unread. */
 bool perf_sample_parse(const struct perf_record *record, struct perf_sample *sample)
 {
 	if (!begin_sample(record, sample))
@@ -193,7 +192,35 @@ bool perf_sample_parse(const struct perf_record *record, struct perf_sample *sam
 	if (type & PERF_SAMPLE_BRANCH_STACK)
 		skip_branches(&cur, attr->branch_sample_type);
 	parse_user_state(&cur, sample);
+	sample->rest = cur;
 	return !cur.overrun;
+}
+
+static uint64_t word_if(struct cursor *cur, uint64_t present)
+{
+	return present ? cursor_u64(cur) : 0;
+}
+
+struct memory_access perf_sample_access(const struct perf_sample *sample)
+{
+	const struct perf_event_attr *attr = &sample->event->attr;
+	uint64_t type = attr->sample_type;
+	struct cursor cur = sample->rest;
+	struct memory_access access = { word_if(&cur, type & PERF_SAMPLE_WEIGHT_TYPE) };
+
+	if (type & PERF_SAMPLE_WEIGHT_STRUCT) {
+		access.instruction_latency = (uint16_t)(access.weight >> 32);
+		access.weight = (uint32_t)access.weight;
+	}
+	access.source.val = word_if(&cur, type & PERF_SAMPLE_DATA_SRC);
+	word_if(&cur, type & PERF_SAMPLE_TRANSACTION);
+	if (word_if(&cur, type & PERF_SAMPLE_REGS_INTR))
+		cursor_array(&cur, count_bits(attr->sample_regs_intr), sizeof(uint64_t));
+	access.physical_address = word_if(&cur, type & PERF_SAMPLE_PHYS_ADDR);
+	word_if(&cur, type & PERF_SAMPLE_CGROUP);
+	access.data_page_size = word_if(&cur, type & PERF_SAMPLE_DATA_PAGE_SIZE);
+	access.code_page_size = word_if(&cur, type & PERF_SAMPLE_CODE_PAGE_SIZE);
+	return access;
 }
 
 size_t perf_trailer_size(const struct perf_event_attr *attr)

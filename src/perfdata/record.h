@@ -62,6 +62,7 @@ struct perf_sample {
 	uint64_t register_abi;
 	struct cursor registers; /* one u64 for each bit of sample_regs_user */
 	struct cursor stack;	 /* the valid part of the copy */
+	struct cursor rest;	 /* for perf_sample_access() */
 };
 
 static inline uint64_t sample_chain_entry(const struct perf_sample *sample, size_t index)
@@ -73,6 +74,18 @@ static inline uint64_t sample_chain_entry(const struct perf_sample *sample, size
 
 /* Fails where the event is unknown or the fields overrun the record. */
 bool perf_sample_parse(const struct perf_record *record, struct perf_sample *sample);
+
+/* What a sample of a load or store says about it. What it does not say is 0. */
+struct memory_access {
+	uint64_t weight;
+	uint16_t instruction_latency;
+	union perf_mem_data_src source;
+	uint64_t physical_address;
+	uint64_t data_page_size;
+	uint64_t code_page_size;
+};
+
+struct memory_access perf_sample_access(const struct perf_sample *sample);
 
 /* The event, thread, time and cpu that end any other record of the kernel's. */
 bool perf_trailer_parse(const struct perf_record *record, struct perf_sample *sample);

@@ -22,8 +22,8 @@ struct perf_writer {
 	struct perf_meta *meta;
 	ZSTD_CCtx *compressor;
 	GByteArray *output;
-	GByteArray *records; /* waiting to be compressed */
-	bool round_has_records;
+	/* They follow the notes of their round, so a cut file has the names for all its samples. */
+	GByteArray *records;
 	uint64_t written;
 	uint64_t data_start;
 	bool announced[FEATURE_COUNT];
@@ -87,6 +87,20 @@ static void pack_tracing_data(GByteArray *to, struct cursor body)
 	pack_zeros(to, padding);
 }
 
+/* The last record is never a full one, so a reader knows where the event ends. */
+static void pack_attr_records(GByteArray *to, const struct recorded_event *event)
+{
+	for (guint first = 0; first <= event->ids->len; first += IDS_PER_ATTR_RECORD) {
+		size_t start = perf_record_begin(to, RECORD_ATTR, 0);
+		guint end = MIN(event->ids->len, first + IDS_PER_ATTR_RECORD);
+
+		perf_attr_pack(to, &event->attr);
+		for (guint i = first; i < end; i++)
+			pack_u64(to, g_array_index(event->ids, uint64_t, i));
+		perf_record_end(to, start);
+	}
+}
+
 static void pack_pipe_header(struct perf_writer *writer)
 {
 	const struct perf_meta *meta = writer->meta;
@@ -94,13 +108,8 @@ static void pack_pipe_header(struct perf_writer *writer)
 
 	pack_u64(to, PERF_MAGIC);
 	pack_u64(to, PIPE_HEADER_SIZE);
-	for (unsigned i = 0; i < meta->event_count; i++) {
-		size_t start = perf_record_begin(to, RECORD_ATTR, 0);
-
-		perf_attr_pack(to, &meta->events[i]->attr);
-		pack_bytes(to, meta->events[i]->ids->data, size_of_ids(meta->events[i]));
-		perf_record_end(to, start);
-	}
+	for (unsigned i = 0; i < meta->event_count; i++)
+		pack_attr_records(to, meta->events[i]);
 	for (enum feature feature = FEATURE_HOSTNAME; feature < FEATURE_END_MARK; feature++) {
 		struct cursor body = perf_meta_feature(meta, feature);
 
@@ -182,8 +191,7 @@ void perf_writer_destroy(struct perf_writer *writer)
 
 void perf_writer_add_records(struct perf_writer *writer, const void *records, size_t size)
 {
-	pack_bytes(writer->compressor ? writer->records : writer->output, records, size);
-	writer->round_has_records |= size > 0;
+	pack_bytes(writer->records, records, size);
 }
 
 void perf_writer_add_note(struct perf_writer *writer, enum note_kind kind, const void *payload,
@@ -222,16 +230,21 @@ static bool compress_piece(struct perf_writer *writer, ZSTD_inBuffer piece, GErr
 	return true;
 }
 
-static bool write_output(struct perf_writer *writer, GError **error)
+static bool write_buffer(struct perf_writer *writer, GByteArray *buffer, GError **error)
 {
-	if (!write_all(writer->fd, writer->output->data, writer->output->len))
+	if (!write_all(writer->fd, buffer->data, buffer->len))
 		return fail_errno(error, "cannot write %s", writer->name);
-	writer->written += writer->output->len;
-	g_byte_array_set_size(writer->output, 0);
+	writer->written += buffer->len;
+	g_byte_array_set_size(buffer, 0);
 	return true;
 }
 
-bool perf_writer_flush(struct perf_writer *writer, GError **error)
+static bool write_output(struct perf_writer *writer, GError **error)
+{
+	return write_buffer(writer, writer->output, error);
+}
+
+static bool compress_records(struct perf_writer *writer, GError **error)
 {
 	GByteArray *records = writer->records;
 
@@ -243,11 +256,19 @@ bool perf_writer_flush(struct perf_writer *writer, GError **error)
 			return false;
 	}
 	g_byte_array_set_size(records, 0);
-	if (writer->round_has_records)
-		perf_record_end(writer->output,
-				perf_record_begin(writer->output, RECORD_FINISHED_ROUND, 0));
-	writer->round_has_records = false;
-	return write_output(writer, error);
+	return true;
+}
+
+bool perf_writer_flush(struct perf_writer *writer, GError **error)
+{
+	GByteArray *records = writer->records;
+
+	if (!records->len)
+		return write_output(writer, error);
+	if (writer->compressor && !compress_records(writer, error))
+		return false;
+	perf_record_end(records, perf_record_begin(records, RECORD_FINISHED_ROUND, 0));
+	return write_output(writer, error) && write_buffer(writer, records, error);
 }
 
 static bool finish_file(struct perf_writer *writer, GError **error)

@@ -61,6 +61,7 @@ struct replay *replay_open(const struct replay_options *options, struct notices 
 void replay_destroy(struct replay *replay)
 {
 	g_clear_pointer(&replay->spans, g_array_unref);
+	group_reads_deinit(&replay->group_reads);
 	resolver_destroy(replay->resolver);
 	machine_destroy(replay->machine);
 	g_clear_pointer(&replay->reader, perf_reader_destroy);
@@ -100,10 +101,39 @@ static void warn_of_losses(const struct replay *replay)
 		       replay->malformed);
 }
 
+static bool next_of_group(struct replay *replay, struct replay_item *item)
+{
+	struct perf_sample *sample = &replay->group_item.sample;
+
+	while (group_reads_next(&replay->group_reads, replay->meta, sample)) {
+		if (replay_wants(replay, sample)) {
+			*item = replay->group_item;
+			return true;
+		}
+	}
+	return false;
+}
+
+static bool take_sample(struct replay *replay, struct replay_item *item)
+{
+	if (!perf_sample_parse(&item->record, &item->sample)) {
+		replay->malformed++;
+		return false;
+	}
+	item->thread = machine_thread(replay->machine, item->sample.pid, item->sample.tid);
+	if (G_LIKELY(!sample_reads_group(&item->sample)))
+		return replay_wants(replay, &item->sample);
+	replay->group_item = *item;
+	group_reads_begin(&replay->group_reads, &item->sample);
+	return next_of_group(replay, item);
+}
+
 bool replay_next(struct replay *replay, struct replay_item *item, GError **error)
 {
 	const struct replay_options *options = replay->options;
 
+	if (cursor_remaining(&replay->group_reads.left) && next_of_group(replay, item))
+		return true;
 	while (perf_reader_next(replay->reader, &item->record, error)) {
 		if (++replay->records % PROGRESS_RECORDS == 0 && options->progress)
 			options->progress(options->context, perf_reader_progress(replay->reader));
@@ -111,13 +141,8 @@ bool replay_next(struct replay *replay, struct replay_item *item, GError **error
 			machine_apply(replay->machine, &item->record);
 			return true;
 		}
-		if (!perf_sample_parse(&item->record, &item->sample)) {
-			replay->malformed++;
-		} else if (replay_wants(replay, &item->sample)) {
-			item->thread =
-				machine_thread(replay->machine, item->sample.pid, item->sample.tid);
+		if (take_sample(replay, item))
 			return true;
-		}
 	}
 	if (options->progress)
 		options->progress(options->context, 1);

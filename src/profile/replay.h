@@ -2,6 +2,7 @@
 #pragma once
 
 #include "machine/resolver.h"
+#include "perfdata/group_reads.h"
 #include "perfdata/reader.h"
 
 struct replay_options {
@@ -14,6 +15,13 @@ struct replay_options {
 	void *context;
 };
 
+struct replay_item {
+	struct perf_record record;
+	/* Only for a PERF_RECORD_SAMPLE. */
+	struct perf_sample sample;
+	struct thread *thread;
+};
+
 struct replay {
 	const struct replay_options *options;
 	struct perf_reader *reader;
@@ -23,13 +31,8 @@ struct replay {
 	GArray *spans; /* of struct time_span, or NULL */
 	uint64_t records;
 	uint64_t malformed;
-};
-
-struct replay_item {
-	struct perf_record record;
-	/* Only for a PERF_RECORD_SAMPLE. */
-	struct perf_sample sample;
-	struct thread *thread;
+	struct group_reads group_reads;
+	struct replay_item group_item;
 };
 
 /* `options` must outlive the result. */

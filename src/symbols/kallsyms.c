@@ -1,6 +1,7 @@
 #include "symbols/kallsyms.h"
 
 #include "base/files.h"
+#include "base/text.h"
 
 #include <elf.h>
 #include <fcntl.h>
@@ -164,6 +165,11 @@ static bool load(struct kallsyms *kallsyms, const char *path, struct notices *no
 	kallsyms->text = read_file(&size, "%s", path);
 	if (!kallsyms->text)
 		return fail_errno(error, "cannot read %s", path);
+	if (text_is_utf16(kallsyms->text, size)) {
+		g_autofree char *wide = kallsyms->text;
+
+		kallsyms->text = text_from_utf16(wide, size, &size);
+	}
 
 	size_t garbage = parse_text(kallsyms, size);
 

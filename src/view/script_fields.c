@@ -2,7 +2,7 @@
 
 static const struct {
 	const char *name;
-	uint64_t needs; /* in the event's sample_type */
+	uint64_t needs; /* one of these in the event's sample_type */
 } known[] = {
 	/* In the order of the bits. */
 	{ "comm", PERF_SAMPLE_TID },
@@ -17,6 +17,13 @@ static const struct {
 	{ "symoff" },
 	{ "dso" },
 	{ "trace" },
+	{ "addr", PERF_SAMPLE_ADDR },
+	{ "data_src", PERF_SAMPLE_DATA_SRC },
+	{ "weight", PERF_SAMPLE_WEIGHT_TYPE },
+	{ "ins_lat", PERF_SAMPLE_WEIGHT_STRUCT },
+	{ "phys_addr", PERF_SAMPLE_PHYS_ADDR },
+	{ "data_page_size", PERF_SAMPLE_DATA_PAGE_SIZE },
+	{ "code_page_size", PERF_SAMPLE_CODE_PAGE_SIZE },
 };
 
 /* A tracepoint's own fields say more than its address, which shows only as part of a call chain. */
@@ -26,7 +33,8 @@ static unsigned default_fields(const struct perf_event_attr *attr, bool stacks)
 	unsigned place = FIELD_IP | FIELD_SYM | FIELD_SYMOFF | FIELD_DSO;
 
 	if (attr->type != PERF_TYPE_TRACEPOINT)
-		return start | FIELD_PERIOD | place;
+		return start | FIELD_PERIOD | place |
+		       (attr->type == PERF_TYPE_RAW ? FIELDS_OF_ACCESS : 0);
 	return start | FIELD_TRACE |
 	       (stacks && attr->sample_type & PERF_SAMPLE_CALLCHAIN ? place : 0);
 }
@@ -96,8 +104,8 @@ bool script_fields_for(const struct script_fields *fields, const struct recorded
 	*chosen = ((choice->replaces ? 0 : default_fields(&event->attr, stacks)) | choice->added) &
 		  ~choice->removed;
 	for (unsigned bit = 0; bit < G_N_ELEMENTS(known); bit++) {
-		if (!(*chosen & 1u << bit) ||
-		    (event->attr.sample_type & known[bit].needs) == known[bit].needs)
+		if (!(*chosen & 1u << bit) || !known[bit].needs ||
+		    event->attr.sample_type & known[bit].needs)
 			continue;
 		if (choice->added & 1u << bit)
 			return fail(error, ERROR_FAILED,

@@ -16,6 +16,14 @@ enum script_field {
 	FIELD_SYMOFF = 1 << 9,
 	FIELD_DSO = 1 << 10,
 	FIELD_TRACE = 1 << 11,
+	FIELD_ADDR = 1 << 12,
+	FIELD_DATA_SRC = 1 << 13,
+	FIELD_WEIGHT = 1 << 14,
+	FIELD_INS_LAT = 1 << 15,
+	FIELD_PHYS_ADDR = 1 << 16,
+	FIELD_DATA_PAGE_SIZE = 1 << 17,
+	FIELD_CODE_PAGE_SIZE = 1 << 18,
+	FIELDS_OF_ACCESS = 2 * FIELD_CODE_PAGE_SIZE - FIELD_ADDR,
 };
 
 struct field_choice {

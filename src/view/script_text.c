@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "profile/stack.h"
 #include "profile/tracepoints.h"
+#include "view/script_access.h"
 
 /* Text that is printed over and over, so it is escaped and measured once. */
 struct piece {
@@ -20,6 +21,7 @@ struct script_printer {
 	GArray *symbols;      /* by routine */
 	GArray *dsos;	      /* by dso */
 	struct trace_fields *traces;
+	size_t source_width;
 	struct stack stack;
 	struct arena arena;
 };
@@ -100,6 +102,12 @@ static void print_symbol(struct script_printer *printer, const struct frame *fra
 	}
 }
 
+/* perf knows a module by its path only where the recording lists its build id. */
+static const char *dso_label(const struct dso *dso)
+{
+	return dso->kind == DSO_MODULE && !dso->build_id.size ? dso->name : dso->path;
+}
+
 static void print_frame(struct script_printer *printer, uint64_t address, const struct frame *frame,
 			unsigned fields)
 {
@@ -110,12 +118,12 @@ static void print_frame(struct script_printer *printer, uint64_t address, const 
 		struct piece *piece = piece_at(printer->dsos, frame->routine->dso->id);
 
 		if (!piece->text)
-			*piece = make_piece(printer, " (", frame->routine->dso->path, ")");
+			*piece = make_piece(printer, " (", dso_label(frame->routine->dso), ")");
 		out_bytes(printer->out, piece->text, piece->length);
 	}
 }
 
-/* In a call chain, perf gives offsets in files instead of addresses. */
+/* In a call chain, perf gives offsets in files instead of addresses, except in the kernel. */
 static void print_stack(struct script_printer *printer, const struct replay_item *item,
 			unsigned fields)
 {
@@ -123,9 +131,11 @@ static void print_stack(struct script_printer *printer, const struct replay_item
 	out_char(printer->out, '\n');
 	for (size_t i = 0; i < printer->stack.count; i++) {
 		const struct frame *frame = &printer->stack.frames[i];
+		const struct routine *routine = frame->routine;
 
 		out_char(printer->out, '\t');
-		print_frame(printer, frame->routine->place + frame->offset, frame, fields);
+		print_frame(printer, routine->kernel ? frame->ip : routine->place + frame->offset,
+			    frame, fields);
 		out_char(printer->out, '\n');
 	}
 }
@@ -215,6 +225,8 @@ void script_print_sample(struct script_printer *printer, const struct replay_ite
 		out_bytes(printer->out, event->text, event->length);
 	if (trace)
 		out_text(printer->out, trace);
+	if (fields & FIELDS_OF_ACCESS)
+		script_print_access(printer->out, sample, fields, &printer->source_width);
 	if (has_stack) {
 		print_stack(printer, item, fields);
 	} else if (fields & FIELD_IP) {
@@ -223,5 +235,7 @@ void script_print_sample(struct script_printer *printer, const struct replay_ite
 		out_char(printer->out, ' ');
 		print_frame(printer, sample->ip, &leaf, fields);
 	}
+	if (fields & FIELDS_OF_ACCESS)
+		script_print_pages(printer->out, sample, fields);
 	out_char(printer->out, '\n');
 }

@@ -10,6 +10,7 @@ ROOT = Path(__file__).resolve().parents[2]
 PROGRAMS = ROOT / "tests" / "programs"
 BUILD = Path(os.environ.get("JITLENS_BUILD", ROOT / "build")).resolve()
 JITLENS = BUILD / "src" / "jitlens"
+FUZZERS = ROOT / "build-fuzz" / "tests" / "fuzz"
 SANITIZED = BUILD.name.endswith("sanitize")
 TOOLS = Path(os.environ.get("JITLENS_TOOLS", "/var/cache/jitlens-tools"))
 

@@ -23,10 +23,10 @@ static struct event *nth(const GPtrArray *events, guint index)
 TEST(names_survive_a_round_trip)
 {
 	static const char *const names[] = {
-		"cycles:ppp",	 "cpu-clock:u",
-		"page-faults:k", "L1-dcache-load-misses",
-		"branch-loads",	 "dTLB-prefetch-misses:u",
-		"branch-misses", "mem:0x1000:w",
+		"cycles:pppH",	   "cpu-clock:u",
+		"page-faults:k",   "L1-dcache-load-misses:HG",
+		"branch-loads:HG", "dTLB-prefetch-misses:u",
+		"branch-misses:G", "mem:0x1000:w:u",
 	};
 
 	for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {

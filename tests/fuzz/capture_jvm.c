@@ -1,0 +1,147 @@
+/* capture_jvm PID: prints an image of a running JVM, with a few bodies of each tier in it. */
+#include "jvm_image.h"
+
+#include "base/files.h"
+#include "base/intmap.h"
+#include "base/pack.h"
+#include "jit/hotspot/survey.h"
+#include "jit/natives.h"
+#include "process/memory.h"
+
+#include <sys/mman.h>
+
+enum {
+	BODIES_PER_TIER = 3
+};
+
+struct capture {
+	pid_t pid;
+	struct elf_image *library;
+	uint64_t bias;
+	GByteArray *image; /* NULL during the first look, which only chooses the bodies */
+	enum jvm_image_entry kind_of_read;
+	struct intmap pages;
+	uint64_t sampled[TIER_COUNT * BODIES_PER_TIER];
+	unsigned seen[TIER_COUNT];
+};
+
+static void begin_entry(GByteArray *image, enum jvm_image_entry kind, uint64_t address)
+{
+	pack_u8(image, kind);
+	pack_u64(image, address);
+}
+
+static void keep_page(struct capture *capture, uint64_t address)
+{
+	uint8_t bytes[IMAGE_PAGE_SIZE];
+
+	if (intmap_get(&capture->pages, address) ||
+	    !process_read(capture->pid, address, bytes, sizeof(bytes), NULL))
+		return;
+	intmap_claim(&capture->pages, address)->value = 1;
+	begin_entry(capture->image, IMAGE_PAGE, address);
+	pack_bytes(capture->image, bytes, sizeof(bytes));
+}
+
+static size_t read_memory(void *context, uint64_t address, void *buffer, size_t size)
+{
+	struct capture *capture = context;
+	ssize_t count = process_read_some(capture->pid, address, buffer, size);
+
+	if (count > 0 && capture->image) {
+		begin_entry(capture->image, capture->kind_of_read, address);
+		pack_u32(capture->image, (uint32_t)count);
+		for (uint64_t page = address - address % IMAGE_PAGE_SIZE; page < address + count;
+		     page += IMAGE_PAGE_SIZE)
+			keep_page(capture, page);
+	}
+	return count > 0 ? (size_t)count : 0;
+}
+
+static uint64_t find_export(void *context, const char *name)
+{
+	struct capture *capture = context;
+	uint64_t address;
+
+	if (!elf_image_export(capture->library, name, &address))
+		return 0;
+	if (capture->image) {
+		begin_entry(capture->image, IMAGE_EXPORT, address + capture->bias);
+		pack_string(capture->image, name);
+	}
+	return address + capture->bias;
+}
+
+static void choose(void *context, const struct sighting *sighting)
+{
+	struct capture *capture = context;
+	unsigned place = capture->seen[sighting->tier]++ % BODIES_PER_TIER;
+
+	if (!capture->image)
+		capture->sampled[sighting->tier * BODIES_PER_TIER + place] = sighting->address;
+}
+
+static void ignore(void *context G_GNUC_UNUSED, uint64_t address G_GNUC_UNUSED,
+		   uint64_t time G_GNUC_UNUSED)
+{
+}
+
+static bool look(struct capture *capture, GError **error)
+{
+	struct hotspot_vm vm = { { read_memory, find_export, capture } };
+	struct sighting_sink sink = { choose, ignore, capture };
+	struct jit_poll poll = { &sink, capture->sampled, G_N_ELEMENTS(capture->sampled),
+				 .complete = !capture->image };
+
+	capture->kind_of_read = IMAGE_TABLE_READ;
+	if (!hotspot_vm_load(&vm, error))
+		return false;
+	capture->kind_of_read = IMAGE_HEAP_READ;
+
+	g_autoptr(GArray) heaps = code_heaps_read(&vm);
+
+	for (guint i = 0; i < heaps->len; i++) {
+		struct heap_survey *survey =
+			heap_survey_create(&vm, &g_array_index(heaps, struct code_heap, i), 0);
+
+		heap_survey_poll(survey, &poll);
+		heap_survey_destroy(survey);
+	}
+	return true;
+}
+
+static bool open_library(struct capture *capture, GError **error)
+{
+	scoped(process_view) view = process_view_create(capture->pid, error);
+	g_autoptr(GArray) mappings = view ? process_mappings(capture->pid, error) : NULL;
+
+	for (guint i = 0; mappings && i < mappings->len; i++) {
+		struct process_mapping *mapping =
+			&g_array_index(mappings, struct process_mapping, i);
+
+		if (g_str_has_suffix(mapping->path, "/libjvm.so") &&
+		    mapping->protection & PROT_EXEC)
+			return (capture->library =
+					mapped_elf_open(view, mapping, &capture->bias, error));
+	}
+	return mappings && fail(error, ERROR_MISSING, "it is not a JVM");
+}
+
+int main(int argc, char **argv)
+{
+	static struct capture capture;
+	GError *error = NULL;
+
+	capture.pid = argc == 2 ? (pid_t)strtol(argv[1], NULL, 10) : 0;
+	if (open_library(&capture, &error) && look(&capture, &error)) {
+		capture.image = g_byte_array_new();
+		look(&capture, &error);
+	}
+	if (error)
+		g_error("%s", error->message);
+	for (size_t i = 0; i < G_N_ELEMENTS(capture.sampled); i++) {
+		if (capture.sampled[i])
+			begin_entry(capture.image, IMAGE_SAMPLED, capture.sampled[i]);
+	}
+	return !write_all(STDOUT_FILENO, capture.image->data, capture.image->len);
+}

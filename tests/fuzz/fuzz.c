@@ -1,0 +1,92 @@
+#include "fuzz.h"
+
+#include "base/files.h"
+#include "cmd/command.h"
+
+#include <sanitizer/asan_interface.h>
+#include <sys/mman.h>
+
+enum {
+	PAGE = 4096
+};
+
+void *__real_mmap64(void *address, size_t size, int protection, int flags, int fd, off_t offset);
+void *__wrap_mmap64(void *address, size_t size, int protection, int flags, int fd, off_t offset);
+int __real_munmap(void *address, size_t size);
+int __wrap_munmap(void *address, size_t size);
+
+void *__wrap_mmap64(void *address, size_t size, int protection, int flags, int fd, off_t offset)
+{
+	char *start = __real_mmap64(address, size, protection, flags, fd, offset);
+
+	if (start != MAP_FAILED && fd >= 0)
+		__asan_poison_memory_region(start + size, -size % PAGE);
+	return start;
+}
+
+int __wrap_munmap(void *address, size_t size)
+{
+	__asan_unpoison_memory_region((char *)address + size / PAGE * PAGE, size % PAGE ? PAGE : 0);
+	return __real_munmap(address, size);
+}
+
+const char *fuzz_file(const void *data, size_t size)
+{
+	static char path[32];
+	static int fd = -1;
+
+	if (fd < 0) {
+		fd = memfd_create("input", 0);
+		g_snprintf(path, sizeof(path), "/proc/self/fd/%d", fd);
+	}
+	if (ftruncate(fd, 0) < 0 || lseek(fd, 0, SEEK_SET) < 0 || !write_all(fd, data, size))
+		abort();
+	return path;
+}
+
+void fuzz_command(const char *words, const char *path)
+{
+	g_autofree char *line = g_strdup_printf("jitlens %s -i %s", words, path);
+	g_auto(GStrv) argv = g_strsplit(line, " ", -1);
+	const struct command *const *command = commands;
+
+	while (strcmp((*command)->name, argv[1]) != 0)
+		command++;
+	if (command_main(*command, argv, argv + 2) == 2)
+		abort(); /* the words are out of date, so nothing would be tested */
+}
+
+void fuzz_view(const char *path, unsigned choice)
+{
+	static const char *const views[] = {
+		"report --stdio --header",
+		"report --json --sort comm,pid,cpu,dso,symbol,function,tier",
+		"script --show-task-events --show-mmap-events --show-switch-events",
+		"script --json --show-task-events --show-mmap-events --show-lost-events",
+		"annotate --stdio",
+		"annotate --json",
+	};
+	/* The paths in an input lead nowhere, so a run depends on nothing else. */
+	g_autofree char *words =
+		g_strconcat(views[choice % G_N_ELEMENTS(views)], " --symfs /dev/null", NULL);
+
+	fuzz_command(words, path);
+}
+
+void fuzz_timeline(struct timeline *timeline)
+{
+	g_autoptr(GPtrArray) bodies = timeline_bodies(timeline);
+
+	for (guint i = 0; i < bodies->len; i++) {
+		const struct code_body *body = bodies->pdata[i];
+		uint64_t last = body->address + body->size - 1;
+		const struct code_body *found =
+			timeline_find(timeline, last, body->start_time, false, NULL);
+		size_t count;
+
+		g_assert(!found || last - found->address < found->size);
+		g_assert(body->symbol && body->function);
+		g_free(body_bytes(body));
+		body_lines_at(body, last, &count);
+	}
+}

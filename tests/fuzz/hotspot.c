@@ -1,0 +1,189 @@
+/*
+ * The HotSpot reader on the images of real JVMs that JITLENS_FUZZ_IMAGES lists. An input picks one,
+ * and then damages places that the reader is known to read. The reader looks at the image before
+ * and after, as it would at a JVM that changes under it.
+ */
+#include "fuzz.h"
+#include "jvm_image.h"
+
+#include "base/cursor.h"
+#include "base/files.h"
+#include "jit/hotspot/survey.h"
+
+enum {
+	MOST_IMAGES = 4,
+	/* A damaged heap may be all free blocks, of which a walk would read billions. */
+	MOST_READS = 20000,
+};
+
+enum patch_flags {
+	WIDTH_BITS = 3,
+	IS_POINTER = 4, /* to another place that is read */
+	IN_TABLES = 0x78,
+	BEFORE_FIRST_LOOK = 0x80,
+};
+
+struct stretch {
+	uint64_t address;
+	uint32_t size;
+};
+
+struct image {
+	GHashTable *exports;
+	struct intmap pages;
+	GArray *reads[2]; /* of struct stretch: in the tables, and in the heaps */
+	GArray *sampled;
+	struct hotspot_vm vm;
+	unsigned reads_left;
+};
+
+struct undo {
+	uint8_t *place;
+	uint8_t byte;
+};
+
+static struct image images[MOST_IMAGES];
+static unsigned image_count;
+
+static uint8_t *byte_at(const struct image *image, uint64_t address)
+{
+	uint8_t *page = intmap_pointer(&image->pages, address / IMAGE_PAGE_SIZE);
+
+	return page ? page + address % IMAGE_PAGE_SIZE : NULL;
+}
+
+static size_t read_memory(void *context, uint64_t address, void *buffer, size_t size)
+{
+	struct image *image = context;
+	size_t done = 0;
+
+	if (!image->reads_left)
+		return 0;
+	image->reads_left--;
+	for (const uint8_t *from; done < size && (from = byte_at(image, address + done));) {
+		size_t count =
+			MIN(size - done, IMAGE_PAGE_SIZE - (address + done) % IMAGE_PAGE_SIZE);
+
+		memcpy((uint8_t *)buffer + done, from, count);
+		done += count;
+	}
+	return done;
+}
+
+static uint64_t find_export(void *context, const char *name)
+{
+	return (uintptr_t)g_hash_table_lookup(((struct image *)context)->exports, name);
+}
+
+static void load_image(struct image *image, struct cursor cur)
+{
+	image->exports = g_hash_table_new(g_str_hash, g_str_equal);
+	image->reads[0] = g_array_new(FALSE, FALSE, sizeof(struct stretch));
+	image->reads[1] = g_array_new(FALSE, FALSE, sizeof(struct stretch));
+	image->sampled = g_array_new(FALSE, FALSE, sizeof(uint64_t));
+	while (cursor_remaining(&cur)) {
+		enum jvm_image_entry kind = cursor_u8(&cur);
+		uint64_t address = cursor_u64(&cur);
+
+		if (kind == IMAGE_EXPORT)
+			g_hash_table_insert(image->exports, (void *)cursor_string(&cur),
+					    (void *)address);
+		else if (kind == IMAGE_PAGE)
+			intmap_claim(&image->pages, address / IMAGE_PAGE_SIZE)->pointer =
+				(void *)cursor_bytes(&cur, IMAGE_PAGE_SIZE);
+		else if (kind == IMAGE_SAMPLED)
+			g_array_append_val(image->sampled, address);
+		else
+			g_array_append_vals(image->reads[kind == IMAGE_HEAP_READ],
+					    &(struct stretch){ address, cursor_u32(&cur) }, 1);
+	}
+	image->vm.access = (struct vm_access){ read_memory, find_export, image };
+	image->reads_left = MOST_READS;
+	g_assert(hotspot_vm_load(&image->vm, NULL) && image->sampled->len);
+}
+
+int LLVMFuzzerInitialize(int *argc G_GNUC_UNUSED, char ***argv G_GNUC_UNUSED)
+{
+	g_auto(GStrv) paths = g_strsplit(g_getenv("JITLENS_FUZZ_IMAGES") ?: "", ":", MOST_IMAGES);
+
+	for (; paths[image_count]; image_count++) {
+		size_t size;
+		const char *bytes = read_file(&size, "%s", paths[image_count]);
+
+		load_image(&images[image_count], cursor_over(bytes, size));
+	}
+	g_assert(image_count);
+	return 0;
+}
+
+static struct stretch pick(const GArray *reads, unsigned number)
+{
+	return g_array_index(reads, struct stretch, number % reads->len);
+}
+
+/* Applies the patches of one moment. Returns whether any is in the tables. */
+static bool patch(struct image *image, struct cursor cur, bool first, GArray *undo)
+{
+	bool tables_changed = false;
+
+	while (cursor_remaining(&cur)) {
+		uint8_t flags = cursor_u8(&cur);
+		bool in_tables = (flags & IN_TABLES) == IN_TABLES;
+		struct stretch target = pick(image->reads[!in_tables], cursor_u16(&cur));
+		uint64_t address = target.address + cursor_u16(&cur) % target.size;
+		uint64_t value = cursor_u64(&cur);
+		unsigned width = flags & IS_POINTER ? 8 : 1 << (flags & WIDTH_BITS);
+
+		if (first != (in_tables || flags & BEFORE_FIRST_LOOK))
+			continue;
+		if (flags & IS_POINTER)
+			value = pick(image->reads[1], (unsigned)value).address;
+		tables_changed |= in_tables;
+		for (unsigned i = 0; i < width; i++, value >>= 8) {
+			uint8_t *place = byte_at(image, address - address % width + i);
+
+			g_array_append_vals(undo, &(struct undo){ place, *place }, 1);
+			*place = (uint8_t)value;
+		}
+	}
+	return tables_changed;
+}
+
+static void survey_twice(struct image *image, const struct hotspot_vm *vm, struct cursor patches,
+			 GArray *undo)
+{
+	scoped(timeline) timeline = timeline_create(1, NULL);
+	struct sighting_sink sink = timeline_sink(timeline);
+	struct jit_poll poll = { &sink, (uint64_t *)image->sampled->data, image->sampled->len,
+				 .complete = true };
+	g_autoptr(GArray) heaps = code_heaps_read(vm);
+	g_autoptr(GPtrArray) surveys =
+		g_ptr_array_new_with_free_func((GDestroyNotify)heap_survey_destroy);
+
+	for (guint i = 0; i < heaps->len; i++) {
+		g_ptr_array_add(
+			surveys,
+			heap_survey_create(vm, &g_array_index(heaps, struct code_heap, i), 0));
+		heap_survey_poll(surveys->pdata[i], &poll);
+	}
+	patch(image, patches, false, undo);
+	for (guint i = 0; i < surveys->len; i++)
+		heap_survey_poll(surveys->pdata[i], &poll);
+	fuzz_timeline(timeline);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	struct cursor cur = cursor_over(data, size);
+	struct image *image = &images[cursor_u8(&cur) % image_count];
+	g_autoptr(GArray) undo = g_array_new(FALSE, FALSE, sizeof(struct undo));
+	struct hotspot_vm vm = image->vm;
+
+	image->reads_left = MOST_READS;
+	if (!patch(image, cur, true, undo) || hotspot_vm_load(&vm, NULL))
+		survey_twice(image, &vm, cur, undo);
+	for (guint i = undo->len; i-- > 0;)
+		*g_array_index(undo, struct undo, i).place =
+			g_array_index(undo, struct undo, i).byte;
+	return 0;
+}

@@ -1,0 +1,7 @@
+# A read past the end of a mapped file stays inside its last page, so fuzz.c poisons that part.
+link_args = ['-fsanitize=fuzzer', '-Wl,--wrap=mmap64,--wrap=munmap']
+
+foreach name : ['event', 'hotspot', 'jitdump', 'kallsyms', 'nettrace', 'notes', 'perf_data', 'perf_map']
+  executable(name, name + '.c', 'fuzz.c', dependencies: core, link_args: link_args)
+endforeach
+executable('capture_jvm', 'capture_jvm.c', dependencies: core)

@@ -1,0 +1,132 @@
+"""A short seeded run of each fuzzer, from seeds that real programs make. See scripts/fuzz."""
+
+import glob
+import os
+import shutil
+import struct
+from pathlib import Path
+
+import pytest
+
+from support import perfdata
+from support.perfdata import Event, Recording
+from support.recordings import perf_record, record_jit, remove_maps, truths
+from support.run import run, traced
+from support.runtimes import JDKS, idling
+from support.tools import FUZZERS, JITLENS, lacking, program
+
+SECONDS = int(os.environ.get("JITLENS_FUZZ_SECONDS", 0))
+RUNS = {"perf_data": 1500, "notes": 1500, "jitdump": 3000, "perf_map": 10000, "nettrace": 3000,
+        "kallsyms": 10000, "event": 3000, "hotspot": 300}
+SLOW = ["-F", 300, "-g"]
+
+
+def read(path="perf.data"):
+    return Path(path).read_bytes()
+
+
+class Seeds:
+    """A method for each fuzzer."""
+
+    def __init__(self, request):
+        self.tinyjit, self.native, self.commands = map(
+            request.getfixturevalue, ["tinyjit", "native", "commands"])
+        self.environment = dict(os.environ)
+
+    def recordings(self):
+        for steps in ["run:a:20 patch:20 fork run:b:20", "dump calls:20 move:20",
+                      "nameless data:20 exec late run:c:20"]:
+            record_jit(self.tinyjit, *steps.split(), options=SLOW)
+            yield read()
+
+    def perf_data(self):
+        yield from self.recordings()
+        record_jit(self.tinyjit, "run:a:20", options=["-z", *SLOW])
+        yield read()
+        for options in ["-e {cpu-clock,page-faults}:S --no-inherit", "--call-graph dwarf,64 -z"]:
+            perf_record("-F", 300, *options.split(), "--", self.native, 20)
+            yield read()
+        traced(JITLENS, "record", "-e", "sched:sched_process_exec,syscalls:sys_enter_close",
+               "--switch-events", "--", "true")
+        yield read()
+        flags = perfdata.SAMPLE_ID_ALL | perfdata.DEFER_CALLCHAIN
+        fields = " ".join(set(perfdata.FIELDS) - {"read", "weight"})
+        for order, form in ("<", Recording.pipe), (">", Recording.file):
+            made = Recording(Event(fields, type=4, flags=flags), Event(fields, id=2), order=order)
+            yield form(made, made.comm("a"), made.mmap(0x1000, 0x1000, "//anon"),
+                       made.sample(callchain=[perfdata.USER_DEFERRED, 5]), made.sample(1),
+                       made.side(perfdata.DEFERRED_CHAIN, made.words(5, 1, 0x1000), time=2000))
+
+    def notes(self):
+        for data in self.recordings():
+            records = b"".join(record for _, kind, record in perfdata.records_of(data) if kind < 64)
+            pieces = [(0, records), *(note for note in perfdata.notes_of(data) if note[0] > 3)]
+            yield data[104:104 + 128] + b"".join(b"\xfeJL\xfe%c%s" % piece for piece in pieces)
+
+    def jitdump(self):
+        run(self.tinyjit, "dump", "data:1", "calls:1", "move:1")
+        run(program("node"), "--perf-prof", "--perf-prof-unwinding-info", "--always-sparkplug", "-e",
+            "function f(x) { return x + 1 } for (let i = 0; i < 1e6; i++) f(i)")
+        for data in map(read, glob.glob("jit-*.dump")):
+            at = 40
+            while len(data) - at > 6000:
+                at += struct.unpack_from("<I", data, at + 4)[0]
+            yield data[:40] + data[at:]
+            yield data[:12] + struct.pack("<I", 183) + data[16:40] + data[at:]
+
+    def perf_map(self):
+        [truth] = truths(run(self.tinyjit, "many:5", "run:a:1").stdout)
+        text = Path(f"/tmp/perf-{truth['pid']}.map").read_text()
+        remove_maps([truth["pid"]])
+        text += "\n".join(f"0x{0x1000 + 8 * number:X} 20 {name}" for number, name in enumerate([
+            "JS:*hot /app/hot.js:1:13", "LazyCompile:~a b.js:2", "JS:f-0-turbofan", "py::f:/a.py",
+            "instance void [Hot] Hot::Spin(int32)[OptimizedTier1]", "stub<1> Precode<Method>",
+            "JIT_PPC_main_80003100", "$hot:main/0", "TRACE-1$hot$3", "JIT$hot", "[JIT] hot@a.rb:1",
+            "long Hot.spin(int)", "MonoHot:Spin (int)", "Builtin:Abort", "RegExp.> src: 'a'"]))
+        yield from (text.encode(), text.encode("utf-16"))
+
+    def nettrace(self):
+        run(*self.commands.dotnet("dotnet8"), 1, env={
+            **os.environ, "DOTNET_EnableEventPipe": "1", "DOTNET_EventPipeRundown": "0",
+            "DOTNET_EventPipeOutputPath": "trace",
+            "DOTNET_EventPipeConfig": "Microsoft-Windows-DotNETRuntime:0x10:5"})
+        yield read("trace")[:12000]
+
+    def kallsyms(self):
+        yield (b"ffffffff81000000 T _text\nffffffff81000000 T startup\nffffffff81000040 W weak\n"
+               b"0000000000000010 A counter\nffffffffc0001000 t inside\t[module]\r\n")
+
+    def event(self):
+        layout = "field:int common_pid;\toffset:4;\tsize:4;\n\tfield:char comm[16];\toffset:8;"
+        for text in ["cycles:ppu,{cpu-clock/period=1000,name=a/,r1a8}:k", "L1-dcache-load-misses",
+                     "mem:0x1000/8:w", "software/config=1/u,msr/tsc/", "sched:sched_sw*",
+                     f'sched:sched_switch\n(comm ~ "a*" || common_pid & 1) && !x\n{layout}']:
+            yield text.encode()
+
+    def hotspot(self):
+        for jdk in JDKS:
+            image = FUZZERS / f"{jdk}.image"
+            with idling(*self.commands.java(jdk), "Hot") as java:
+                image.write_bytes(run(FUZZERS / "capture_jvm", java.pid, text=False).stdout)
+        self.environment["JITLENS_FUZZ_IMAGES"] = ":".join(map(str, FUZZERS.glob("*.image")))
+        yield from (bytes([number]) + bytes(range(13, 26)) for number in range(2))
+
+
+@pytest.mark.parametrize("name", RUNS)
+def test_fuzzer(name, request):
+    if not (FUZZERS / name).exists():
+        lacking("the fuzzers, which scripts/test builds")
+    corpus = FUZZERS / f"{name}.corpus"
+    if not SECONDS:
+        shutil.rmtree(corpus, ignore_errors=True)
+    corpus.mkdir(exist_ok=True)
+    seeds = Seeds(request)
+    for number, seed in enumerate(getattr(seeds, name)()):
+        (corpus / f"seed{number}").write_bytes(seed)
+    length = [f"-max_total_time={SECONDS}"] if SECONDS else ["-seed=1", f"-runs={RUNS[name]}"]
+    done = run(FUZZERS / name, corpus, *length, "-close_fd_mask=3", "-timeout=60",
+               "-malloc_limit_mb=1024", "-max_len=32768", f"-artifact_prefix={FUZZERS / name}.",
+               env={**seeds.environment, "G_SLICE": "always-malloc", "G_DEBUG": "fatal-criticals"},
+               timeout=SECONDS + 600)
+    print(done.stderr.splitlines()[-2])
+    assert "DONE" in done.stderr
