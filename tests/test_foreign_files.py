@@ -164,8 +164,8 @@ def test_user_frames_that_come_later(order):
             perfdata.KERNEL, 0xFF00 + time, perfdata.USER_DEFERRED, cookie])
 
     def later(tid, time, cookie, *frames):
-        return recording.side(perfdata.DEFERRED_CHAIN, recording.words(cookie, len(frames), *frames),
-                              tid=tid, time=time)
+        body = recording.words(cookie, len(frames), *frames)
+        return recording.side(perfdata.DEFERRED_CHAIN, body, tid=tid, time=time)
 
     text = script_of(recording.file(
         sample(7, 1, 70), sample(8, 2, 80), sample(7, 3, 70), later(7, 4, 70, 0xA, 0xB),

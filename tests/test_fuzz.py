@@ -65,8 +65,8 @@ class Seeds:
 
     def jitdump(self):
         run(self.tinyjit, "dump", "data:1", "calls:1", "move:1")
-        run(program("node"), "--perf-prof", "--perf-prof-unwinding-info", "--always-sparkplug", "-e",
-            "function f(x) { return x + 1 } for (let i = 0; i < 1e6; i++) f(i)")
+        run(program("node"), "--perf-prof", "--perf-prof-unwinding-info", "--always-sparkplug",
+            "-e", "function f(x) { return x + 1 } for (let i = 0; i < 1e6; i++) f(i)")
         for data in map(read, glob.glob("jit-*.dump")):
             at = 40
             while len(data) - at > 6000:

@@ -4,6 +4,7 @@
 #include "jit/perfmap.h"
 
 #include <elf.h>
+#include <sys/utsname.h>
 
 enum {
 	LARGEST_FUNCTION = 64 << 20
@@ -109,10 +110,28 @@ struct dso *dso_set_generated(struct dso_set *set, int32_t pid)
 	return dso;
 }
 
+struct dso *dso_set_narrow_vdso(struct dso_set *set)
+{
+	struct dso *dso = dso_set_get(set, "[vdso]", (const uint8_t[FILE_IDENTITY_SIZE]){ 32 });
+
+	dso->kind = DSO_UNKNOWN;
+	return dso;
+}
+
+static bool is_from_this_kernel(const struct perf_meta *meta)
+{
+	struct utsname ours;
+
+	return uname(&ours) == 0 &&
+	       g_strcmp0(perf_meta_text(meta, FEATURE_OS_RELEASE), ours.release) == 0 &&
+	       g_strcmp0(perf_meta_text(meta, FEATURE_ARCH), ours.machine) == 0;
+}
+
 void dso_set_read_build_ids(struct dso_set *set, const struct perf_meta *meta)
 {
 	struct cursor cur = perf_meta_feature(meta, FEATURE_BUILD_ID);
 
+	set->from_this_kernel = is_from_this_kernel(meta);
 	for (struct build_id_entry entry; build_id_entry_next(&cur, &entry);) {
 		struct build_id *id = arena_new(&set->arena, struct build_id);
 
@@ -165,7 +184,7 @@ static struct elf_image *open_image(const struct dso *dso)
 		g_autofree char *path = g_strconcat(symfs ? symfs : "", dso->path, NULL);
 
 		image = open_file(dso, path, &differs);
-	} else if (dso->kind == DSO_VDSO && dso->build_id.size) {
+	} else if (dso->kind == DSO_VDSO && (dso->build_id.size || dso->set->from_this_kernel)) {
 		image = elf_image_of_vdso(NULL);
 		if (image && !is_recorded_file(dso, image))
 			g_clear_pointer(&image, elf_image_destroy);

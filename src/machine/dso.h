@@ -51,6 +51,7 @@ struct dso_set {
 	GPtrArray *all; /* by id */
 	GHashTable *by_identity;
 	GHashTable *build_ids; /* by path, for mappings that carry none */
+	bool from_this_kernel;
 	struct arena arena;
 	struct symbol_options options;
 	struct notices *notices;
@@ -65,6 +66,9 @@ struct dso *dso_set_get(struct dso_set *set, const char *path, const uint8_t *id
 
 /* The generated code of a process. */
 struct dso *dso_set_generated(struct dso_set *set, int32_t pid);
+
+/* The vdso of a 32-bit process. It has the name of the 64-bit one, but not its symbols. */
+struct dso *dso_set_narrow_vdso(struct dso_set *set);
 
 /* Takes in the recording's table of build ids. */
 void dso_set_read_build_ids(struct dso_set *set, const struct perf_meta *meta);

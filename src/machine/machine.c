@@ -239,6 +239,8 @@ static struct dso *user_dso(struct machine *machine, const struct mmap_record *m
 	/* perf knows a memfd by its path; its code gets the process's label once it has a name. */
 	if (anonymous && !g_str_has_prefix(mmap->path, "/memfd:"))
 		return dso_set_generated(&machine->dsos, mmap->pid);
+	if (strcmp(mmap->path, "[vdso]") == 0 && mmap->start <= UINT32_MAX)
+		return dso_set_narrow_vdso(&machine->dsos);
 
 	struct dso *dso = dso_set_get(&machine->dsos, mmap->path, mmap->identity);
 

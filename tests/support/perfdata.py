@@ -140,7 +140,8 @@ class Recording:
         return header + ids + attrs + data + table + b"".join(features.values())
 
     def pipe(self, *records):
-        attrs = [self.record(ATTR, self.attr(event) + self.words(event.id)) for event in self.events]
+        attrs = [self.record(ATTR, self.attr(event) + self.words(event.id))
+                 for event in self.events]
         return self.words(0x32454C4946524550, 16) + b"".join([*attrs, *records])
 
 
