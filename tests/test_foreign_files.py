@@ -37,7 +37,7 @@ def test_public_recordings(path, samples):
     total = sum(event["samples"] for event in report["events"])
     assert (total > 0 if samples == "unknown" else total == int(samples))
     assert not report["truncated"]
-    ours = jitlens("script", "-i", path)
+    ours = jitlens("script", "--no-inline", "-i", path)
     theirs = perf("script", "-f", "--no-inline", "-i", path, status=None)
     if theirs.returncode == 0 and "hardware trace data" not in ours.stderr:
         assert without_names(ours.stdout) == without_names(theirs.stdout)
@@ -179,7 +179,7 @@ def test_user_frames_that_come_later(order):
 def test_a_folder_that_perf_wrote(native, options):
     perf_record("--threads", *options, *CLOCK, "-g", "--", native, 100, "threads")
     assert os.path.isdir("perf.data")
-    ours = jitlens("script").stdout
+    ours = jitlens("script", "--no-inline").stdout
     assert ours == perf("script", "--no-inline").stdout and ours.count("cpu-clock") > 200
 
 

@@ -29,7 +29,7 @@ def test_perf_reads_the_same_samples_without_complaint(native, options):
     jitlens("record", *options, "--", native, 100, "threads")
     theirs = perf("script", "--no-inline")
     assert theirs.stderr == "" and len(theirs.stdout) > 1000
-    assert jitlens("script").stdout == theirs.stdout
+    assert jitlens("script", "--no-inline").stdout == theirs.stdout
     assert perf("report", "--stdio").stderr == ""
     assert stat.S_IMODE(os.stat("perf.data").st_mode) == 0o600
 

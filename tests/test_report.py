@@ -55,9 +55,8 @@ def test_each_symbol_has_perfs_count(by_perf):
     "-C 0", "--time 10%-20%",
 ])
 def test_script_gives_perfs_lines(by_perf, options):
-    arguments = ["script", *by_perf, *options.split()]
-    assert without_labels(jitlens(*arguments).stdout) == without_labels(
-        perf(*arguments, "--no-inline").stdout)
+    arguments = ["script", "--no-inline", *by_perf, *options.split()]
+    assert without_labels(jitlens(*arguments).stdout) == without_labels(perf(*arguments).stdout)
 
 
 def test_script_for_several_events_without_chains(native):
@@ -79,8 +78,8 @@ def blocks(text):
     "--no-children -g folded,2,caller,count", "-n -g none", "--no-children -s sym -g graph,2",
 ])
 def test_graphs_are_perfs(by_perf, options):
-    arguments = ["report", "--stdio", *by_perf, *options.split()]
-    theirs = blocks(perf(*arguments, "--no-inline").stdout)
+    arguments = ["report", "--stdio", "--no-inline", *by_perf, *options.split()]
+    theirs = blocks(perf(*arguments).stdout)
     assert blocks(jitlens(*arguments).stdout) == theirs and len(theirs) >= 2
 
 

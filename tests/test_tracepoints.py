@@ -98,7 +98,8 @@ def test_script_equals_perfs(calls, recorder):
 
     for options in ([], ["-F", "trace"], ["-F", "comm,tid,event,trace,ip,sym"],
                     ["--show-task-events", "--show-mmap-events", "--show-switch-events"]):
-        ours, theirs = jitlens("script", *options).stdout, perf("script", *options).stdout
+        arguments = ["script", "--no-inline", *options]
+        ours, theirs = jitlens(*arguments).stdout, perf(*arguments).stdout
         assert ours.splitlines() == theirs.splitlines()
     assert ours.count(f"{MARK}: mask: 0x00000012\n") == 9
     for word in ("sched_switch: prev_comm=", "gfp_flags=GFP_", "_FORK(", "_MMAP2 ", "_SWITCH OUT"):

@@ -150,6 +150,7 @@ static size_t add_row(struct builder *builder, size_t offset)
 		.file = line ? line->file : NULL,
 		.line = line ? line->line : 0,
 		.source = line ? line->text : NULL,
+		.inlined = line ? line->inlined : NULL,
 	};
 
 	while (builder->next_hit < source->hit_count &&

@@ -38,9 +38,10 @@ struct listing_row {
 	uint64_t target;  /* of a call or jump, or 0 */
 	int target_row;	  /* where that is in this listing, or NO_ROW */
 	struct weight weight;
-	const char *file;   /* or NULL */
-	uint32_t line;	    /* or 0 */
-	const char *source; /* the text of that line, or NULL */
+	const char *file;    /* or NULL */
+	uint32_t line;	     /* or 0 */
+	const char *source;  /* the text of that line, or NULL */
+	const char *inlined; /* the inlined function that it belongs to, or NULL */
 };
 
 /* A backward jump that its target leads to. Loops that overlap have different lanes. */

@@ -1,8 +1,10 @@
 #include "annotate/subject.h"
 
+#include "annotate/source_text.h"
 #include "base/compare.h"
 #include "jit/name_fit.h"
 #include "machine/kernel_symbols.h"
+#include "machine/parts.h"
 
 #include <elf.h>
 
@@ -176,6 +178,26 @@ static uint8_t *routine_bytes(const struct routine *routine, const struct machin
 	return dso_code(routine->dso, routine->symbol);
 }
 
+static void add_source(struct listing *listing, struct resolver *resolver,
+		       const struct routine *routine)
+{
+	struct source_chain chain;
+
+	for (size_t i = 0; !routine->body && i < listing->count; i++) {
+		struct listing_row *row = &listing->rows[i];
+
+		if (!routine_source(resolver, routine,
+				    (uint32_t)(row->address - routine->symbol->start), true,
+				    &chain))
+			continue;
+		row->file = chain.places[0].file;
+		row->line = chain.places[0].line;
+		row->inlined = chain.places[0].inlined;
+	}
+	if (!routine->dso->set->options.no_source)
+		listing_add_source_text(listing, routine->dso);
+}
+
 struct listing *subject_listing(const struct subject *subject, struct resolver *resolver,
 				unsigned machine, enum disasm_syntax syntax, GError **error)
 {
@@ -199,8 +221,14 @@ struct listing *subject_listing(const struct subject *subject, struct resolver *
 		.context = &namer,
 	};
 
-	if (bytes)
-		return listing_create(&source, error);
-	error_set(error, ERROR_MISSING, "%s", why_missing(subject, resolver->machine));
-	return NULL;
+	if (!bytes) {
+		error_set(error, ERROR_MISSING, "%s", why_missing(subject, resolver->machine));
+		return NULL;
+	}
+
+	struct listing *listing = listing_create(&source, error);
+
+	if (listing)
+		add_source(listing, resolver, routine);
+	return listing;
 }

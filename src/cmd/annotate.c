@@ -22,6 +22,13 @@ static const struct option_spec options[] = {
 	{ OPTION_CALL, 'M', "disassembler-style", "STYLE", "att or intel (att)", AT(style.syntax),
 	  parse_syntax },
 	{ OPTION_FLAG, 0, "asm-raw", NULL, "show each instruction's bytes", AT(style.raw_bytes) },
+	{ OPTION_FLAG, 0, "no-source", NULL, "put no source lines between the instructions",
+	  AT(reading.replay.symbols.no_source) },
+	{ OPTION_PATH, 0, "prefix", "FOLDER", "look for source files under this folder first",
+	  AT(reading.replay.symbols.source_prefix) },
+	{ OPTION_NUMBER, 0, "prefix-strip", "N",
+	  "there, without the first N folders of their paths",
+	  AT(reading.replay.symbols.prefix_strip) },
 	{ OPTION_FLAG, 'n', "show-nr-samples", NULL, "show sample counts instead of shares",
 	  AT(show_samples) },
 	{ OPTION_FLAG, 0, "show-total-period", NULL, "show event counts instead of shares",
@@ -108,6 +115,7 @@ static bool run(void *data, struct invocation *call, GError **error)
 
 	if (call->words[0] && !settings->name)
 		settings->name = *call->words++;
+	settings->style.no_source = settings->reading.replay.symbols.no_source;
 	settings->style.measure = settings->show_samples  ? MEASURE_SAMPLES
 				  : settings->show_period ? MEASURE_PERIOD
 							  : MEASURE_PERCENT;
@@ -159,7 +167,7 @@ const struct command annotate_command = {
 		.groups = (const struct option_group[]){ { options }, READING_OPTION_GROUPS(AT(reading)), { NULL } },
 		.perf_only = "-D --dump-raw-trace -l --print-line -m --modules -P --full-paths "
 			     "-q --quiet -v --verbose --demangle-kernel --group --gtk --itrace "
-			     "--objdump --percent-type --prefix --prefix-strip --skip-missing --source "
+			     "--objdump --percent-type --skip-missing "
 			     "--stdio-color --stdio2 --tui",
 	},
 	.settings_size = sizeof(struct settings),

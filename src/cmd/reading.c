@@ -44,6 +44,11 @@ const struct option_spec symbol_options[] = {
 	  offsetof(struct symbol_options, perf_map) },
 	{ OPTION_FLAG, 0, "no-demangle", NULL, "show C++ and Rust names as the linker has them",
 	  offsetof(struct symbol_options, no_demangle) },
+	{ OPTION_FLAG, 0, "no-inline", NULL,
+	  "give inlined functions no frames or rows of their own",
+	  offsetof(struct symbol_options, no_inline) },
+	{ OPTION_FLAG, 0, "full-source-path", NULL, "show source files with their folders",
+	  offsetof(struct symbol_options, full_source_path) },
 	{ OPTION_END },
 };
 

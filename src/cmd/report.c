@@ -1,4 +1,5 @@
 #include "cmd/reading.h"
+#include "profile/stack_health.h"
 #include "view/header_text.h"
 #include "view/report_json.h"
 #include "view/report_text.h"
@@ -53,7 +54,7 @@ static bool parse_percentage(void *field, const char *value, GError **error)
 
 static const struct option_spec options[] = {
 	{ OPTION_CALL, 's', "sort", "KEYS",
-	  "group by comm, pid, tid, tgid, cpu, dso, symbol, function or tier (comm,dso,symbol)",
+	  "group by comm, pid, tid, tgid, cpu, dso, symbol, function, tier, srcline or srcfile (comm,dso,symbol)",
 	  AT(table.keys), parse_sort },
 	{ OPTION_FLAG, 0, "children", NULL,
 	  "count samples for their callers too; the default with call chains, unless --no-children",
@@ -88,6 +89,24 @@ static bool is_shown(const struct profile *profile, unsigned event)
 	return !event_is_tracker(profile->meta->events[event]) || profile->totals[event].samples;
 }
 
+static void write_cut_stacks(struct json *json, const struct profile *profile)
+{
+	json_object_begin(json, "cut_stacks");
+	for (enum stack_end end = STACK_WHOLE + 1; end < STACK_END_COUNT; end++)
+		json_uint(json, stack_end_name(end), profile->stack_ends[end]);
+	json_object_end(json);
+}
+
+static void print_cut_stacks(struct out *out, const struct profile *profile)
+{
+	for (enum stack_end end = 0; end < STACK_END_COUNT; end++) {
+		g_autofree char *text = stack_health_describe(profile, end);
+
+		if (text)
+			out_printf(out, "# %s\n#\n", text);
+	}
+}
+
 static void print_json(struct out *out, const struct settings *settings,
 		       const struct replay *replay, const struct profile *profile)
 {
@@ -106,6 +125,7 @@ static void print_json(struct out *out, const struct settings *settings,
 	json_array_end(&json);
 	json_uint(&json, "lost", replay_lost(replay));
 	json_uint(&json, "uncertain", profile->uncertain);
+	write_cut_stacks(&json, profile);
 	json_bool(&json, "truncated", perf_reader_truncated(replay->reader));
 	json_object_end(&json);
 }
@@ -122,6 +142,7 @@ static void print_text(struct out *out, const struct settings *settings,
 				   "# Uncertain Samples: %" PRIu64
 				   " (taken while new code was replacing old)\n#\n",
 				   profile->uncertain);
+		print_cut_stacks(out, profile);
 	}
 	for (unsigned event = 0; event < replay->meta->event_count; event++) {
 		scoped(table) table = profile->totals[event].samples
@@ -154,6 +175,7 @@ static bool run(void *data, struct invocation *call, GError **error)
 	struct profile_options wanted = {
 		.stacks = replay_has_stacks(replay) && (settings->table.children || graphs),
 		.cpus = sort_keys_have(&settings->table.keys, SORT_CPU),
+		.lines = sort_keys_need_lines(&settings->table.keys),
 		.max_stack = settings->max_stack,
 	};
 	scoped(profile) profile = profile_of_replay(replay, &wanted, error);
@@ -189,8 +211,8 @@ const struct command report_command = {
 		.perf_only = "-b --branch-stack -D --dump-raw-trace -F --fields -I --show-info "
 			     "-M --disassembler-style -m --modules -p --parent -T --threads -U --hide-unresolved "
 			     "-v --verbose -w --column-widths -x --exclude-other --asm-raw --branch-history "
-			     "--demangle-kernel --disable-order --full-source-path --group --group-sort-idx --gtk "
-			     "--hierarchy --ignore-callees --inline --itrace --mem-mode --mmaps --ns "
+			     "--demangle-kernel --disable-order --group --group-sort-idx --gtk "
+			     "--hierarchy --ignore-callees --itrace --mem-mode --mmaps --ns "
 			     "--objdump --percent-type --prefix --prefix-strip --pretty --raw-trace --samples "
 			     "--show-cpu-utilization --show-on-off-events --show-ref-call-graph --skip-empty "
 			     "--socket-filter --source --stats --stdio-color --stitch-lbr --switch-off --switch-on "

@@ -21,7 +21,7 @@ static bool parse_fields(void *field, const char *value, GError **error)
 
 static const struct option_spec options[] = {
 	{ OPTION_CALL, 'F', "fields", "FIELDS",
-	  "comm, pid, tid, cpu, time, period, event, ip, sym, symoff, dso, trace, addr, data_src, weight, ins_lat, phys_addr, data_page_size, code_page_size; +NAME adds and -NAME removes",
+	  "comm, pid, tid, cpu, time, period, event, ip, sym, symoff, dso, srcline, trace, addr, data_src, weight, ins_lat, phys_addr, data_page_size, code_page_size; +NAME adds and -NAME removes",
 	  AT(style.fields), parse_fields },
 	{ OPTION_FLAG, 'G', "hide-call-graph", NULL,
 	  "one line for each sample, without its callers", AT(style.hide_stacks) },
@@ -154,8 +154,8 @@ const struct command script_command = {
 		.perf_only = "-a --all-cpus --debug-mode -D --dump-raw-trace -g --gen-script -I --show-info "
 			     "-L --Latency -l --list -s --script -v --verbose --addr-range "
 			     "--call-ret-trace --call-trace --deltatime --demangle-kernel --dlarg --dlfilter "
-			     "--dump-unsorted-raw-trace --full-source-path --graph-function --guest-code "
-			     "--guestkallsyms --guestmodules --guestmount --guestvmlinux --inline --insn-trace "
+			     "--dump-unsorted-raw-trace --graph-function --guest-code "
+			     "--guestkallsyms --guestmodules --guestmount --guestvmlinux --insn-trace "
 			     "--itrace --list-dlfilters --max-blocks --per-event-dump --reltime --show-bpf-events "
 			     "--show-cgroup-events --show-kernel-path "
 			     "--show-namespace-events --show-on-off-events --show-round-events "

@@ -2,6 +2,7 @@
 
 #include "base/files.h"
 #include "jit/perfmap.h"
+#include "machine/stored_lines.h"
 
 #include <elf.h>
 #include <sys/utsname.h>
@@ -34,6 +35,7 @@ static void clear_dso(void *item)
 	intmap_deinit(&dso->stored_code);
 	g_clear_pointer(&dso->segments, g_array_unref);
 	g_clear_pointer(&dso->stored, symtab_destroy);
+	g_clear_pointer(&dso->stored_lines, stored_lines_destroy);
 	g_clear_pointer(&dso->image, elf_image_destroy);
 }
 
@@ -252,6 +254,17 @@ const struct symbol *dso_symbol(struct dso *dso, uint64_t address)
 	if (symbol || !dso_image(dso))
 		return symbol;
 	return symtab_find(elf_image_symbols(dso->image), address);
+}
+
+bool dso_source(struct dso *dso, uint64_t address, bool lines, struct source_chain *chain)
+{
+	if (dso->stored_lines && stored_lines_find(dso->stored_lines, address, chain))
+		return true;
+
+	struct debug_info *info = dso_image(dso) ? elf_image_debug_info(dso->image) : NULL;
+
+	debug_info_find(info, address, lines, chain);
+	return info;
 }
 
 uint8_t *dso_code(struct dso *dso, const struct symbol *symbol)

@@ -16,6 +16,11 @@ struct symbol_options {
 	bool ignore_vmlinux;
 	const char *perf_map; /* one more map or dump */
 	bool no_demangle;
+	bool no_inline;
+	bool full_source_path;
+	bool no_source;		   /* listings have no text of source lines */
+	const char *source_prefix; /* goes before the paths of source files, */
+	uint64_t prefix_strip;	   /* after this many of their folders are taken off */
 };
 
 enum dso_kind {
@@ -41,6 +46,7 @@ struct dso {
 	struct symtab *stored;	   /* the symbols that were sampled, or NULL */
 	struct intmap stored_code; /* from a symbol's start to a GBytes */
 	bool stored_is_finished;
+	struct stored_lines *stored_lines; /* or NULL */
 
 	struct dso_set *set;
 	struct elf_image *image;
@@ -55,6 +61,7 @@ struct dso_set {
 	struct arena arena;
 	struct symbol_options options;
 	struct notices *notices;
+	uint64_t recorded; /* the wall clock when the recording was last written, or 0 */
 };
 
 void dso_set_init(struct dso_set *set, const struct symbol_options *options,
@@ -86,6 +93,9 @@ const struct symbol *dso_stored_symbol(struct dso *dso, uint64_t address);
 
 /* Among those, and then in the file. */
 const struct symbol *dso_symbol(struct dso *dso, uint64_t address);
+
+/* See debug_info_find(). From the recording or the file; false where neither has any lines. */
+bool dso_source(struct dso *dso, uint64_t address, bool lines, struct source_chain *chain);
 
 /* A copy of a function's bytes for g_free(), from the recording or the file, or NULL. */
 uint8_t *dso_code(struct dso *dso, const struct symbol *symbol);

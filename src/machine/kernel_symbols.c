@@ -291,3 +291,15 @@ uint8_t *kernel_symbols_code(struct kernel_symbols *symbols, const struct symbol
 
 	return found ? g_steal_pointer(&bytes) : NULL;
 }
+
+bool kernel_symbols_source(struct kernel_symbols *symbols, uint64_t address, bool lines,
+			   struct source_chain *chain)
+{
+	bool usable = (lines || names_vmlinux(&symbols->dsos->options)) &&
+		      load_image(symbols, NULL) && symbols->image.vmlinux;
+	struct debug_info *info = usable ? elf_image_debug_info(symbols->image.vmlinux) : NULL;
+
+	debug_info_find(info, address + (info ? shift_of(symbols, &symbols->image) : 0), lines,
+			chain);
+	return info;
+}

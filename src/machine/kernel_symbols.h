@@ -25,3 +25,10 @@ const struct symbol *kernel_symbols_find(struct kernel_symbols *symbols,
 
 /* A copy of such a symbol's bytes for g_free(), from the same sources and /proc/kcore, or NULL. */
 uint8_t *kernel_symbols_code(struct kernel_symbols *symbols, const struct symbol *symbol);
+
+/*
+ * See dso_source(). Only a vmlinux has lines. It is slow to load, so for inlined functions alone
+ * it is used only where the user named it.
+ */
+bool kernel_symbols_source(struct kernel_symbols *symbols, uint64_t address, bool lines,
+			   struct source_chain *chain);

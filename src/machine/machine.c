@@ -1,5 +1,6 @@
 #include "machine/machine.h"
 
+#include "disasm/disasm.h"
 #include "jit/jitdump.h"
 #include "machine/disk_names.h"
 #include "machine/kernel_symbols.h"
@@ -75,6 +76,7 @@ struct machine *machine_create(const struct symbol_options *options, struct noti
 
 	dso_set_init(&machine->dsos, options, notices);
 	machine->notices = notices;
+	machine->architecture = disasm_native_machine();
 	machine->processes = g_ptr_array_new_with_free_func(free_process);
 	machine->timelines = g_hash_table_new_full(hash_key, same_key, g_free, release_timeline);
 	machine->comms = g_string_chunk_new(1024);
@@ -275,7 +277,9 @@ static void apply_mmap(struct machine *machine, const struct perf_record *record
 		mapping.dso = user_dso(machine, &mmap, mapping.anonymous);
 		process->has_generated_code |= mapping.anonymous;
 	}
-	if (address_space_add(&process->space, &mapping))
+	/* perf also records data mappings, where no return address can point. */
+	if ((mmap.protection & PROT_EXEC || process == &machine->kernel) &&
+	    address_space_add(&process->space, &mapping))
 		change_view(machine, process);
 	if (machine->disk_names && path_is_jitdump(mmap.path))
 		disk_names_add_dump(machine->disk_names, process, mmap.path);

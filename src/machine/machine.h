@@ -36,7 +36,8 @@ struct machine {
 	 * that are still on disk are used.
 	 */
 	struct disk_names *disk_names;
-	bool lacks_notes; /* the recording is not ours */
+	bool lacks_notes;      /* the recording is not ours */
+	unsigned architecture; /* the ELF machine of its processor */
 
 	struct process kernel; /* its timeline is for code that the kernel generates */
 	struct kernel_symbols *kernel_symbols;

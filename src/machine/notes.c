@@ -1,6 +1,7 @@
 #include "machine/notes.h"
 
 #include "base/pack.h"
+#include "machine/stored_lines.h"
 
 enum entry_kind {
 	ENTRY_APPEARED,
@@ -281,6 +282,19 @@ static void take_symbols(struct machine *machine, struct cursor *cur)
 	}
 }
 
+static void take_native_lines(struct machine *machine, struct cursor *cur)
+{
+	struct dso *dso = intmap_pointer(&machine->objects, cursor_u32(cur));
+
+	if (!dso) {
+		cursor_fail(cur);
+		return;
+	}
+	if (!dso->stored_lines)
+		dso->stored_lines = stored_lines_create();
+	stored_lines_take(dso->stored_lines, cur);
+}
+
 bool machine_apply_note(void *context, const struct note *note)
 {
 	struct machine *machine = context;
@@ -298,6 +312,9 @@ bool machine_apply_note(void *context, const struct note *note)
 		break;
 	case NOTE_SYMBOLS:
 		take_symbols(machine, &cur);
+		break;
+	case NOTE_LINES:
+		take_native_lines(machine, &cur);
 		break;
 	default:
 		break;

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "machine/disk_names.h"
 #include "machine/kernel_symbols.h"
+#include "machine/parts.h"
 #include "symbols/demangle.h"
 
 #include <inttypes.h>
@@ -29,8 +30,33 @@ void resolver_destroy(struct resolver *resolver)
 	g_ptr_array_unref(resolver->routines);
 	g_array_unref(resolver->unnamed);
 	intmap_deinit(&resolver->named);
+	intmap_deinit(&resolver->parts);
+	intmap_deinit(&resolver->native_parts);
 	arena_deinit(&resolver->arena);
 	g_free(resolver);
+}
+
+void resolver_set_detail(struct resolver *resolver, unsigned detail)
+{
+	if (detail == resolver->detail)
+		return;
+	resolver->detail = detail;
+	if (!resolver->routines->len)
+		return;
+	intmap_deinit(&resolver->native_parts);
+	memset(resolver->cache, 0, sizeof(resolver->cache));
+}
+
+struct routine *resolver_add(struct resolver *resolver, const struct routine *model)
+{
+	struct routine *routine = arena_new(&resolver->arena, struct routine);
+
+	*routine = *model;
+	routine->id = resolver->routines->len;
+	routine->host = model->host ?: routine;
+	routine->counted = routine;
+	g_ptr_array_add(resolver->routines, routine);
+	return routine;
 }
 
 static struct routine *intern(struct resolver *resolver, struct intmap *map, uint64_t key,
@@ -38,14 +64,8 @@ static struct routine *intern(struct resolver *resolver, struct intmap *map, uin
 {
 	struct intmap_slot *slot = intmap_claim(map, key);
 
-	if (!slot->pointer) {
-		struct routine *routine = arena_new(&resolver->arena, struct routine);
-
-		*routine = *model;
-		routine->id = resolver->routines->len;
-		g_ptr_array_add(resolver->routines, routine);
-		slot->pointer = routine;
-	}
+	if (!slot->pointer)
+		slot->pointer = resolver_add(resolver, model);
 	return slot->pointer;
 }
 
@@ -145,8 +165,11 @@ static void look_in_process(struct resolver *resolver, struct process *process, 
 {
 	const struct mapping *mapping = address_space_find(&process->space, slot->ip);
 
+	/* An interpreter's frame is given by the address of its method, which is data. */
 	if (!mapping) {
-		slot->routine = unnamed_routine(resolver, resolver->nowhere, slot->ip, false);
+		if (!find_body(resolver, process, NULL, time, true, slot))
+			slot->routine =
+				unnamed_routine(resolver, resolver->nowhere, slot->ip, false);
 		return;
 	}
 
@@ -175,6 +198,22 @@ struct frame_slot resolver_look_up(struct resolver *resolver, struct process *pr
 	return slot;
 }
 
+void resolver_fill_slot(struct resolver *resolver, struct frame_slot *slot, struct process *process,
+			uint64_t ip, uint64_t time, bool returns)
+{
+	*slot = resolver_look_up(resolver, process, ip, time, false);
+	slot->view = process->view << 1 | returns;
+	slot->routine =
+		routine_part_at(resolver, slot->routine, slot->offset - (returns && slot->offset));
+}
+
+struct frame resolver_cut_frame(struct resolver *resolver)
+{
+	static const struct symbol mark = { .name = "[cut short]" };
+
+	return (struct frame){ 0, resolver_native(resolver, resolver->nowhere, &mark, 0) };
+}
+
 struct frame resolver_foreign_frame(struct resolver *resolver, uint64_t ip)
 {
 	return (struct frame){ ip, unnamed_routine(resolver, resolver->nowhere, ip, false) };
@@ -184,6 +223,8 @@ const char *routine_symbol(struct routine *routine)
 {
 	struct dso_set *set = routine->dso->set;
 
+	if (routine->inlined)
+		return routine->inlined;
 	if (routine->body)
 		return routine->body->symbol;
 	if (routine->name)
@@ -202,7 +243,8 @@ const char *routine_symbol(struct routine *routine)
 
 const char *routine_function(struct routine *routine)
 {
-	return routine->body ? routine->body->function : routine_symbol(routine);
+	return routine->body && !routine->inlined ? routine->body->function
+						  : routine_symbol(routine);
 }
 
 const char *routine_tier(const struct routine *routine)

@@ -3,17 +3,31 @@
 
 #include "machine/machine.h"
 
-/* A native function, a body of generated code, or one address that nothing names. */
+/*
+ * A native function, a body of generated code, or one address that nothing names. Or a part of one:
+ * a function that was inlined into it, or one of its lines. A part has its host's fields.
+ */
 struct routine {
-	uint32_t id; /* dense, from 0 */
-	bool kernel; /* it was sampled in kernel mode */
+	uint32_t id;	       /* dense, from 0 */
+	bool kernel;	       /* it was sampled in kernel mode */
+	bool is_bare;	       /* it is known to have no parts */
+	struct routine *outer; /* the next frame of an inlined function; otherwise NULL */
+	struct routine *host;  /* the whole; itself unless it is a part */
+	/*
+	 * Where a sample that fell here counts as its own time. As in perf, that is never an
+	 * inlined native function. In generated code it is the inlined one: a JIT inlines far more.
+	 */
+	struct routine *counted;
 	struct dso *dso;
 	const struct symbol *symbol;  /* or NULL */
 	const struct code_body *body; /* or NULL */
 	struct process *process;      /* the owner of `body` */
 	/* Its start as perf shows addresses: the offset in a file, or else the address itself. */
 	uint64_t place;
-	const char *name; /* see routine_symbol() */
+	const char *name;    /* see routine_symbol() */
+	const char *inlined; /* the name of an inlined function, or NULL */
+	const char *file;    /* with DETAIL_LINES; or NULL */
+	uint32_t line;	     /* likewise; or 0 */
 };
 
 struct frame {
@@ -30,15 +44,24 @@ struct frame_slot {
 	uint32_t view;
 };
 
+/* Which parts to tell apart, beside the inlined functions of generated code. These take DWARF. */
+enum frame_detail {
+	DETAIL_NATIVE_INLINES = 1,
+	DETAIL_LINES = 2,
+};
+
 enum {
 	FRAME_CACHE_BITS = 16
 };
 
 struct resolver {
 	struct machine *machine;
-	GPtrArray *routines; /* by id */
-	struct intmap named; /* by symbol or body */
-	GArray *unnamed;     /* for each dso and mode, a struct intmap by place */
+	GPtrArray *routines;	    /* by id */
+	struct intmap named;	    /* by symbol or body */
+	GArray *unnamed;	    /* for each dso and mode, a struct intmap by place */
+	struct intmap parts;	    /* by a hash of what they are */
+	struct intmap native_parts; /* the innermost, by host and offset */
+	unsigned detail;
 	struct dso *nowhere;
 	struct arena arena;
 	struct frame_slot cache[1 << FRAME_CACHE_BITS];
@@ -49,6 +72,9 @@ struct resolver *resolver_create(struct machine *machine);
 void resolver_destroy(struct resolver *resolver);
 DEFINE_SCOPED(resolver, resolver_destroy)
 
+/* Takes enum frame_detail bits, for the samples that follow. */
+void resolver_set_detail(struct resolver *resolver, unsigned detail);
+
 /*
  * Without the cache, so for any time. `process` may be the machine's kernel. With `named_only`, no
  * body is made for generated code that has no name.
@@ -56,17 +82,41 @@ DEFINE_SCOPED(resolver, resolver_destroy)
 struct frame_slot resolver_look_up(struct resolver *resolver, struct process *process, uint64_t ip,
 				   uint64_t time, bool named_only);
 
-/* For samples, whose times do not go back. */
+/* The slow half of the next function. */
+void resolver_fill_slot(struct resolver *resolver, struct frame_slot *slot, struct process *process,
+			uint64_t ip, uint64_t time, bool returns);
+
+/*
+ * For samples, whose times do not go back. The routine is the innermost part, and `outer` leads
+ * from there to the others. With `returns`, they are those of the call before the address.
+ */
+static inline struct frame resolver_inner_frame(struct resolver *resolver, struct process *process,
+						uint64_t ip, uint64_t time, bool returns)
+{
+	uint32_t view = process->view << 1 | returns;
+	uint64_t hash = (ip + ((uint64_t)view << 40)) * 0x9e3779b97f4a7c15;
+	struct frame_slot *slot = &resolver->cache[hash >> (64 - FRAME_CACHE_BITS)];
+
+	if (slot->ip != ip || slot->view != view || time >= slot->until)
+		resolver_fill_slot(resolver, slot, process, ip, time, returns);
+	return (struct frame){ ip, slot->routine, slot->offset };
+}
+
+/* The same with the whole routine. */
 static inline struct frame resolver_frame(struct resolver *resolver, struct process *process,
 					  uint64_t ip, uint64_t time)
 {
-	uint64_t hash = (ip + ((uint64_t)process->view << 40)) * 0x9e3779b97f4a7c15;
-	struct frame_slot *slot = &resolver->cache[hash >> (64 - FRAME_CACHE_BITS)];
+	struct frame frame = resolver_inner_frame(resolver, process, ip, time, false);
 
-	if (slot->ip != ip || slot->view != process->view || time >= slot->until)
-		*slot = resolver_look_up(resolver, process, ip, time, false);
-	return (struct frame){ ip, slot->routine, slot->offset };
+	frame.routine = frame.routine->host;
+	return frame;
 }
+
+/* Stands for the callers that a stack has lost, as its outermost frame. */
+struct frame resolver_cut_frame(struct resolver *resolver);
+
+/* Gives a copy of `model` the next id. */
+struct routine *resolver_add(struct resolver *resolver, const struct routine *model);
 
 /* For an address in a guest or a hypervisor, of which we know nothing. */
 struct frame resolver_foreign_frame(struct resolver *resolver, uint64_t ip);

@@ -1,5 +1,6 @@
 #include "perfdata/input.h"
 
+#include "base/clock.h"
 #include "base/files.h"
 #include "base/scoped.h"
 #include "perfdata/format.h"
@@ -77,6 +78,7 @@ bool perf_input_init(struct perf_input *input, const char *path, GError **error)
 		return fail_errno(error, "cannot map %s", name);
 	input->bytes = bytes;
 	input->size = (size_t)status.st_size;
+	input->modified = time_of_timespec(status.st_mtim);
 	return true;
 }
 

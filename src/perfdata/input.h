@@ -10,6 +10,7 @@ struct perf_input {
 	const uint8_t *bytes;
 	size_t size;
 	size_t dropped; /* see perf_input_drop() */
+	uint64_t modified;
 };
 
 /*

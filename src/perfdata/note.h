@@ -20,6 +20,7 @@ enum note_kind {
 	NOTE_CODE = 5,
 	NOTE_OBJECT = 6,
 	NOTE_SYMBOLS = 7,
+	NOTE_LINES = 8,
 };
 
 struct note {

@@ -124,6 +124,11 @@ bool perf_reader_has_notes(const struct perf_reader *reader)
 	return reader->has_notes;
 }
 
+uint64_t perf_reader_modified(const struct perf_reader *reader)
+{
+	return ((const struct record_stream *)reader->streams->pdata[0])->input.modified;
+}
+
 bool perf_reader_truncated(const struct perf_reader *reader)
 {
 	return reader->layout.truncated;

@@ -21,6 +21,9 @@ struct perf_meta *perf_reader_meta(struct perf_reader *reader);
 /* Whether jitlens made it. */
 bool perf_reader_has_notes(const struct perf_reader *reader);
 
+/* The wall clock when the file was last written. */
+uint64_t perf_reader_modified(const struct perf_reader *reader);
+
 /*
  * The next record, valid until the following call. False at the end; then `error` is set if the
  * rest of the recording cannot be read.

@@ -92,6 +92,7 @@ static bool begin_sample(const struct perf_record *record, struct perf_sample *s
 	sample->pid = sample->tid = sample->cpu = -1;
 	sample->mode = record->misc & PERF_RECORD_MISC_CPUMODE_MASK;
 	sample->swap = record->meta->swap;
+	sample->unwound = sample->stack_is_full = 0;
 	sample->chain = NULL;
 	sample->chain_length = 0;
 	sample->counts = sample->raw = sample->registers = sample->stack = sample->rest = empty;
@@ -117,7 +118,7 @@ static inline void parse_ids_and_cpu(struct cursor *cur, uint64_t type, struct p
 		cursor_u64(cur);
 	if (type & PERF_SAMPLE_CPU) {
 		sample->cpu = (int32_t)cursor_u32(cur);
-		cursor_u32(cur);
+		sample->unwound = (uint8_t)cursor_u32(cur);
 	}
 }
 
@@ -157,6 +158,7 @@ static void parse_user_state(struct cursor *cur, struct perf_sample *sample)
 		struct cursor copy = cursor_slice(cur, cursor_u64(cur));
 		uint64_t valid = cursor_remaining(&copy) ? cursor_u64(cur) : 0;
 
+		sample->stack_is_full = valid && valid >= cursor_remaining(&copy);
 		sample->stack = cursor_slice(&copy, MIN(valid, cursor_remaining(&copy)));
 	}
 }

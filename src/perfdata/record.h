@@ -55,6 +55,10 @@ struct perf_sample {
 	int32_t cpu;
 	uint8_t mode; /* PERF_RECORD_MISC_KERNEL and so on */
 	bool swap;
+	/* The spare word beside the cpu: where jitlens unwound the chain, 1 + its enum stack_end.
+	 */
+	uint8_t unwound;
+	bool stack_is_full;   /* the copy took all the room that it had */
 	struct cursor counts; /* PERF_SAMPLE_READ, as read_format lays it out */
 	const uint8_t *chain; /* read it with sample_chain_entry() */
 	size_t chain_length;

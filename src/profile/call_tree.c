@@ -42,11 +42,10 @@ static bool is_heavy(const struct call_trees *trees, uint64_t period, uint64_t p
 }
 
 static void add_chain(struct call_trees *trees, uint32_t *last_entries, uint32_t index,
-		      uint32_t frame, uint32_t start)
+		      uint32_t routine, uint32_t start)
 {
 	const struct table *table = trees->table;
 	const struct profile_entry *entry = profile_entry(table->profile, index);
-	uint32_t routine = profile_stack(table->profile, entry)[frame];
 	const struct row *row = table_row_of(table, entry, routine);
 	struct chain chain = { index, (uint32_t)entry->stack + start };
 
@@ -68,11 +67,13 @@ static void gather_chains(struct call_trees *trees)
 
 		if (!table_takes_entry(table, entry))
 			continue;
-		add_chain(trees, last_entries, index, 0, down ? entry->depth - 1 : 0);
-		for (uint32_t i = 1; table->options.children && i < entry->depth; i++) {
-			uint32_t frame = down ? entry->depth - i : i;
+		add_chain(trees, last_entries, index, profile_sampled(table->profile, entry),
+			  down ? entry->depth - 1 : 0);
+		for (uint32_t i = 0; table->options.children && i < entry->depth; i++) {
+			uint32_t frame = down ? entry->depth - 1 - i : i;
 
-			add_chain(trees, last_entries, index, frame, frame);
+			add_chain(trees, last_entries, index,
+				  profile_stack(table->profile, entry)[frame], frame);
 		}
 	}
 }

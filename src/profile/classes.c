@@ -5,7 +5,10 @@ struct class_key {
 	const char *dso;
 	const char *symbol;
 	const char *function;
+	const char *file;
 	uint64_t place;
+	uint32_t line;
+	bool inlined;
 	unsigned tier;
 	uint32_t number;
 };
@@ -20,7 +23,8 @@ static guint hash_key(const void *item)
 {
 	const struct class_key *key = item;
 
-	return (guint)hash_u64(key->place + key->tier) ^ hash_text(key->dso) ^
+	return (guint)hash_u64(key->place + pair_key(key->line, key->tier)) ^ hash_text(key->dso) ^
+	       hash_text(key->file) ^
 	       (key->place ? 0 : hash_text(key->symbol) * 31 + hash_text(key->function));
 }
 
@@ -28,13 +32,15 @@ static gboolean same_key(const void *left, const void *right)
 {
 	const struct class_key *a = left, *b = right;
 
-	return a->place == b->place && a->tier == b->tier && g_strcmp0(a->dso, b->dso) == 0 &&
-	       g_strcmp0(a->symbol, b->symbol) == 0 && g_strcmp0(a->function, b->function) == 0;
+	return a->place == b->place && a->tier == b->tier && a->line == b->line &&
+	       a->inlined == b->inlined && g_strcmp0(a->file, b->file) == 0 &&
+	       g_strcmp0(a->dso, b->dso) == 0 && g_strcmp0(a->symbol, b->symbol) == 0 &&
+	       g_strcmp0(a->function, b->function) == 0;
 }
 
 /*
  * Generated code goes by its name, wherever it lies. Native functions that share a name, such as
- * overloads, are different symbols but one function.
+ * overloads, are different symbols but one function. So are a function and its inlined copies.
  */
 static struct class_key key_of(struct routine *routine, unsigned aspects)
 {
@@ -42,7 +48,14 @@ static struct class_key key_of(struct routine *routine, unsigned aspects)
 
 	if (aspects & BY_TIER && routine->body)
 		key.tier = routine->body->tier;
-	if (aspects & BY_SYMBOL && routine->body) {
+	if (aspects & (BY_FILE | BY_LINE))
+		key.file = routine->file;
+	if (aspects & BY_LINE)
+		key.line = routine->line;
+	if (aspects & BY_SYMBOL && routine->inlined) {
+		key.symbol = routine->inlined;
+		key.inlined = true;
+	} else if (aspects & BY_SYMBOL && routine->body) {
 		key.symbol = routine->body->symbol;
 	} else if (aspects & BY_SYMBOL || (aspects & BY_FUNCTION && !routine_is_named(routine))) {
 		key.dso = routine->dso->name;

@@ -9,6 +9,8 @@ enum routine_aspect {
 	BY_SYMBOL = 2,
 	BY_FUNCTION = 4,
 	BY_TIER = 8,
+	BY_FILE = 16,
+	BY_LINE = 32,
 };
 
 struct routine_classes {

@@ -1,5 +1,7 @@
 #include "profile/profile.h"
 
+#include "profile/stack_health.h"
+
 /*
  * The indexes map a hash to a position plus one. Where two things share a hash, the second takes
  * the next key, so each lookup is a loop that nearly always ends at once.
@@ -21,6 +23,8 @@ struct profile *profile_create(struct resolver *resolver, const struct perf_meta
 	profile->hits = g_array_new(FALSE, FALSE, sizeof(struct hit));
 	profile->ids = g_array_new(FALSE, FALSE, sizeof(uint32_t));
 	profile->stack.limit = options->max_stack;
+	resolver_set_detail(resolver, (options->stacks ? DETAIL_NATIVE_INLINES : 0) |
+					      (options->lines ? DETAIL_LINES : 0));
 	g_array_append_val(profile->frames, end);
 	return profile;
 }
@@ -107,13 +111,15 @@ static uint32_t find_entry_with_stack(struct profile *profile, uint32_t context,
 	const struct stack *stack = &profile->stack;
 	uint32_t depth = 0;
 
-	if (profile->ids->len <= stack->count)
-		g_array_set_size(profile->ids, (guint)stack->count + 1);
+	if (profile->ids->len < stack->count + MOST_INLINED)
+		g_array_set_size(profile->ids, (guint)stack->count + MOST_INLINED);
 
 	uint32_t *ids = (uint32_t *)profile->ids->data;
 
-	if (!stack->count || stack->frames[0].routine != leaf)
-		ids[depth++] = leaf->id;
+	if (!stack->count || stack->frames[0].routine->host != leaf->host) {
+		for (; leaf; leaf = leaf->outer)
+			ids[depth++] = leaf->id;
+	}
 	for (size_t i = 0; i < stack->count; i++)
 		ids[depth++] = stack->frames[i].routine->id;
 	return find_entry(profile, context, ids, depth);
@@ -150,22 +156,23 @@ uint32_t profile_add(struct profile *profile, const struct perf_sample *sample,
 		.comm = thread->comm,
 	};
 	struct weight weight = { 1, sample->period };
-	struct frame leaf = sample_leaf(profile->resolver, sample, thread);
+	struct frame leaf = sample_inner_leaf(profile->resolver, sample, thread);
 	uint32_t context = find_context(profile, &who), index;
 
 	if (profile->options.stacks) {
 		stack_resolve(&profile->stack, profile->resolver, sample, thread);
+		profile->stack_ends[profile->stack.end] += profile->stack.unwound;
 		index = find_entry_with_stack(profile, context, leaf.routine);
 	} else {
-		index = find_entry(profile, context, &leaf.routine->id, 1);
+		index = find_entry(profile, context, &leaf.routine->counted->id, 1);
 	}
 	weight_add(&g_array_index(profile->entries, struct profile_entry, index).weight, weight);
 	weight_add(&profile->totals[who.event], weight);
 	if (leaf.routine->body && sample->time < leaf.routine->body->uncertain_until)
 		profile->uncertain++;
 	if (profile->options.hits)
-		add_hit(profile,
-			&(struct hit){ who.event, leaf.routine->id, leaf.offset, context, weight });
+		add_hit(profile, &(struct hit){ who.event, leaf.routine->host->id, leaf.offset,
+						context, weight });
 	return index;
 }
 
@@ -179,8 +186,10 @@ struct profile *profile_of_replay(struct replay *replay, const struct profile_op
 		if (item.record.type == PERF_RECORD_SAMPLE)
 			profile_add(profile, &item.sample, item.thread);
 	}
-	if (!failure)
-		return g_steal_pointer(&profile);
-	g_propagate_error(error, failure);
-	return NULL;
+	if (failure) {
+		g_propagate_error(error, failure);
+		return NULL;
+	}
+	stack_health_warn(profile, replay->machine->notices);
+	return g_steal_pointer(&profile);
 }

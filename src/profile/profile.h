@@ -11,7 +11,8 @@
 struct profile_options {
 	bool stacks;
 	bool cpus;
-	bool hits; /* where in its function each sample fell */
+	bool lines; /* the lines of a function are routines of their own */
+	bool hits;  /* where in its function each sample fell */
 	uint64_t max_stack;
 };
 
@@ -45,7 +46,7 @@ static inline double weight_percent(uint64_t part, uint64_t whole)
 struct profile_entry {
 	uint32_t context;
 	uint32_t depth; /* at least 1 */
-	size_t stack;	/* where its routine ids begin in `frames`: the sampled one, then callers */
+	size_t stack;	/* where its routine ids begin in `frames`: the innermost, then callers */
 	struct weight weight;
 };
 
@@ -63,6 +64,7 @@ struct profile {
 	struct profile_options options;
 	struct weight *totals; /* by event */
 	uint64_t uncertain;    /* samples taken while their address was changing hands */
+	uint64_t stack_ends[STACK_END_COUNT]; /* of the samples whose stacks were unwound */
 	GArray *contexts;
 	GArray *entries;
 	GArray *frames; /* of uint32_t */
@@ -111,4 +113,11 @@ static inline const uint32_t *profile_stack(const struct profile *profile,
 static inline struct routine *profile_routine(const struct profile *profile, uint32_t id)
 {
 	return profile->resolver->routines->pdata[id];
+}
+
+/* The routine whose own time an entry is. It may have inlined functions before it in the stack. */
+static inline uint32_t profile_sampled(const struct profile *profile,
+				       const struct profile_entry *entry)
+{
+	return profile_routine(profile, profile_stack(profile, entry)[0])->counted->id;
 }

@@ -38,6 +38,8 @@ struct replay *replay_open(const struct replay_options *options, struct notices 
 	if (!replay->reader)
 		return NULL;
 	replay->meta = perf_reader_meta(replay->reader);
+	replay->machine->architecture = replay_machine(replay);
+	replay->machine->dsos.recorded = perf_reader_modified(replay->reader);
 	replay->machine->lacks_notes = !perf_reader_has_notes(replay->reader);
 	for (unsigned i = 0; i < replay->meta->event_count; i++) {
 		struct recorded_event *event = replay->meta->events[i];

@@ -3,7 +3,8 @@
 #include "profile/classes.h"
 
 static const char *const names[SORT_KEY_COUNT + 1] = {
-	"comm", "pid", "tid", "tgid", "cpu", "dso", "symbol", "function", "tier",
+	"comm",	  "pid",      "tid",  "tgid",	 "cpu",	    "dso",
+	"symbol", "function", "tier", "srcline", "srcfile",
 };
 
 const char *sort_key_name(enum sort_key key)
@@ -56,5 +57,12 @@ unsigned sort_keys_aspects(const struct sort_keys *keys)
 	return (sort_keys_have(keys, SORT_DSO) ? BY_DSO : 0) |
 	       (sort_keys_have(keys, SORT_SYMBOL) ? BY_SYMBOL : 0) |
 	       (sort_keys_have(keys, SORT_FUNCTION) ? BY_FUNCTION : 0) |
-	       (sort_keys_have(keys, SORT_TIER) ? BY_TIER : 0);
+	       (sort_keys_have(keys, SORT_TIER) ? BY_TIER : 0) |
+	       (sort_keys_have(keys, SORT_SRCLINE) ? BY_LINE : 0) |
+	       (sort_keys_have(keys, SORT_SRCFILE) ? BY_FILE : 0);
+}
+
+bool sort_keys_need_lines(const struct sort_keys *keys)
+{
+	return sort_keys_aspects(keys) & (BY_FILE | BY_LINE);
 }

@@ -13,6 +13,8 @@ enum sort_key {
 	SORT_SYMBOL,
 	SORT_FUNCTION,
 	SORT_TIER,
+	SORT_SRCLINE,
+	SORT_SRCFILE,
 	SORT_KEY_COUNT,
 };
 
@@ -29,3 +31,6 @@ const char *sort_key_name(enum sort_key key);
 
 /* The enum routine_aspect bits that these keys tell apart. */
 unsigned sort_keys_aspects(const struct sort_keys *keys);
+
+/* Whether the profile must tell lines apart. */
+bool sort_keys_need_lines(const struct sort_keys *keys);

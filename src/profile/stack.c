@@ -3,33 +3,77 @@
 void stack_deinit(struct stack *stack)
 {
 	g_clear_pointer(&stack->frames, g_free);
+	sample_unwinder_deinit(&stack->unwinder);
+}
+
+static inline void push(struct stack *stack, struct frame frame)
+{
+	do {
+		if (G_UNLIKELY(stack->count == stack->capacity)) {
+			stack->capacity = MAX(stack->capacity * 2, 256);
+			stack->frames = g_renew(struct frame, stack->frames, stack->capacity);
+		}
+		stack->frames[stack->count++] = frame;
+	} while ((frame.routine = frame.routine->outer));
+}
+
+/* Gives whether the chain has a user part. The kernel gives a caller by its return address. */
+static bool push_chain(struct stack *stack, struct resolver *resolver,
+		       const struct perf_sample *sample, const struct thread *thread, size_t *room)
+{
+	struct process *process = thread->process;
+	bool returns = false, has_user_part = false;
+
+	for (size_t i = 0; i < sample->chain_length && *room; i++) {
+		uint64_t entry = sample_chain_entry(sample, i);
+
+		if (G_LIKELY(entry < (uint64_t)PERF_CONTEXT_MAX)) {
+			push(stack, process ? resolver_inner_frame(resolver, process, entry,
+								   sample->time, returns)
+					    : resolver_foreign_frame(resolver, entry));
+			has_user_part = process == thread->process;
+			returns = !(has_user_part && sample->unwound);
+			--*room;
+			continue;
+		}
+		if (entry == CONTEXT_USER_DEFERRED)
+			break;
+		returns = false;
+		process = entry == (uint64_t)PERF_CONTEXT_KERNEL ? &resolver->machine->kernel
+			  : entry == (uint64_t)PERF_CONTEXT_USER ? thread->process
+								 : NULL;
+	}
+	return has_user_part;
+}
+
+static void push_unwound(struct stack *stack, struct resolver *resolver,
+			 const struct perf_sample *sample, struct process *process, size_t *room)
+{
+	stack->unwinder.machine = resolver->machine;
+
+	const struct unwound *unwound = sample_unwind(&stack->unwinder, process, sample, *room);
+
+	for (size_t i = 0; i < unwound->count && *room; i++, --*room)
+		push(stack, resolver_inner_frame(resolver, process, unwound->addresses[i],
+						 sample->time, false));
+	stack->unwound = true;
+	stack->end = unwound->end;
 }
 
 void stack_resolve(struct stack *stack, struct resolver *resolver, const struct perf_sample *sample,
 		   const struct thread *thread)
 {
-	size_t limit = stack->limit ? stack->limit : SIZE_MAX, count = 0;
-	struct process *process = thread->process;
+	size_t room = stack->limit ? stack->limit : SIZE_MAX;
 
-	if (sample->chain_length > stack->capacity) {
-		stack->capacity = sample->chain_length * 2;
-		stack->frames = g_renew(struct frame, stack->frames, stack->capacity);
-	}
-	for (size_t i = 0; i < sample->chain_length && count < limit; i++) {
-		uint64_t entry = sample_chain_entry(sample, i);
-
-		if (G_LIKELY(entry < (uint64_t)PERF_CONTEXT_MAX))
-			stack->frames[count++] =
-				process ? resolver_frame(resolver, process, entry, sample->time)
-					: resolver_foreign_frame(resolver, entry);
-		else if (entry == (uint64_t)PERF_CONTEXT_KERNEL)
-			process = &resolver->machine->kernel;
-		else if (entry == (uint64_t)PERF_CONTEXT_USER)
-			process = thread->process;
-		else if (entry == CONTEXT_USER_DEFERRED)
-			break;
-		else
-			process = NULL;
-	}
-	stack->count = count;
+	stack->count = 0;
+	stack->unwound = sample->unwound && sample->unwound <= STACK_END_COUNT;
+	stack->end = stack->unwound ? sample->unwound - 1 : STACK_WHOLE;
+	if (!push_chain(stack, resolver, sample, thread, &room) && room &&
+	    sample_has_stack_copy(sample))
+		push_unwound(stack, resolver, sample, thread->process, &room);
+	/* What the user has asked to leave out is not missing. */
+	if (!room)
+		stack->end = STACK_WHOLE;
+	if (stack->end != STACK_WHOLE)
+		push(stack, resolver_cut_frame(resolver));
 }

@@ -2,29 +2,48 @@
 #pragma once
 
 #include "machine/resolver.h"
+#include "unwind/sample.h"
 
 /* A zeroed struct is ready, and is meant to be used again for each sample. */
 struct stack {
 	struct frame *frames; /* the innermost first */
 	size_t count;
 	size_t capacity;
-	size_t limit; /* the most frames to take, or 0 */
+	size_t limit;	    /* the most frames to take, not counting inlined ones; or 0 */
+	bool unwound;	    /* from a copy of the stack, rather than by the kernel */
+	enum stack_end end; /* unless it is whole, the last frame is resolver_cut_frame() */
+	struct sample_unwinder unwinder;
 };
 
 void stack_deinit(struct stack *stack);
 
-/* Where the sample itself fell. */
+/* Where the sample itself fell: see resolver_inner_frame(). */
+static inline struct frame sample_inner_leaf(struct resolver *resolver,
+					     const struct perf_sample *sample,
+					     const struct thread *thread)
+{
+	if (sample->mode != PERF_RECORD_MISC_KERNEL && sample->mode != PERF_RECORD_MISC_USER)
+		return resolver_foreign_frame(resolver, sample->ip);
+	return resolver_inner_frame(resolver,
+				    sample->mode == PERF_RECORD_MISC_USER
+					    ? thread->process
+					    : &resolver->machine->kernel,
+				    sample->ip, sample->time, false);
+}
+
+/* The same with the whole routine. */
 static inline struct frame sample_leaf(struct resolver *resolver, const struct perf_sample *sample,
 				       const struct thread *thread)
 {
-	if (sample->mode == PERF_RECORD_MISC_KERNEL)
-		return resolver_frame(resolver, &resolver->machine->kernel, sample->ip,
-				      sample->time);
-	if (sample->mode == PERF_RECORD_MISC_USER)
-		return resolver_frame(resolver, thread->process, sample->ip, sample->time);
-	return resolver_foreign_frame(resolver, sample->ip);
+	struct frame leaf = sample_inner_leaf(resolver, sample, thread);
+
+	leaf.routine = leaf.routine->host;
+	return leaf;
 }
 
-/* Its call chain, which may be empty, and which usually but not always begins with the leaf. */
+/*
+ * Its call chain, which may be empty, and which usually but not always begins with the leaf. Each
+ * inlined function is a frame of its own.
+ */
 void stack_resolve(struct stack *stack, struct resolver *resolver, const struct perf_sample *sample,
 		   const struct thread *thread);

@@ -80,13 +80,15 @@ static void count_entry(struct table *table, uint32_t index, const bool *taken)
 {
 	const struct profile_entry *entry = profile_entry(table->profile, index);
 	const uint32_t *stack = profile_stack(table->profile, entry);
-	uint32_t depth = table->options.children ? entry->depth : 1;
+	uint32_t depth = table->options.children ? entry->depth : 0;
 
-	for (uint32_t i = 0; i < depth; i++) {
-		if (!taken[stack[i]])
+	for (uint32_t i = 0; i <= depth; i++) {
+		uint32_t routine = i ? stack[i - 1] : profile_sampled(table->profile, entry);
+
+		if (!taken[routine])
 			continue;
 
-		struct row *row = get_row(table, entry, stack[i]);
+		struct row *row = get_row(table, entry, routine);
 
 		if (i == 0) {
 			weight_add(&row->self, entry->weight);
@@ -115,6 +117,10 @@ static int compare_by_key(const struct row *a, const struct row *b, enum sort_ke
 		return strcmp(routine_function(a->routine), routine_function(b->routine));
 	case SORT_TIER:
 		return g_strcmp0(routine_tier(a->routine), routine_tier(b->routine));
+	case SORT_SRCLINE:
+	case SORT_SRCFILE:
+		return g_strcmp0(a->routine->file, b->routine->file)
+			       ?: compare_u64(a->routine->line, b->routine->line);
 	default:
 		return compare_u64(context_value(a->context, key), context_value(b->context, key));
 	}

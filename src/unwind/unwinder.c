@@ -16,6 +16,7 @@ struct unwinder {
 	const struct rule *frame_pointer[G_N_ELEMENTS(processors)];
 	struct intmap images; /* to struct native_rules */
 	struct intmap generated;
+	struct arena generated_arena;
 };
 
 /* One stack. */
@@ -47,6 +48,12 @@ struct unwinder *unwinder_create(void)
 	return unwinder;
 }
 
+void unwinder_forget(struct unwinder *unwinder)
+{
+	intmap_deinit(&unwinder->generated);
+	arena_deinit(&unwinder->generated_arena);
+}
+
 void unwinder_destroy(struct unwinder *unwinder)
 {
 	if (!unwinder)
@@ -54,7 +61,7 @@ void unwinder_destroy(struct unwinder *unwinder)
 	for (struct intmap_slot *slot = NULL; (slot = intmap_next(&unwinder->images, slot));)
 		native_rules_destroy(slot->pointer);
 	intmap_deinit(&unwinder->images);
-	intmap_deinit(&unwinder->generated);
+	unwinder_forget(unwinder);
 	arena_deinit(&unwinder->arena);
 	g_free(unwinder);
 }
@@ -85,7 +92,8 @@ static const struct rule *rule_in_body(struct walk *walk, const struct frame *fr
 		struct bare_code code = { bytes, body->size, 0, at, frame->interrupted };
 
 		slot->pointer = (void *)generated_rule(body, code, walk->processor,
-						       &walk->unwinder->arena, walk->frame_pointer);
+						       &walk->unwinder->generated_arena,
+						       walk->frame_pointer);
 	}
 	return slot->pointer;
 }
@@ -211,6 +219,16 @@ static bool begin(struct walk *walk, const struct user_state *state, struct fram
 	return true;
 }
 
+static void show_method(const struct code_locator *locator, uint64_t method, struct unwound *result)
+{
+	if (!locator->knows_method(locator->context, method)) {
+		result->unnamed = result->unnamed ?: method;
+		return;
+	}
+	result->count -= result->count > 1;
+	result->addresses[result->count++] = method;
+}
+
 void unwinder_run(struct unwinder *unwinder, const struct user_state *state,
 		  const struct code_locator *locator, size_t depth, struct unwound *result)
 {
@@ -218,7 +236,7 @@ void unwinder_run(struct unwinder *unwinder, const struct user_state *state,
 	struct frame frames[2] = { 0 };
 
 	result->count = 0;
-	result->met_unnamed = false;
+	result->unnamed = 0;
 	result->end = STACK_WHOLE;
 	depth = CLAMP(depth, 1, MOST_UNWOUND - 1);
 	if (!begin(&walk, state, frames))
@@ -228,20 +246,18 @@ void unwinder_run(struct unwinder *unwinder, const struct user_state *state,
 		struct frame *caller = &frames[i ^ 1];
 		const struct rule *rule = rule_for(&walk, frame);
 
-		result->met_unnamed |= frame->site.generated && !frame->site.body;
 		result->addresses[result->count++] =
 			frame->registers.values[REGISTER_PC] -
 			!(frame->interrupted || rule->kind == RULE_SIGNAL);
+		if (frame->site.generated && !frame->site.body && !result->unnamed)
+			result->unnamed = result->addresses[result->count - 1];
 		if (!step(&walk, rule, frame, caller, &result->end)) {
 			if (result->end == STACK_CUT_COPY && !state->stack_goes_on)
 				result->end = STACK_CUT_NO_RULE;
 			return;
 		}
-		if (caller->registers.known & register_bit(REGISTER_METHOD)) {
-			result->count -= result->count > 1;
-			result->addresses[result->count++] =
-				caller->registers.values[REGISTER_METHOD];
-		}
+		if (caller->registers.known & register_bit(REGISTER_METHOD))
+			show_method(locator, caller->registers.values[REGISTER_METHOD], result);
 	}
 	result->end = STACK_CUT_DEPTH;
 }

@@ -27,12 +27,14 @@ struct code_site {
 	const struct sighting *body;
 };
 
-/* The process at the time of the sample. What it hands out must outlive the unwinder. */
+/* The process at the time of the sample. What it hands out must last: see unwinder_forget(). */
 struct code_locator {
 	/* False where no code is mapped. `site` comes zeroed. */
 	bool (*locate)(void *context, uint64_t address, struct code_site *site);
 	/* A copy of a body's bytes for g_free(), or NULL. */
 	uint8_t *(*bytes)(void *context, const struct sighting *body);
+	/* Whether an interpreter's method has a name. If not, its frame stays the interpreter's. */
+	bool (*knows_method)(void *context, uint64_t address);
 	void *context;
 };
 
@@ -47,7 +49,7 @@ struct user_state {
 
 struct unwound {
 	enum stack_end end;
-	bool met_unnamed; /* generated code, which an origin may yet explain */
+	uint64_t unnamed; /* the first generated code or method without a name, or 0 */
 	size_t count;
 	/*
 	 * The innermost first. As in perf, a caller is given by the last byte of its call. A frame
@@ -62,6 +64,9 @@ struct unwinder;
 struct unwinder *unwinder_create(void);
 void unwinder_destroy(struct unwinder *unwinder);
 DEFINE_SCOPED(unwinder, unwinder_destroy)
+
+/* Call it when a body that it was shown has been freed. Images must outlive it. */
+void unwinder_forget(struct unwinder *unwinder);
 
 /* `depth` limits the frames. The count is 0 for a thread that has no user side. */
 void unwinder_run(struct unwinder *unwinder, const struct user_state *state,

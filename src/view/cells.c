@@ -1,5 +1,7 @@
 #include "view/cells.h"
 
+#include "machine/parts.h"
+
 #include <inttypes.h>
 
 const char *sort_key_title(enum sort_key key)
@@ -14,6 +16,8 @@ const char *sort_key_title(enum sort_key key)
 		[SORT_SYMBOL] = "Symbol",
 		[SORT_FUNCTION] = "Function",
 		[SORT_TIER] = "Tier",
+		[SORT_SRCLINE] = "Source:Line",
+		[SORT_SRCFILE] = "Source File",
 	};
 
 	return titles[key];
@@ -35,11 +39,17 @@ const char *row_cell(const struct row *row, enum sort_key key, GString *scratch)
 	case SORT_DSO:
 		return row->routine->dso->name;
 	case SORT_SYMBOL:
-		return with_level(row->routine, routine_symbol(row->routine), scratch);
+		with_level(row->routine, routine_symbol(row->routine), scratch);
+		return row->routine->inlined ? g_string_append(scratch, INLINED_MARK)->str
+					     : scratch->str;
 	case SORT_FUNCTION:
 		return with_level(row->routine, routine_function(row->routine), scratch);
 	case SORT_TIER:
 		return routine_tier(row->routine) ? routine_tier(row->routine) : "-";
+	case SORT_SRCLINE:
+		return routine_srcline(row->routine, scratch);
+	case SORT_SRCFILE:
+		return routine_file(row->routine) ?: "??";
 	case SORT_CPU:
 		g_string_printf(scratch, "%.3d", context->cpu);
 		return scratch->str;
@@ -52,6 +62,9 @@ const char *row_cell(const struct row *row, enum sort_key key, GString *scratch)
 
 const char *frame_label(struct routine *routine, bool merge_tiers, GString *scratch)
 {
+	if (routine->inlined && !merge_tiers)
+		return g_string_append(g_string_assign(scratch, routine->inlined), INLINED_MARK)
+			->str;
 	if (routine_is_named(routine))
 		return merge_tiers ? routine_function(routine) : routine_symbol(routine);
 	g_string_printf(scratch, "%#" PRIx64, routine->place);

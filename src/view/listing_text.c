@@ -90,7 +90,7 @@ void listing_print(struct out *out, const struct listing *listing,
 	for (size_t i = 0; i < listing->count; i++) {
 		const struct listing_row *row = &listing->rows[i];
 
-		if (starts_line(listing, i)) {
+		if (!style->no_source && starts_line(listing, i)) {
 			print_margin(out, style);
 			loops_draw_before(listing, i, unicode, g_string_truncate(arrows, 0));
 			out_printf(out, "%*s%s",

@@ -15,6 +15,7 @@ struct listing_style {
 	enum disasm_syntax syntax;
 	enum listing_measure measure;
 	bool raw_bytes;
+	bool no_source;
 };
 
 /* The rows, each with its loops' arrows, and the source lines between them. */

@@ -78,6 +78,8 @@ static void write_row(struct json *json, const struct listing *listing,
 		json_uint(json, "line", row->line);
 	else
 		json_null(json, "line");
+	if (row->inlined)
+		json_string(json, "inlined", row->inlined);
 	if (row->source)
 		json_string(json, "source", row->source);
 	json_object_end(json);

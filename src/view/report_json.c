@@ -1,5 +1,7 @@
 #include "view/report_json.h"
 
+#include "machine/parts.h"
+
 static void write_id(struct json *json, const char *key, int32_t id)
 {
 	if (id < 0)
@@ -25,6 +27,20 @@ static void write_thread(struct json *json, const struct sort_keys *keys,
 		write_id(json, "cpu", context->cpu);
 }
 
+static void write_source(struct json *json, unsigned aspects, const struct routine *routine)
+{
+	g_autoptr(GString) scratch = g_string_new(NULL);
+
+	json_string(json, "file", routine->file);
+	if (aspects & BY_FILE)
+		json_string(json, "srcfile", routine_file(routine));
+	if (aspects & BY_LINE) {
+		json_string(json, "srcline",
+			    routine->line ? routine_srcline(routine, scratch) : NULL);
+		write_id(json, "line", routine->line ? (int32_t)routine->line : -1);
+	}
+}
+
 static void write_routine(struct json *json, const struct table *table, struct routine *routine)
 {
 	unsigned aspects = sort_keys_aspects(&table->options.keys);
@@ -36,12 +52,16 @@ static void write_routine(struct json *json, const struct table *table, struct r
 									      : routine->dso->name);
 	if (aspects & BY_SYMBOL)
 		json_string(json, "symbol", named ? routine_symbol(routine) : NULL);
+	if (aspects & BY_SYMBOL && routine->inlined)
+		json_bool(json, "inlined", true);
 	if (aspects & BY_FUNCTION)
 		json_string(json, "function", named ? routine_function(routine) : NULL);
 	if (aspects & (BY_SYMBOL | BY_FUNCTION) && !named)
 		json_address(json, "address", routine->place);
 	if (aspects & BY_TIER)
 		json_string(json, "tier", routine_tier(routine));
+	if (aspects & (BY_FILE | BY_LINE))
+		write_source(json, aspects, routine);
 }
 
 static void write_row(struct json *json, const struct table *table, const struct row *row)

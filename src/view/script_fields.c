@@ -24,6 +24,7 @@ static const struct {
 	{ "phys_addr", PERF_SAMPLE_PHYS_ADDR },
 	{ "data_page_size", PERF_SAMPLE_DATA_PAGE_SIZE },
 	{ "code_page_size", PERF_SAMPLE_CODE_PAGE_SIZE },
+	{ "srcline" },
 };
 
 /* A tracepoint's own fields say more than its address, which shows only as part of a call chain. */

@@ -1,7 +1,7 @@
 #include "view/script_json.h"
 
 #include "base/clock.h"
-#include "profile/stack.h"
+#include "profile/stack_health.h"
 #include "profile/tracepoints.h"
 
 struct script_json {
@@ -22,6 +22,7 @@ struct script_json *script_json_create(struct out *out, struct replay *replay,
 	printer->style = style;
 	printer->traces = replay_trace_fields(replay);
 	printer->stack.limit = style->max_stack;
+	resolver_set_detail(replay->resolver, DETAIL_NATIVE_INLINES | DETAIL_LINES);
 	return printer;
 }
 
@@ -66,6 +67,9 @@ static void write_frame(struct json *json, const struct frame *frame)
 	else
 		json_null(json, "offset");
 	json_string(json, "dso", routine->dso->path);
+	json_bool(json, "inlined", routine->inlined);
+	json_string(json, "file", routine->file);
+	write_id(json, "line", routine->line ? (int32_t)routine->line : -1);
 }
 
 static void write_stack(struct script_json *printer, const struct replay_item *item)
@@ -74,12 +78,14 @@ static void write_stack(struct script_json *printer, const struct replay_item *i
 
 	if (printer->style->hide_stacks ||
 	    !(item->sample.event->attr.sample_type & PERF_SAMPLE_CALLCHAIN)) {
+		json_null(json, "stack_cut");
 		json_null(json, "stack");
 		return;
 	}
 	stack_resolve(&printer->stack, printer->replay->resolver, &item->sample, item->thread);
+	json_string(json, "stack_cut", stack_end_name(printer->stack.end));
 	json_array_begin(json, "stack");
-	for (size_t i = 0; i < printer->stack.count; i++) {
+	for (size_t i = 0; i < printer->stack.count - (printer->stack.end != STACK_WHOLE); i++) {
 		json_object_begin(json, NULL);
 		write_frame(json, &printer->stack.frames[i]);
 		json_object_end(json);
@@ -90,9 +96,10 @@ static void write_stack(struct script_json *printer, const struct replay_item *i
 void script_json_sample(struct script_json *printer, const struct replay_item *item)
 {
 	const struct perf_sample *sample = &item->sample;
-	struct frame leaf = sample_leaf(printer->replay->resolver, sample, item->thread);
+	struct frame leaf = sample_inner_leaf(printer->replay->resolver, sample, item->thread);
 	struct json *json = &printer->json;
 
+	leaf.routine = leaf.routine->counted;
 	begin_line(json, "sample", sample, item->thread->comm);
 	json_string(json, "event", sample->event->name);
 	json_uint(json, "period", sample->period);

@@ -2,8 +2,10 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "machine/parts.h"
 #include "profile/stack.h"
 #include "profile/tracepoints.h"
+#include "view/cells.h"
 #include "view/script_access.h"
 
 /* Text that is printed over and over, so it is escaped and measured once. */
@@ -19,6 +21,7 @@ struct script_printer {
 	unsigned *fields;     /* by event */
 	struct piece *events; /* by event */
 	GArray *symbols;      /* by routine */
+	GArray *lines;	      /* by routine */
 	GArray *dsos;	      /* by dso */
 	struct trace_fields *traces;
 	size_t source_width;
@@ -35,12 +38,19 @@ static struct piece make_piece(struct script_printer *printer, const char *befor
 	return (struct piece){ arena_string(&printer->arena, whole), strlen(whole) };
 }
 
+static bool shows_stacks(const struct script_printer *printer, const struct recorded_event *event)
+{
+	return printer->fields[event->index] & FIELD_IP && !printer->style->hide_stacks &&
+	       event->attr.sample_type & PERF_SAMPLE_CALLCHAIN;
+}
+
 struct script_printer *script_printer_create(struct out *out, struct replay *replay,
 					     const struct script_style *style, GError **error)
 {
 	scoped(script_printer) printer = g_new0(struct script_printer, 1);
 	const struct perf_meta *meta = replay->meta;
 	size_t width = 0;
+	unsigned detail = 0;
 
 	printer->out = out;
 	printer->replay = replay;
@@ -48,6 +58,7 @@ struct script_printer *script_printer_create(struct out *out, struct replay *rep
 	printer->traces = replay_trace_fields(replay);
 	printer->stack.limit = style->max_stack;
 	printer->symbols = g_array_new(FALSE, TRUE, sizeof(struct piece));
+	printer->lines = g_array_new(FALSE, TRUE, sizeof(struct piece));
 	printer->dsos = g_array_new(FALSE, TRUE, sizeof(struct piece));
 	printer->fields = arena_alloc(&printer->arena, meta->event_count * sizeof(unsigned));
 	printer->events = arena_alloc(&printer->arena, meta->event_count * sizeof(struct piece));
@@ -63,13 +74,17 @@ struct script_printer *script_printer_create(struct out *out, struct replay *rep
 				       &printer->fields[i], lenient ? NULL : error) &&
 		    !lenient)
 			return NULL;
+		detail |= (shows_stacks(printer, event) ? DETAIL_NATIVE_INLINES : 0) |
+			  (printer->fields[i] & FIELD_SRCLINE ? DETAIL_LINES : 0);
 	}
+	resolver_set_detail(replay->resolver, detail);
 	return g_steal_pointer(&printer);
 }
 
 void script_printer_destroy(struct script_printer *printer)
 {
 	g_array_unref(printer->symbols);
+	g_array_unref(printer->lines);
 	g_array_unref(printer->dsos);
 	trace_fields_destroy(printer->traces);
 	stack_deinit(&printer->stack);
@@ -108,19 +123,35 @@ static const char *dso_label(const struct dso *dso)
 	return dso->kind == DSO_MODULE && !dso->build_id.size ? dso->name : dso->path;
 }
 
+static void print_line(struct script_printer *printer, const struct routine *routine)
+{
+	struct piece *piece = piece_at(printer->lines, routine->id);
+
+	if (!piece->text) {
+		g_autoptr(GString) scratch = g_string_new(NULL);
+
+		*piece = make_piece(printer, "\n  ", routine_srcline(routine, scratch), "");
+	}
+	out_bytes(printer->out, piece->text, piece->length);
+}
+
 static void print_frame(struct script_printer *printer, uint64_t address, const struct frame *frame,
 			unsigned fields)
 {
 	out_hex(printer->out, address, 16, ' ');
 	if (fields & FIELD_SYM)
 		print_symbol(printer, frame, fields);
-	if (fields & FIELD_DSO) {
+	if (fields & FIELD_DSO && !frame->routine->inlined) {
 		struct piece *piece = piece_at(printer->dsos, frame->routine->dso->id);
 
 		if (!piece->text)
 			*piece = make_piece(printer, " (", dso_label(frame->routine->dso), ")");
 		out_bytes(printer->out, piece->text, piece->length);
 	}
+	if (fields & FIELD_SRCLINE)
+		print_line(printer, frame->routine);
+	if (frame->routine->inlined)
+		out_string(printer->out, INLINED_MARK);
 }
 
 /* In a call chain, perf gives offsets in files instead of addresses, except in the kernel. */
@@ -188,12 +219,6 @@ static void print_start(const struct script_printer *printer, const struct perf_
 		print_time(printer, sample->time);
 }
 
-static bool shows_stacks(const struct script_printer *printer, const struct recorded_event *event)
-{
-	return printer->fields[event->index] & FIELD_IP && !printer->style->hide_stacks &&
-	       event->attr.sample_type & PERF_SAMPLE_CALLCHAIN;
-}
-
 void script_print_record(struct script_printer *printer, const struct side_record *side,
 			 const char *comm)
 {
@@ -230,8 +255,10 @@ void script_print_sample(struct script_printer *printer, const struct replay_ite
 	if (has_stack) {
 		print_stack(printer, item, fields);
 	} else if (fields & FIELD_IP) {
-		struct frame leaf = sample_leaf(printer->replay->resolver, sample, item->thread);
+		struct frame leaf =
+			sample_inner_leaf(printer->replay->resolver, sample, item->thread);
 
+		leaf.routine = leaf.routine->counted;
 		out_char(printer->out, ' ');
 		print_frame(printer, sample->ip, &leaf, fields);
 	}

@@ -1,0 +1,142 @@
+#include "profile/stack_health.h"
+
+enum {
+	WORRYING_PERCENT = 5,
+	FEWEST_TO_JUDGE = 50,
+	LARGEST_COPY = 65528,
+	/* The default of kernel.perf_event_max_stack. */
+	LONGEST_CHAIN = 127,
+};
+
+const char *stack_end_name(enum stack_end end)
+{
+	static const char *const names[STACK_END_COUNT] = {
+		[STACK_CUT_COPY] = "copy_size",
+		[STACK_CUT_NO_RULE] = "no_rule",
+		[STACK_CUT_NO_FILE] = "no_file",
+		[STACK_CUT_DEPTH] = "depth",
+	};
+
+	return names[end];
+}
+
+static uint64_t unwound_samples(const struct profile *profile)
+{
+	uint64_t count = 0;
+
+	for (size_t end = 0; end < STACK_END_COUNT; end++)
+		count += profile->stack_ends[end];
+	return count;
+}
+
+static double percent_of_end(const struct profile *profile, enum stack_end end)
+{
+	return weight_percent(profile->stack_ends[end], unwound_samples(profile));
+}
+
+static char *explain_copy(const struct perf_meta *meta)
+{
+	uint32_t size = 0;
+
+	for (unsigned i = 0; i < meta->event_count; i++)
+		size = MAX(size, meta->events[i]->attr.sample_stack_user);
+	if (size >= LARGEST_COPY)
+		return g_strdup("they are deeper than the largest copy that the kernel makes; "
+				"-g has no such limit, but needs frame pointers");
+	return g_strdup_printf("they are deeper than the %u bytes that were copied; "
+			       "record with --call-graph dwarf,%u",
+			       size, size < LARGEST_COPY / 4 ? MAX(size * 4, 8192) : LARGEST_COPY);
+}
+
+static char *explain(const struct profile *profile, enum stack_end end)
+{
+	switch (end) {
+	case STACK_CUT_COPY:
+		return explain_copy(profile->meta);
+	case STACK_CUT_NO_RULE:
+		return g_strdup(
+			"they reach code with neither unwind tables nor a frame pointer; "
+			"build it with -fasynchronous-unwind-tables or -fno-omit-frame-pointer");
+	case STACK_CUT_NO_FILE:
+		return g_strdup(
+			"they reach a file that is missing or has changed; "
+			"where the recording has stack copies, --symfs names a folder with the right one");
+	default:
+		return g_strdup_printf(
+			"they have more than %d frames, which is the most that is followed",
+			MOST_UNWOUND - 1);
+	}
+}
+
+char *stack_health_describe(const struct profile *profile, enum stack_end end)
+{
+	if (end == STACK_WHOLE || !profile->stack_ends[end])
+		return NULL;
+
+	g_autofree char *reason = explain(profile, end);
+
+	return g_strdup_printf("%.2f%% of the stacks were cut short: %s",
+			       percent_of_end(profile, end), reason);
+}
+
+/* The C library's own functions of this kind have no names without its debug file. */
+static bool starts_threads(const struct routine *routine)
+{
+	static const char *const starts[] = { "_start",	      "__libc_start_",	"libc_start_",
+					      "start_thread", "clone",		"__clone",
+					      "_dl_start",    "runtime.goexit", "runtime.mstart" };
+
+	if (!routine->symbol)
+		return g_str_has_prefix(routine->dso->name, "libc.so") ||
+		       g_str_has_prefix(routine->dso->name, "ld-musl");
+	for (size_t i = 0; i < G_N_ELEMENTS(starts); i++) {
+		if (g_str_has_prefix(routine->symbol->name, starts[i]))
+			return true;
+	}
+	return strcmp(routine->symbol->name, "main") == 0;
+}
+
+/* The kernel does not say why it stopped, so a stack is whole if it gets to where threads start. */
+static double percent_broken(const struct profile *profile)
+{
+	const GPtrArray *routines = profile->resolver->routines;
+	g_autofree bool *is_start = g_new(bool, routines->len + 1);
+	uint64_t judged = 0, broken = 0;
+
+	for (guint id = 0; id < routines->len; id++)
+		is_start[id] = starts_threads(routines->pdata[id]);
+	for (guint i = 0; i < profile->entries->len; i++) {
+		const struct profile_entry *entry = profile_entry(profile, i);
+		const uint32_t *stack = profile_stack(profile, entry);
+		uint32_t frame = entry->depth - 1;
+
+		if (profile_routine(profile, stack[frame])->kernel)
+			continue;
+		while (frame && !is_start[stack[frame]])
+			frame--;
+		judged += entry->weight.samples;
+		broken += frame || entry->depth >= LONGEST_CHAIN ? 0 : entry->weight.samples;
+	}
+	return judged < FEWEST_TO_JUDGE ? 0 : weight_percent(broken, judged);
+}
+
+void stack_health_warn(const struct profile *profile, struct notices *notices)
+{
+	for (enum stack_end end = 0; end < STACK_END_COUNT; end++) {
+		g_autofree char *text = stack_health_describe(profile, end);
+
+		if (text && percent_of_end(profile, end) >= WORRYING_PERCENT)
+			notice(notices, "%s", text);
+	}
+	if (!profile->options.stacks || profile->options.max_stack || unwound_samples(profile) ||
+	    !(profile->meta->events[0]->attr.sample_type & PERF_SAMPLE_CALLCHAIN))
+		return;
+
+	double broken = percent_broken(profile);
+
+	if (broken > 50)
+		notice(notices,
+		       "%.0f%% of the stacks are broken, as -g follows frame pointers and this code has none; "
+		       "record with --call-graph dwarf, or use -fno-omit-frame-pointer (for Java, -XX:+PreserveFramePointer)",
+		       broken);
+}

@@ -1,0 +1,108 @@
+#include "unwind/sample.h"
+
+#include "machine/disk_names.h"
+#include "process/memory.h"
+
+struct moment {
+	const struct sample_unwinder *unwinder;
+	struct process *process;
+	uint64_t time;
+};
+
+void sample_unwinder_deinit(struct sample_unwinder *unwinder)
+{
+	g_clear_pointer(&unwinder->unwinder, unwinder_destroy);
+}
+
+static bool locate_in_file(const struct moment *moment, const struct mapping *mapping,
+			   uint64_t address, struct code_site *site)
+{
+	const struct live_access *live = &moment->unwinder->live;
+	struct elf_image *image = live->image ? live->image(live->context, moment->process, mapping)
+					      : dso_image(mapping->dso);
+	size_t count;
+
+	if (!image)
+		return false;
+
+	const struct elf_segment *segments = elf_image_segments(image, &count);
+
+	if (segments_address(segments, count, mapping_offset(mapping, address),
+			     &site->image_address))
+		site->image = image;
+	return site->image;
+}
+
+static bool locate(void *context, uint64_t address, struct code_site *site)
+{
+	const struct moment *moment = context;
+	struct disk_names *disk_names = moment->unwinder->machine->disk_names;
+	const struct mapping *mapping = address_space_find(&moment->process->space, address);
+
+	if (!mapping)
+		return false;
+	if (!mapping->anonymous && locate_in_file(moment, mapping, address, site))
+		return true;
+	if (mapping->anonymous && disk_names)
+		disk_names_find_map(disk_names, moment->process);
+	site->body = timeline_sighting(moment->process->timeline, address, moment->time);
+	site->generated = mapping->anonymous || site->body;
+	return true;
+}
+
+static uint8_t *recorded_bytes(void *context, const struct sighting *sighting)
+{
+	const struct moment *moment = context;
+	const struct code_body *body = timeline_find(moment->process->timeline, sighting->address,
+						     moment->time, true, NULL);
+
+	return body && body->address == sighting->address && body->size == sighting->size
+		       ? body_bytes(body)
+		       : NULL;
+}
+
+static uint8_t *live_bytes(void *context, const struct sighting *body)
+{
+	const struct moment *moment = context;
+	g_autofree uint8_t *bytes = g_malloc(body->size);
+
+	return !moment->process->ended &&
+			       process_read_some(moment->process->pid, body->address, bytes,
+						 body->size) == (ssize_t)body->size
+		       ? g_steal_pointer(&bytes)
+		       : NULL;
+}
+
+static bool knows_method(void *context, uint64_t address)
+{
+	const struct moment *moment = context;
+	const struct live_access *live = &moment->unwinder->live;
+
+	if (live->method)
+		live->method(live->context, moment->process, address);
+	return !address_space_find(&moment->process->space, address) &&
+	       timeline_sighting(moment->process->timeline, address, moment->time);
+}
+
+const struct unwound *sample_unwind(struct sample_unwinder *unwinder, struct process *process,
+				    const struct perf_sample *sample, size_t depth)
+{
+	unsigned machine = unwinder->machine->architecture;
+	struct moment moment = { unwinder, process, sample->time };
+	struct code_locator locator = { locate, unwinder->live.image ? live_bytes : recorded_bytes,
+					knows_method, &moment };
+	struct user_state state = {
+		.machine = sample->register_abi == PERF_SAMPLE_REGS_ABI_64 ? machine
+			   : machine == EM_X86_64 || machine == EM_386	   ? EM_386
+									   : EM_NONE,
+		.register_mask = sample->event->attr.sample_regs_user,
+		.registers = sample->registers,
+		.stack = sample->stack,
+		.stack_goes_on = sample->stack_is_full,
+	};
+
+	if (!unwinder->unwinder)
+		unwinder->unwinder = unwinder_create();
+	unwinder_run(unwinder->unwinder, &state, &locator, depth, &unwinder->result);
+	return &unwinder->result;
+}

@@ -1,0 +1,34 @@
+/* Unwinds a sample's copy of its stack through what a machine knows of the process. */
+#pragma once
+
+#include "machine/machine.h"
+#include "unwind/unwinder.h"
+
+/* What a recorder does otherwise than a reader, as its processes are alive. */
+struct live_access {
+	/* The file of a mapping, or NULL. */
+	struct elf_image *(*image)(void *context, const struct process *process,
+				   const struct mapping *mapping);
+	/* Is told of each method that an interpreter's frame runs. */
+	void (*method)(void *context, struct process *process, uint64_t address);
+	void *context;
+};
+
+/* A zeroed struct, with the machine set, is ready. */
+struct sample_unwinder {
+	struct machine *machine;
+	struct live_access live;
+	struct unwinder *unwinder;
+	struct unwound result;
+};
+
+void sample_unwinder_deinit(struct sample_unwinder *unwinder);
+
+static inline bool sample_has_stack_copy(const struct perf_sample *sample)
+{
+	return sample->register_abi && sample->event->attr.sample_type & PERF_SAMPLE_STACK_USER;
+}
+
+/* The result lasts until the next call. */
+const struct unwound *sample_unwind(struct sample_unwinder *unwinder, struct process *process,
+				    const struct perf_sample *sample, size_t depth);
