@@ -37,6 +37,7 @@ static char *add_block(struct arena *arena, size_t size)
 void *arena_alloc(struct arena *arena, size_t size)
 {
 	size = (MAX(size, 1) + 7) & ~(size_t)7;
+	arena->used += size;
 	if (size > arena->left) {
 		arena->block_size = CLAMP(arena->block_size * 2, FIRST_BLOCK, LARGEST_BLOCK);
 		if (size > arena->block_size / 2)

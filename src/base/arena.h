@@ -8,6 +8,7 @@ struct arena {
 	char *next;
 	size_t left;
 	size_t block_size;
+	size_t used; /* the sum of what was asked for */
 };
 
 void arena_deinit(struct arena *arena);

@@ -3,6 +3,15 @@
 #include "base/clock.h"
 #include "jit/image.h"
 
+#include <string.h>
+
+bool bodies_are_versions(const struct code_body *a, const struct code_body *b)
+{
+	return a->address == b->address && a->size == b->size && a->pid == b->pid &&
+	       a->seen == b->seen && strcmp(a->symbol, b->symbol) == 0 &&
+	       (a->origin != ORIGIN_ANONYMOUS || a->start_time == b->start_time);
+}
+
 const char *bytes_state_name(enum bytes_state state)
 {
 	static const char *const names[] = { "missing", "partial", "captured", "patched" };

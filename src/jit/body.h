@@ -25,6 +25,7 @@ struct code_body {
 	enum bytes_state bytes_state;
 	uint64_t start_time; /* 0: it was there before anyone looked */
 	uint64_t end_time;   /* or TIME_NEVER */
+	uint64_t seen;	     /* when its name was seen: the same for all its versions */
 	/* Until then, a sample may have been in the code that this body replaced. */
 	uint64_t uncertain_until;
 	const char *symbol; /* for ORIGIN_ANONYMOUS, its range: "0x7f001000-0x7f001080" */
@@ -38,6 +39,9 @@ struct code_body {
 	uint64_t bytes_time;
 	bool from_image;
 };
+
+/* Whether they are versions of one compilation. Without a name, each version stands alone. */
+bool bodies_are_versions(const struct code_body *a, const struct code_body *b);
 
 const char *bytes_state_name(enum bytes_state state);
 

@@ -84,7 +84,7 @@ bool code_image_add(struct code_image *image, const struct page_copy *copy)
 	while (next_run(&cur, &run))
 		;
 	if (cur.overrun || copy->time <= copy->previous || copy->time == TIME_NEVER ||
-	    (count && copy->previous < earlier[count - 1].time))
+	    (count && (copy->previous ? copy->previous : copy->time - 1) < earlier[count - 1].time))
 		return false;
 
 	struct intmap_slot *slot = intmap_claim(&image->pages, copy->address / CODE_PAGE_SIZE);
@@ -187,5 +187,27 @@ void code_image_changes(const struct code_image *image, uint64_t address, size_t
 			change.size += clip(&run, address % CODE_PAGE_SIZE, size) ? run.size : 0;
 		if (change.size)
 			g_array_append_val(changes, change);
+	}
+}
+
+void code_image_copy_since(struct code_image *image, const struct code_image *from, uint64_t time)
+{
+	static const uint8_t zeros[CODE_PAGE_SIZE];
+	g_autoptr(GByteArray) runs = g_byte_array_new();
+	uint8_t bytes[CODE_PAGE_SIZE];
+
+	for (struct intmap_slot *slot = NULL; (slot = intmap_next(&from->pages, slot));) {
+		uint64_t address = slot->key * CODE_PAGE_SIZE;
+		size_t count;
+		const struct page_copy *copies = copies_of(from, address, &count);
+		size_t later = first_from(copies, count, time + 1);
+
+		code_image_read(from, address, CODE_PAGE_SIZE, time, bytes);
+		page_runs_pack(g_byte_array_set_size(runs, 0), zeros, bytes);
+		if (runs->len)
+			code_image_add(image, &(struct page_copy){ address, copies[later - 1].time,
+								   0, runs->data, runs->len });
+		for (size_t i = later; i < count; i++)
+			code_image_add(image, &copies[i]);
 	}
 }

@@ -36,6 +36,9 @@ void code_image_deinit(struct code_image *image);
 /* A page's copies must come in time order. Fails for one that does not, or is malformed. */
 bool code_image_add(struct code_image *image, const struct page_copy *copy);
 
+/* Into an empty image: each page as it was at `time`, unless blank, and the looks after that. */
+void code_image_copy_since(struct code_image *image, const struct code_image *from, uint64_t time);
+
 /* The first look at a page in [from, to), or TIME_NEVER; the last one before `to`, or 0. */
 uint64_t code_image_first_look(const struct code_image *image, uint64_t page, uint64_t from,
 			       uint64_t to);

@@ -24,6 +24,7 @@ struct timeline {
 	struct timeline *parent;
 	uint64_t fork_time;
 	uint64_t generation; /* goes up with each addition */
+	size_t first_size;
 	struct arena arena;
 	GPtrArray *claims;
 	struct claim_index exact;
@@ -355,6 +356,7 @@ static void name_body(struct timeline *timeline, const struct claim *claim, stru
 
 	body->pid = timeline->pid;
 	body->origin = sighting->origin;
+	body->seen = sighting->seen;
 	body->symbol = sighting->symbol;
 	body->details = sighting->details ? sighting->details : &no_details;
 	if (sibling) {
@@ -413,8 +415,8 @@ static const struct lineage *lineage_of(struct timeline *timeline, const struct 
 static const struct claim *unnamed_claim(struct timeline *timeline, const struct search *search)
 {
 	uint64_t address = search->address, page = address - address % CODE_PAGE_SIZE;
-	const struct claim *known =
-		claim_index_find(&timeline->unnamed, address, TIME_NEVER).current;
+	struct claim_pair pair = claim_index_find(&timeline->unnamed, address, search->time);
+	const struct claim *known = pair.current ? pair.current : pair.next;
 	uint64_t start = page - CODE_PAGE_SIZE, end = page + 2 * (uint64_t)CODE_PAGE_SIZE;
 	char range[48];
 
@@ -468,6 +470,16 @@ const struct code_body *timeline_find(struct timeline *timeline, uint64_t addres
 	return body;
 }
 
+static bool repeats_runtime(const struct timeline *timeline, const struct claim *line)
+{
+	const struct sighting *sighting = &line->sighting;
+	const struct claim *exact = claim_index_find(&timeline->exact, sighting->address,
+						     sighting->seen ? sighting->seen : TIME_NEVER)
+					    .current;
+
+	return exact && !outdates(line, exact);
+}
+
 /* A map's line is not a body of its own where it repeats a line, or the runtime's own word. */
 static bool is_repetition(struct timeline *timeline, const struct claim *claim)
 {
@@ -477,14 +489,10 @@ static bool is_repetition(struct timeline *timeline, const struct claim *claim)
 	    intmap_get(&timeline->lineages, (uintptr_t)claim))
 		return false;
 
-	const struct claim *exact = claim_index_find(&timeline->exact, sighting->address,
-						     sighting->seen ? sighting->seen : TIME_NEVER)
-					    .current;
 	const struct claim *next = claim_index_successor(&timeline->mapped, claim);
 
-	return (exact && !outdates(claim, exact)) ||
-	       (next && next->sighting.seen == sighting->seen &&
-		same_code(&next->sighting, sighting));
+	return repeats_runtime(timeline, claim) || (next && next->sighting.seen == sighting->seen &&
+						    same_code(&next->sighting, sighting));
 }
 
 static void list_lineage(const struct lineage *lineage, GPtrArray *bodies)
@@ -524,4 +532,53 @@ GPtrArray *timeline_bodies(struct timeline *timeline)
 	}
 	list_claims(timeline, 0, bodies);
 	return bodies;
+}
+
+static size_t size_of(const struct timeline *timeline)
+{
+	return timeline->arena.used + timeline->image.arena.used;
+}
+
+bool timeline_has_grown(const struct timeline *timeline)
+{
+	enum {
+		SMALL = 256 << 10
+	};
+
+	return size_of(timeline) > 2 * timeline->first_size + SMALL;
+}
+
+static bool outlives(struct timeline *timeline, const struct claim *claim, uint64_t time)
+{
+	/* Such a line would come to light when the runtime's word is dropped. */
+	if (claim->sighting.origin == ORIGIN_PERF_MAP && repeats_runtime(timeline, claim))
+		return false;
+	return span_of(timeline, claim, false).end > time;
+}
+
+struct timeline *timeline_copy_since(struct timeline *timeline, uint64_t time,
+				     bool (*exists)(void *context, uint64_t start, uint64_t end),
+				     void *context)
+{
+	bool own_ids = timeline->next_id == &timeline->own_next_id;
+	struct timeline *copy = timeline_create(timeline->pid, own_ids ? NULL : timeline->next_id);
+
+	if (timeline->parent)
+		timeline_inherit(copy, timeline->parent, timeline->fork_time);
+	for (guint i = 0; i < timeline->claims->len; i++) {
+		const struct claim *claim = timeline->claims->pdata[i];
+
+		if (!exists(context, claim->sighting.address, claim_end(claim)) ||
+		    !outlives(timeline, claim, time))
+			continue;
+
+		struct claim *kept = add_claim(copy, &claim->sighting);
+
+		kept->vanished = claim->vanished;
+		if (claim->sighting.details)
+			keep_details(&copy->arena, kept, claim->sighting.details);
+	}
+	code_image_copy_since(&copy->image, &timeline->image, time);
+	copy->first_size = size_of(copy);
+	return copy;
 }

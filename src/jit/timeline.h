@@ -55,3 +55,14 @@ GPtrArray *timeline_bodies(struct timeline *timeline);
 
 /* The same for what has arrived since the last call with this `position`, which starts at 0. */
 GPtrArray *timeline_bodies_since(struct timeline *timeline, size_t *position);
+
+/* Whether it has doubled in size since timeline_copy_since() made it, and is no longer small. */
+bool timeline_has_grown(const struct timeline *timeline);
+
+/*
+ * A new timeline that answers for the times after `time` alone. It leaves out the code that was
+ * replaced or gone by then, and that for whose range `exists` is false.
+ */
+struct timeline *timeline_copy_since(struct timeline *timeline, uint64_t time,
+				     bool (*exists)(void *context, uint64_t start, uint64_t end),
+				     void *context);

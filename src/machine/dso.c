@@ -37,6 +37,7 @@ static void clear_dso(void *item)
 	g_clear_pointer(&dso->stored, symtab_destroy);
 	g_clear_pointer(&dso->stored_lines, stored_lines_destroy);
 	g_clear_pointer(&dso->image, elf_image_destroy);
+	g_free((char *)dso->path);
 }
 
 void dso_set_init(struct dso_set *set, const struct symbol_options *options,
@@ -48,12 +49,14 @@ void dso_set_init(struct dso_set *set, const struct symbol_options *options,
 		.build_ids = g_hash_table_new(g_str_hash, g_str_equal),
 		.options = *options,
 		.notices = notices,
+		.spare = g_ptr_array_new(),
 	};
 }
 
 void dso_set_deinit(struct dso_set *set)
 {
 	g_ptr_array_unref(set->all);
+	g_ptr_array_unref(set->spare);
 	g_hash_table_destroy(set->by_identity);
 	g_hash_table_destroy(set->build_ids);
 	arena_deinit(&set->arena);
@@ -67,6 +70,18 @@ static void take_listed_build_id(struct dso *dso)
 		dso->build_id = *listed;
 }
 
+static struct dso *blank_dso(struct dso_set *set)
+{
+	if (set->spare->len)
+		return g_ptr_array_steal_index_fast(set->spare, set->spare->len - 1);
+
+	struct dso *dso = arena_new(&set->arena, struct dso);
+
+	dso->id = set->all->len;
+	g_ptr_array_add(set->all, dso);
+	return dso;
+}
+
 struct dso *dso_set_get(struct dso_set *set, const char *path, const uint8_t *identity)
 {
 	struct dso key = { .path = path };
@@ -78,10 +93,10 @@ struct dso *dso_set_get(struct dso_set *set, const char *path, const uint8_t *id
 
 	if (dso)
 		return dso;
-	dso = arena_copy(&set->arena, &key, sizeof(key));
+	dso = blank_dso(set);
 	dso->set = set;
-	dso->id = set->all->len;
-	dso->path = arena_string(&set->arena, path);
+	dso->path = g_strdup(path);
+	memcpy(dso->identity, key.identity, FILE_IDENTITY_SIZE);
 
 	const char *slash = strrchr(dso->path, '/');
 
@@ -93,7 +108,6 @@ struct dso *dso_set_get(struct dso_set *set, const char *path, const uint8_t *id
 	else
 		dso->kind = path[0] == '/' && path[1] != '/' ? DSO_FILE : DSO_UNKNOWN;
 	take_listed_build_id(dso);
-	g_ptr_array_add(set->all, dso);
 	g_hash_table_add(set->by_identity, dso);
 	return dso;
 }
@@ -104,10 +118,9 @@ struct dso *dso_set_generated(struct dso_set *set, int32_t pid)
 	struct dso *dso = dso_set_get(set, path, NULL);
 
 	if (dso->kind != DSO_GENERATED) {
-		g_autofree char *name = g_strdup_printf("[JIT] tid %d", pid);
-
+		g_snprintf(dso->generated_name, sizeof(dso->generated_name), "[JIT] tid %d", pid);
 		dso->kind = DSO_GENERATED;
-		dso->name = arena_string(&set->arena, name);
+		dso->name = dso->generated_name;
 	}
 	return dso;
 }
@@ -127,6 +140,22 @@ static bool is_from_this_kernel(const struct perf_meta *meta)
 	return uname(&ours) == 0 &&
 	       g_strcmp0(perf_meta_text(meta, FEATURE_OS_RELEASE), ours.release) == 0 &&
 	       g_strcmp0(perf_meta_text(meta, FEATURE_ARCH), ours.machine) == 0;
+}
+
+void dso_set_forget_unused(struct dso_set *set)
+{
+	for (guint id = 0; id < set->all->len; id++) {
+		struct dso *dso = set->all->pdata[id];
+
+		if (dso->path && !dso->in_use && dso->kind != DSO_KERNEL &&
+		    dso->kind != DSO_MODULE) {
+			g_hash_table_remove(set->by_identity, dso);
+			clear_dso(dso);
+			*dso = (struct dso){ .id = id };
+			g_ptr_array_add(set->spare, dso);
+		}
+		dso->in_use = false;
+	}
 }
 
 void dso_set_read_build_ids(struct dso_set *set, const struct perf_meta *meta)
@@ -151,9 +180,8 @@ static bool is_recorded_file(const struct dso *dso, const struct elf_image *imag
 	return !dso->build_id.size || build_id_equal(&dso->build_id, elf_image_build_id(image));
 }
 
-static struct elf_image *open_file(const struct dso *dso, const char *path, bool *differs)
+static struct elf_image *open_file(const struct dso *dso, int fd, bool *differs)
 {
-	int fd = open_regular(path, NULL);
 	scoped(elf_image) image = fd < 0 ? NULL : elf_image_open(fd, dso->path, NULL);
 
 	if (!image)
@@ -173,7 +201,7 @@ static struct elf_image *open_cached_copy(const struct dso *dso)
 						id, id + 2, dso->kind == DSO_VDSO ? "vdso" : "elf");
 	bool differs;
 
-	return open_file(dso, path, &differs);
+	return open_file(dso, open_regular(path, NULL), &differs);
 }
 
 static struct elf_image *open_image(const struct dso *dso)
@@ -182,10 +210,12 @@ static struct elf_image *open_image(const struct dso *dso)
 	scoped(elf_image) image = NULL;
 	bool differs = false;
 
-	if (dso->kind == DSO_FILE) {
+	if (dso->kind == DSO_FILE && dso->set->open && !symfs) {
+		image = open_file(dso, dso->set->open(dso->set->context, dso), &differs);
+	} else if (dso->kind == DSO_FILE) {
 		g_autofree char *path = g_strconcat(symfs ? symfs : "", dso->path, NULL);
 
-		image = open_file(dso, path, &differs);
+		image = open_file(dso, open_regular(path, NULL), &differs);
 	} else if (dso->kind == DSO_VDSO && (dso->build_id.size || dso->set->from_this_kernel)) {
 		image = elf_image_of_vdso(NULL);
 		if (image && !is_recorded_file(dso, image))

@@ -32,6 +32,12 @@ enum dso_kind {
 	DSO_GENERATED,
 };
 
+enum dso_format {
+	DSO_UNEXAMINED,
+	DSO_NATIVE,
+	DSO_PRECOMPILED, /* no ELF file, but one whose code a runtime may name */
+};
+
 struct dso {
 	uint32_t id;
 	enum dso_kind kind;
@@ -51,6 +57,10 @@ struct dso {
 	struct dso_set *set;
 	struct elf_image *image;
 	bool image_was_tried;
+
+	enum dso_format format; /* the recorder's finding */
+	bool in_use;		/* see dso_set_forget_unused() */
+	char generated_name[24];
 };
 
 struct dso_set {
@@ -62,6 +72,10 @@ struct dso_set {
 	struct symbol_options options;
 	struct notices *notices;
 	uint64_t recorded; /* the wall clock when the recording was last written, or 0 */
+	GPtrArray *spare;  /* forgotten ones, whose ids are used again */
+	/* Opens the file of a running process, wherever that sees it. NULL for a recording. */
+	int (*open)(void *context, const struct dso *dso);
+	void *context;
 };
 
 void dso_set_init(struct dso_set *set, const struct symbol_options *options,
@@ -76,6 +90,9 @@ struct dso *dso_set_generated(struct dso_set *set, int32_t pid);
 
 /* The vdso of a 32-bit process. It has the name of the 64-bit one, but not its symbols. */
 struct dso *dso_set_narrow_vdso(struct dso_set *set);
+
+/* Frees all but the kernel's and those that are marked `in_use`, and clears the marks. */
+void dso_set_forget_unused(struct dso_set *set);
 
 /* Takes in the recording's table of build ids. */
 void dso_set_read_build_ids(struct dso_set *set, const struct perf_meta *meta);

@@ -138,7 +138,7 @@ static void join_process(struct thread *thread, struct process *process)
 	leave_process(thread);
 	thread->pid = process->pid;
 	thread->process = process;
-	thread->exited = false;
+	thread->exited = thread->long_exited = false;
 	process->live_threads++;
 }
 
@@ -363,13 +363,19 @@ uint64_t machine_lost(const struct machine *machine, const struct perf_meta *met
 static void forget_threads(struct machine *machine)
 {
 	g_autoptr(GPtrArray) gone = g_ptr_array_new_with_free_func(g_free);
+	GStringChunk *comms = g_string_chunk_new(1024);
 
 	for (struct intmap_slot *slot = NULL; (slot = intmap_next(&machine->threads, slot));) {
-		const struct thread *thread = slot->pointer;
+		struct thread *thread = slot->pointer;
 
-		if (thread->exited || thread->process->ended)
-			g_ptr_array_add(gone, slot->pointer);
+		if (thread->long_exited || thread->process->long_ended)
+			g_ptr_array_add(gone, thread);
+		else
+			thread->comm = g_string_chunk_insert_const(comms, thread->comm);
+		thread->long_exited = thread->exited;
 	}
+	g_string_chunk_free(machine->comms);
+	machine->comms = comms;
 	for (guint i = 0; i < gone->len; i++)
 		intmap_remove(&machine->threads, (uint32_t)((struct thread *)gone->pdata[i])->tid);
 	machine->last_thread = NULL;
@@ -381,12 +387,32 @@ void machine_forget_ended(struct machine *machine)
 	for (guint i = machine->processes->len; i-- > 0;) {
 		struct process *process = machine->processes->pdata[i];
 
-		if (!process->ended)
+		if (!process->long_ended) {
+			process->long_ended = process->ended;
 			continue;
+		}
 		if (machine_process(machine, process->pid) == process)
 			intmap_remove(&machine->current_processes, (uint32_t)process->pid);
 		g_hash_table_remove(machine->timelines,
 				    &(struct timeline_key){ process->since, process->pid });
 		g_ptr_array_remove_index_fast(machine->processes, i);
 	}
+}
+
+void machine_forget_dsos(struct machine *machine)
+{
+	for (guint i = 0; i < machine->processes->len; i++)
+		address_space_mark_dsos(&((struct process *)machine->processes->pdata[i])->space);
+	dso_set_forget_unused(&machine->dsos);
+}
+
+void machine_replace_timeline(struct machine *machine, struct process *process,
+			      struct timeline *timeline)
+{
+	struct timeline_key key = { process->since, process->pid };
+
+	g_hash_table_insert(machine->timelines, g_memdup2(&key, sizeof(key)), timeline);
+	timeline_unref(process->timeline);
+	process->timeline = timeline_ref(timeline);
+	change_view(machine, process);
 }

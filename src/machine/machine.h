@@ -12,9 +12,11 @@ struct process {
 	uint32_t view;
 	uint32_t live_threads;
 	bool ended;
+	bool long_ended; /* already at the last machine_forget_ended() */
 	bool has_generated_code;
 	bool disk_was_searched;
 	struct address_space space;
+	size_t mappings_kept; /* by the last dead_code_forget() */
 	struct timeline *timeline;
 };
 
@@ -25,6 +27,7 @@ struct thread {
 	const char *comm; /* interned: equal names are the same pointer */
 	bool named;
 	bool exited;
+	bool long_exited;
 	struct process *process;
 };
 
@@ -85,8 +88,18 @@ struct process *machine_process(const struct machine *machine, int32_t pid);
  */
 struct timeline *machine_timeline(struct machine *machine, int32_t pid, uint64_t since);
 
-/* Frees the processes that have ended and the threads that have exited, for a run without end. */
+/*
+ * For a run without end. Frees the processes and threads that were gone by the last call, so that
+ * their last samples still find them. The other threads' `comm` moves.
+ */
 void machine_forget_ended(struct machine *machine);
+
+/* Frees the dsos that no process maps, unless they are marked `in_use`. */
+void machine_forget_dsos(struct machine *machine);
+
+/* Takes over a timeline, in place of the one that the process has. */
+void machine_replace_timeline(struct machine *machine, struct process *process,
+			      struct timeline *timeline);
 
 /* How many samples the kernel could not deliver. */
 uint64_t machine_lost(const struct machine *machine, const struct perf_meta *meta);

@@ -55,6 +55,7 @@ struct routine *resolver_add(struct resolver *resolver, const struct routine *mo
 	routine->id = resolver->routines->len;
 	routine->host = model->host ?: routine;
 	routine->counted = routine;
+	routine->names = &resolver->arena;
 	g_ptr_array_add(resolver->routines, routine);
 	return routine;
 }
@@ -236,8 +237,8 @@ const char *routine_symbol(struct routine *routine)
 		name = g_strdup_printf("0x%016" PRIx64, routine->place);
 	else if (!set->options.no_demangle && !routine->kernel)
 		name = demangle(routine->symbol->name);
-	routine->name =
-		name || !routine->symbol ? arena_string(&set->arena, name) : routine->symbol->name;
+	routine->name = name || !routine->symbol ? arena_string(routine->names, name)
+						 : routine->symbol->name;
 	return routine->name;
 }
 

@@ -25,6 +25,7 @@ struct routine {
 	/* Its start as perf shows addresses: the offset in a file, or else the address itself. */
 	uint64_t place;
 	const char *name;    /* see routine_symbol() */
+	struct arena *names; /* its resolver's, for `name` */
 	const char *inlined; /* the name of an inlined function, or NULL */
 	const char *file;    /* with DETAIL_LINES; or NULL */
 	uint32_t line;	     /* likewise; or 0 */

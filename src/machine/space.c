@@ -98,3 +98,47 @@ bool address_space_add(struct address_space *space, const struct mapping *mappin
 	replace(space, first, last, parts, count);
 	return true;
 }
+
+static bool mean_the_same(const struct mapping *a, const struct mapping *b)
+{
+	return a->dso == b->dso &&
+	       (a->dso->kind == DSO_GENERATED || a->start - a->offset == b->start - b->offset);
+}
+
+bool address_space_extends(const struct address_space *space, const struct address_space *earlier)
+{
+	for (size_t i = 0; i < earlier->count; i++) {
+		const struct mapping *old = earlier->mappings[i];
+		uint64_t reached = old->start;
+
+		for (size_t at = first_ending_after(space, reached); reached < old->end; at++) {
+			if (at == space->count || space->mappings[at]->start > reached ||
+			    !mean_the_same(space->mappings[at], old))
+				return false;
+			reached = space->mappings[at]->end;
+		}
+	}
+	return true;
+}
+
+void address_space_prune(struct address_space *space,
+			 bool (*exists)(void *context, uint64_t start, uint64_t end), void *context)
+{
+	size_t kept = 0;
+
+	for (size_t i = 0; i < space->count; i++) {
+		struct mapping *mapping = space->mappings[i];
+
+		if (!mapping->anonymous || exists(context, mapping->start, mapping->end))
+			space->mappings[kept++] = mapping;
+		else
+			g_rc_box_release(mapping);
+	}
+	space->count = kept;
+}
+
+void address_space_mark_dsos(const struct address_space *space)
+{
+	for (size_t i = 0; i < space->count; i++)
+		space->mappings[i]->dso->in_use = true;
+}

@@ -27,6 +27,17 @@ void address_space_copy(struct address_space *space, const struct address_space 
 /* Returns false where the space already said the same of those addresses. */
 bool address_space_add(struct address_space *space, const struct mapping *mapping);
 
+/* Whether every address that `earlier` maps still means the same. */
+bool address_space_extends(const struct address_space *space, const struct address_space *earlier);
+
+/* Drops the mappings of generated code for which `exists` is false. */
+void address_space_prune(struct address_space *space,
+			 bool (*exists)(void *context, uint64_t start, uint64_t end),
+			 void *context);
+
+/* Sets `in_use` in each mapped dso. */
+void address_space_mark_dsos(const struct address_space *space);
+
 /* The result lasts until the space changes. */
 const struct mapping *address_space_find(const struct address_space *space, uint64_t address);
 

@@ -67,8 +67,10 @@ static void gather_chains(struct call_trees *trees)
 
 		if (!table_takes_entry(table, entry))
 			continue;
-		add_chain(trees, last_entries, index, profile_sampled(table->profile, entry),
-			  down ? entry->depth - 1 : 0);
+		if (!trees->options.callees_only)
+			add_chain(trees, last_entries, index,
+				  profile_sampled(table->profile, entry),
+				  down ? entry->depth - 1 : 0);
 		for (uint32_t i = 0; table->options.children && i < entry->depth; i++) {
 			uint32_t frame = down ? entry->depth - 1 - i : i;
 

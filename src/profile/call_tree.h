@@ -9,6 +9,8 @@ struct call_tree_options {
 	 * children from the row's function. Otherwise from the row's function up to its callers.
 	 */
 	bool callers_first;
+	bool callees_only; /* with `callers_first` and children: its own samples start at its
+			      function too */
 	/* Branches below this percentage are left out, and never built. */
 	double threshold;
 	bool relative; /* it is of the parent node, not of all samples */

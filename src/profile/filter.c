@@ -14,6 +14,7 @@ struct filter {
 	GHashTable *symbols;
 	GArray *pids;
 	GArray *tids;
+	struct filter_focus focus;
 	GArray *verdicts; /* a byte for each routine */
 };
 
@@ -72,6 +73,12 @@ void filter_destroy(struct filter *filter)
 	g_free(filter);
 }
 
+void filter_set_focus(struct filter *filter, const struct filter_focus *focus)
+{
+	filter->focus = *focus;
+	g_array_set_size(filter->verdicts, 0);
+}
+
 static bool allows_id(const GArray *ids, int32_t id)
 {
 	for (guint i = 0; ids && i < ids->len; i++) {
@@ -84,11 +91,22 @@ static bool allows_id(const GArray *ids, int32_t id)
 bool filter_takes_thread(const struct filter *filter, int32_t pid, int32_t tid, const char *comm)
 {
 	return !filter || (allows_id(filter->pids, pid) && allows_id(filter->tids, tid) &&
+			   (!filter->focus.one_thread || filter->focus.tid == tid) &&
 			   (!filter->comms || g_hash_table_contains(filter->comms, comm)));
+}
+
+static bool is_in_focus(const struct filter_focus *focus, struct routine *routine)
+{
+	return (!focus->kernel || routine->kernel) &&
+	       (!focus->dso || strcmp(focus->dso, routine->dso->name) == 0) &&
+	       (!focus->search || strcasestr(routine_symbol(routine), focus->search) ||
+		strcasestr(routine_function(routine), focus->search));
 }
 
 static bool decide(const struct filter *filter, struct routine *routine)
 {
+	if (!is_in_focus(&filter->focus, routine))
+		return false;
 	if (filter->dsos && !g_hash_table_contains(filter->dsos, routine->dso->name) &&
 	    !g_hash_table_contains(filter->dsos, routine->dso->path))
 		return false;
@@ -99,7 +117,7 @@ static bool decide(const struct filter *filter, struct routine *routine)
 
 bool filter_takes_routine(struct filter *filter, struct routine *routine)
 {
-	if (!filter || (!filter->dsos && !filter->symbols))
+	if (!filter)
 		return true;
 	if (routine->id >= filter->verdicts->len)
 		g_array_set_size(filter->verdicts, routine->id + 1);

@@ -19,6 +19,18 @@ struct filter *filter_create(const struct filter_options *options, GError **erro
 void filter_destroy(struct filter *filter);
 DEFINE_SCOPED(filter, filter_destroy)
 
+/* What a user has zoomed to, within the options. A zeroed struct is everything. */
+struct filter_focus {
+	bool one_thread;
+	int32_t tid;
+	bool kernel;
+	const char *dso;    /* its name, or NULL */
+	const char *search; /* a part of the symbol or function, in any case; or NULL */
+};
+
+/* The texts are not copied. It also readies the filter for another resolver. */
+void filter_set_focus(struct filter *filter, const struct filter_focus *focus);
+
 /* A NULL filter takes everything. */
 bool filter_takes_thread(const struct filter *filter, int32_t pid, int32_t tid, const char *comm);
 

@@ -145,8 +145,8 @@ static void add_hit(struct profile *profile, const struct hit *hit)
 	}
 }
 
-uint32_t profile_add(struct profile *profile, const struct perf_sample *sample,
-		     const struct thread *thread)
+uint32_t profile_add_weight(struct profile *profile, const struct perf_sample *sample,
+			    const struct thread *thread, struct weight weight)
 {
 	struct profile_context who = {
 		.event = sample->event->index,
@@ -155,7 +155,6 @@ uint32_t profile_add(struct profile *profile, const struct perf_sample *sample,
 		.cpu = profile->options.cpus ? sample->cpu : -1,
 		.comm = thread->comm,
 	};
-	struct weight weight = { 1, sample->period };
 	struct frame leaf = sample_inner_leaf(profile->resolver, sample, thread);
 	uint32_t context = find_context(profile, &who), index;
 

@@ -84,9 +84,15 @@ struct profile *profile_create(struct resolver *resolver, const struct perf_meta
 void profile_destroy(struct profile *profile);
 DEFINE_SCOPED(profile, profile_destroy)
 
-/* Gives the index of the entry that the sample was added to. */
-uint32_t profile_add(struct profile *profile, const struct perf_sample *sample,
-		     const struct thread *thread);
+/* For a sample that stands for several. Gives the index of the entry that it was added to. */
+uint32_t profile_add_weight(struct profile *profile, const struct perf_sample *sample,
+			    const struct thread *thread, struct weight weight);
+
+static inline uint32_t profile_add(struct profile *profile, const struct perf_sample *sample,
+				   const struct thread *thread)
+{
+	return profile_add_weight(profile, sample, thread, (struct weight){ 1, sample->period });
+}
 
 /* Adds up the rest of a recording. */
 struct profile *profile_of_replay(struct replay *replay, const struct profile_options *options,

@@ -240,11 +240,6 @@ void archiver_destroy(struct archiver *archiver)
 	g_free(archiver);
 }
 
-bool archiver_knows(const struct archiver *archiver, const struct dso *dso)
-{
-	return intmap_get(&archiver->objects, dso->id);
-}
-
 void archiver_add(struct archiver *archiver, const struct dso *dso, int fd)
 {
 	struct object *object = g_new0(struct object, 1);

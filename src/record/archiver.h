@@ -13,8 +13,6 @@ struct archiver;
 struct archiver *archiver_create(const struct record_sink *sink, struct notices *notices);
 void archiver_destroy(struct archiver *archiver);
 
-bool archiver_knows(const struct archiver *archiver, const struct dso *dso);
-
 /* Makes a dso known. It takes over `fd`, which is -1 for the kernel, the vdso or a lost file. */
 void archiver_add(struct archiver *archiver, const struct dso *dso, int fd);
 

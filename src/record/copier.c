@@ -20,6 +20,7 @@ struct copier {
 	const struct process *process;
 	struct notices *notices;
 	struct intmap pages;
+	size_t pages_kept;
 	struct intmap known_bodies; /* by sighting */
 	GByteArray *runs;
 	bool refused;
@@ -73,8 +74,9 @@ static void add_entry(struct copier *copier, const struct copier_round *round, u
 		return;
 	memcpy(page->bytes, bytes, CODE_PAGE_SIZE);
 	page->last_change = round->time;
-	disasm_guess_targets(disasm_native_machine(), bytes, CODE_PAGE_SIZE, address, round->calls,
-			     round->context);
+	if (round->calls)
+		disasm_guess_targets(disasm_native_machine(), bytes, CODE_PAGE_SIZE, address,
+				     round->calls, round->context);
 }
 
 /*
@@ -131,4 +133,32 @@ void copier_look(struct copier *copier, const struct copier_round *round, uint64
 		if (address_space_find(&copier->process->space, at))
 			look_at_page(copier, round, at, first);
 	}
+}
+
+bool copier_has_grown(const struct copier *copier)
+{
+	enum {
+		FEW_PAGES = 64
+	};
+
+	return copier->pages.count > 2 * copier->pages_kept + FEW_PAGES;
+}
+
+void copier_forget(struct copier *copier, const struct copier_round *round)
+{
+	static const uint8_t zeros[CODE_PAGE_SIZE];
+	struct intmap kept = { 0 };
+
+	for (struct intmap_slot *slot = NULL; (slot = intmap_next(&copier->pages, slot));) {
+		if (address_space_find(&copier->process->space, slot->key)) {
+			intmap_claim(&kept, slot->key)->pointer = slot->pointer;
+			continue;
+		}
+		add_entry(copier, round, slot->key, slot->pointer, zeros);
+		g_free(slot->pointer);
+	}
+	intmap_deinit(&copier->pages);
+	intmap_deinit(&copier->known_bodies);
+	copier->pages = kept;
+	copier->pages_kept = kept.count;
 }

@@ -20,3 +20,12 @@ struct copier_round {
 
 /* Looks at the code around a sampled address. The process's timeline tells how far that reaches. */
 void copier_look(struct copier *copier, const struct copier_round *round, uint64_t address);
+
+/* Whether it holds many more pages than it did after the last copier_forget(). */
+bool copier_has_grown(const struct copier *copier);
+
+/*
+ * Follows dead_code_forget(). It drops the pages that are no longer mapped, and reports them as
+ * zeros, so that a later copy means the same whether the reader has dropped them too or not.
+ */
+void copier_forget(struct copier *copier, const struct copier_round *round);

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "jit/jitdump.h"
 #include "jit/watch.h"
+#include "machine/dead_code.h"
 #include "machine/notes.h"
 #include "record/copier.h"
 
@@ -147,6 +148,17 @@ static void see_fork(struct follower *follower, const struct perf_record *record
 		intmap_remove(&follower->launched, (uint32_t)task.pid);
 }
 
+static void see_exit(struct follower *follower, const struct perf_record *record)
+{
+	struct task_record task;
+	const struct process *process = task_record_parse(record, &task)
+						? machine_process(follower->setup.machine, task.pid)
+						: NULL;
+
+	if (process && process->ended)
+		intmap_remove(&follower->launched, (uint32_t)task.pid);
+}
+
 /* A forked child is left alone until it shows generated code: most of them only exec. */
 static void see_mapping(struct follower *follower, const struct perf_record *record)
 {
@@ -171,6 +183,8 @@ void follower_see(struct follower *follower, const struct perf_record *record)
 
 	if (record->type == PERF_RECORD_FORK)
 		see_fork(follower, record);
+	else if (record->type == PERF_RECORD_EXIT)
+		see_exit(follower, record);
 	else if (record->type == PERF_RECORD_MMAP2)
 		see_mapping(follower, record);
 	else if (record->type == PERF_RECORD_COMM && comm_record_parse(record, &comm) && comm.exec)
@@ -326,5 +340,22 @@ void follower_step(struct follower *follower, bool last)
 		g_array_set_size(followed->leaves, 0);
 		if (done)
 			g_ptr_array_remove_index_fast(follower->all, i);
+	}
+}
+
+void follower_forget_dead_code(struct follower *follower)
+{
+	uint64_t now = sample_time(follower, clock_now());
+
+	for (guint i = 0; i < follower->all->len; i++) {
+		struct followed *followed = follower->all->pdata[i];
+
+		if (!dead_code_is_likely(followed->process) && !copier_has_grown(followed->copier))
+			continue;
+		dead_code_forget(follower->setup.machine, followed->process, now);
+		begin_note(followed);
+		copier_forget(followed->copier,
+			      &(struct copier_round){ .time = now, .entries = follower->note });
+		send_note(followed, NOTE_CODE, 0);
 	}
 }

@@ -43,3 +43,6 @@ const struct process_view *follower_view(const struct follower *follower,
 
 /* Reads new names, then copies. It lets go of processes that have ended; with `last`, of all. */
 void follower_step(struct follower *follower, bool last);
+
+/* Frees what it holds of code that has been replaced or unmapped, where that is worth the time. */
+void follower_forget_dead_code(struct follower *follower);

@@ -13,7 +13,7 @@
 /* A perf map has no times, so this is how exactly its lines are dated. */
 #define STEP_TIME (10 * MILLISECOND)
 #define ARCHIVE_INTERVAL (100 * MILLISECOND)
-#define TIDY_INTERVAL (5 * SECOND)
+#define TIDY_INTERVAL (2 * SECOND)
 
 struct recorder {
 	const struct recorder_options *options;
@@ -221,7 +221,8 @@ bool recorder_start(struct recorder *recorder, const struct record_sink *sink, G
 
 	recorder->sink = *sink;
 	recorder->follower = follower_create(&setup);
-	recorder->archiver = archiver_create(&recorder->sink, recorder->notices);
+	if (!recorder->options->live)
+		recorder->archiver = archiver_create(&recorder->sink, recorder->notices);
 	recorder->scout = scout_create(recorder->machine, recorder->follower, recorder->archiver);
 	recorder->bpf = bpf_watch_create(recorder->machine, &recorder->sink, setup.clock);
 	/* Tracking comes first, so that nothing falls between the description and the events. */
@@ -245,6 +246,15 @@ static void collect(struct recorder *recorder, bool last)
 	scout_next_step(recorder->scout);
 }
 
+static void tidy(struct recorder *recorder)
+{
+	machine_forget_ended(recorder->machine);
+	if (recorder->options->live) {
+		machine_forget_dsos(recorder->machine);
+		follower_forget_dead_code(recorder->follower);
+	}
+}
+
 bool recorder_step(struct recorder *recorder, int wake_fd)
 {
 	const int fds[] = { lifetime_fd(recorder->lifetime), wake_fd };
@@ -260,12 +270,12 @@ bool recorder_step(struct recorder *recorder, int wake_fd)
 	if (lifetime_is_over(recorder->lifetime))
 		return false;
 	collect(recorder, false);
-	if (now >= recorder->next_archive) {
+	if (recorder->archiver && now >= recorder->next_archive) {
 		archiver_exchange(recorder->archiver);
 		recorder->next_archive = now + ARCHIVE_INTERVAL;
 	}
 	if (now >= recorder->next_tidy) {
-		machine_forget_ended(recorder->machine);
+		tidy(recorder);
 		recorder->next_tidy = now + TIDY_INTERVAL;
 	}
 	return true;
@@ -280,7 +290,8 @@ struct recorder_totals recorder_finish(struct recorder *recorder)
 			    clock_read(recorder->options->sampling.clock));
 	collect(recorder, true);
 	host_pack_kernel_build_id(build_ids);
-	archiver_finish(recorder->archiver, build_ids);
+	if (recorder->archiver)
+		archiver_finish(recorder->archiver, build_ids);
 	perf_meta_take_feature(&recorder->meta, FEATURE_BUILD_ID, build_ids);
 	perf_meta_set_feature(&recorder->meta, FEATURE_SAMPLE_TIME, recorder->sample_times,
 			      sizeof(recorder->sample_times));

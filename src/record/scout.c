@@ -21,7 +21,6 @@ struct scout {
 	struct follower *follower;
 	struct archiver *archiver;
 	struct dso *kernel;
-	struct intmap not_elf; /* by dso id: files of precompiled code, which a runtime may name */
 	uint32_t step;
 	struct seen seen[1 << SEEN_BITS];
 };
@@ -35,13 +34,13 @@ struct scout *scout_create(struct machine *machine, struct follower *follower,
 	scout->follower = follower;
 	scout->archiver = archiver;
 	scout->kernel = dso_set_get(&machine->dsos, KERNEL_DSO_PATH, NULL);
-	archiver_add(archiver, scout->kernel, -1);
+	if (archiver)
+		archiver_add(archiver, scout->kernel, -1);
 	return scout;
 }
 
 void scout_destroy(struct scout *scout)
 {
-	intmap_deinit(&scout->not_elf);
 	g_free(scout);
 }
 
@@ -61,17 +60,21 @@ static int open_mapped_file(const struct scout *scout, const struct process *pro
 	return process_view_open_binary(view ? view : own, dso->path, NULL);
 }
 
-static void introduce(struct scout *scout, const struct process *process, const struct dso *dso)
+static void introduce(struct scout *scout, const struct process *process, struct dso *dso)
 {
 	int fd = dso->kind == DSO_FILE ? open_mapped_file(scout, process, dso) : -1;
 	char magic[SELFMAG];
 
+	dso->format = DSO_NATIVE;
 	if (fd >= 0 && read_at(fd, magic, SELFMAG, 0) == SELFMAG &&
 	    memcmp(magic, ELFMAG, SELFMAG) != 0) {
-		intmap_claim(&scout->not_elf, dso->id)->value = true;
+		dso->format = DSO_PRECOMPILED;
 		fd_close(&fd);
 	}
-	archiver_add(scout->archiver, dso, fd);
+	if (scout->archiver)
+		archiver_add(scout->archiver, dso, fd);
+	else
+		fd_close(&fd);
 }
 
 /* Returns false for generated code, which is not the archiver's. */
@@ -85,11 +88,13 @@ static bool archive(struct scout *scout, const struct process *process, uint64_t
 	/* A 32-bit process has a vdso of its own, which is not the one that we can read. */
 	if (mapping->dso->kind == DSO_VDSO && sizeof(long) > 4 && mapping->end <= UINT32_MAX)
 		return true;
-	if (!archiver_knows(scout->archiver, mapping->dso))
+	if (mapping->dso->format == DSO_UNEXAMINED)
 		introduce(scout, process, mapping->dso);
-	if (intmap_get(&scout->not_elf, mapping->dso->id))
+	if (mapping->dso->format == DSO_PRECOMPILED)
 		return false;
-	archiver_want(scout->archiver, mapping->dso, mapping_offset(mapping, address), with_code);
+	if (scout->archiver)
+		archiver_want(scout->archiver, mapping->dso, mapping_offset(mapping, address),
+			      with_code);
 	return true;
 }
 
@@ -116,7 +121,8 @@ static void scout_address(struct scout *scout, const struct thread *thread, bool
 	if (!seen)
 		return;
 	if (in_kernel) {
-		archiver_want(scout->archiver, scout->kernel, address, is_leaf);
+		if (scout->archiver)
+			archiver_want(scout->archiver, scout->kernel, address, is_leaf);
 		return;
 	}
 	if (!process->since && !process->ended)

@@ -9,6 +9,7 @@
 
 struct scout;
 
+/* `archiver` may be NULL. */
 struct scout *scout_create(struct machine *machine, struct follower *follower,
 			   struct archiver *archiver);
 void scout_destroy(struct scout *scout);
