@@ -20,3 +20,9 @@ void notice(struct notices *notices, const char *format, ...) G_GNUC_PRINTF(2, 3
 /* Says the text unless anything was said on this topic before. */
 void notice_once(struct notices *notices, const char *topic, const char *format, ...)
 	G_GNUC_PRINTF(3, 4);
+
+/* While a full-screen view has the terminal, the handler is not called. It catches up after. */
+void notices_hold(struct notices *notices, bool hold);
+
+/* What has been said, in order, for as long as the collection lives. NULL after the last. */
+const char *notices_text(struct notices *notices, unsigned index);

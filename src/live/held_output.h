@@ -1,0 +1,22 @@
+/* Keeps a workload off the terminal while a full-screen view has it, and shows its output after. */
+#pragma once
+
+#include "base/error.h"
+#include "base/scoped.h"
+
+struct held_output;
+
+/*
+ * Until held_output_forked(), our own standard streams that are terminals are the workload's: it
+ * reads nothing from one, and what it writes is held.
+ */
+struct held_output *held_output_create(GError **error);
+
+/* Prints what was held. */
+void held_output_destroy(struct held_output *held);
+DEFINE_SCOPED(held_output, held_output_destroy)
+
+void held_output_forked(struct held_output *held);
+
+/* Drops all but the last megabyte. */
+void held_output_trim(struct held_output *held);
