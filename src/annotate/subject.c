@@ -82,11 +82,6 @@ uint64_t routine_address(const struct routine *routine)
 	return routine->body ? routine->body->address : routine->symbol->start;
 }
 
-uint32_t routine_size(const struct routine *routine)
-{
-	return routine->body ? routine->body->size : routine->symbol->size;
-}
-
 static enum name_fit fit_of(struct routine *routine, const char *name)
 {
 	char *end;

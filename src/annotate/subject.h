@@ -28,7 +28,6 @@ void subjects_select(struct subjects *subjects, const char *name);
 
 /* The address that its listing starts at: for a native function, the one in its file. */
 uint64_t routine_address(const struct routine *routine);
-uint32_t routine_size(const struct routine *routine);
 
 /*
  * `machine` is the recording's. Fails with ERROR_MISSING, and the reason, where the bytes are not

@@ -6,6 +6,8 @@
 
 #include "base/scoped.h"
 
+#include <stdbool.h>
+
 struct notices;
 
 typedef void notice_handler(void *context, const char *text);

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/files.h"
 #include "disasm/disasm.h"
+#include "profile/sort_keys.h"
 
 #define AT(field) offsetof(struct reading_settings, field)
 
@@ -13,6 +14,8 @@ const struct option_spec input_options[] = {
 	  "only samples within START,END in seconds, or a part such as 10%-20%", AT(replay.time) },
 	{ OPTION_CALL, 'C', "cpu", "CPUS", "only samples on these CPUs, such as 0,2-3",
 	  AT(replay.cpus), parse_cpu_list },
+	{ OPTION_PATH, 0, "perf-map", "FILE", "a perf map or jitdump that is in no usual place",
+	  AT(replay.symbols.perf_map) },
 	{ OPTION_FLAG, 'f', "force", NULL, "read a file of another user, as is done anyway",
 	  AT(force) },
 	{ OPTION_END },
@@ -40,8 +43,6 @@ const struct option_spec symbol_options[] = {
 	  offsetof(struct symbol_options, vmlinux) },
 	{ OPTION_FLAG, 0, "ignore-vmlinux", NULL, "use no such file, and look for none",
 	  offsetof(struct symbol_options, ignore_vmlinux) },
-	{ OPTION_PATH, 0, "perf-map", "FILE", "a perf map or jitdump that is in no usual place",
-	  offsetof(struct symbol_options, perf_map) },
 	{ OPTION_FLAG, 0, "no-demangle", NULL, "show C++ and Rust names as the linker has them",
 	  offsetof(struct symbol_options, no_demangle) },
 	{ OPTION_FLAG, 0, "no-inline", NULL,
@@ -81,6 +82,11 @@ struct replay *reading_open(struct reading_settings *settings, const struct invo
 	settings->replay.context = settings;
 	settings->replay.progress = isatty(STDERR_FILENO) ? show_progress : NULL;
 	return replay_open(&settings->replay, call->notices, error);
+}
+
+bool parse_sort(void *field, const char *value, GError **error)
+{
+	return sort_keys_parse(field, value, error);
 }
 
 bool parse_syntax(void *field, const char *value, GError **error)

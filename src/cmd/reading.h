@@ -33,5 +33,8 @@ void reading_settings_release(struct reading_settings *settings);
 struct replay *reading_open(struct reading_settings *settings, const struct invocation *call,
 			    GError **error);
 
+/* An OPTION_CALL parser for --sort, into a struct sort_keys. */
+bool parse_sort(void *field, const char *value, GError **error);
+
 /* An OPTION_CALL parser for -M, into an enum disasm_syntax. */
 bool parse_syntax(void *field, const char *value, GError **error);

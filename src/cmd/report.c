@@ -17,11 +17,6 @@ struct settings {
 	bool json;
 };
 
-static bool parse_sort(void *field, const char *value, GError **error)
-{
-	return sort_keys_parse(field, value, error);
-}
-
 static bool parse_graph(void *field, const char *value, GError **error)
 {
 	return !value || graph_style_parse(field, value, error);
@@ -54,7 +49,7 @@ static bool parse_percentage(void *field, const char *value, GError **error)
 
 static const struct option_spec options[] = {
 	{ OPTION_CALL, 's', "sort", "KEYS",
-	  "group by comm, pid, tid, tgid, cpu, dso, symbol, function, tier, srcline or srcfile (comm,dso,symbol)",
+	  "group by comm, pid, tid, tgid, cpu, dso, symbol, function, tier, symbol_size, srcline or srcfile (comm,dso,symbol)",
 	  AT(table.keys), parse_sort },
 	{ OPTION_FLAG, 0, "children", NULL,
 	  "count samples for their callers too; the default with call chains, unless --no-children",

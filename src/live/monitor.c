@@ -68,6 +68,7 @@ struct monitor *monitor_create(struct recorder *recorder, const struct monitor_o
 	monitor->snapshots = g_ptr_array_new_with_free_func(free_snapshot);
 	machine->dsos.open = open_mapped_file;
 	machine->dsos.context = machine;
+	machine->dsos.from_this_kernel = true;
 	build_id_of_kernel(&dso_set_get(&machine->dsos, KERNEL_DSO_PATH, NULL)->build_id);
 	if (!kernel_symbols_open_files(machine->kernel_symbols, error))
 		return NULL;

@@ -123,7 +123,7 @@ static void pack_sample(struct saver *saver, const struct tally *tally, uint64_t
 	pack_u32(to, (uint32_t)tally->tid);
 	pack_u64(to, tally->time);
 	pack_u32(to, (uint32_t)tally->cpu);
-	pack_u32(to, 0);
+	pack_u32(to, tally->unwound);
 	pack_u64(to, period);
 	if (saver->meta.events[0]->attr.sample_type & PERF_SAMPLE_CALLCHAIN) {
 		pack_u64(to, tally->chain_length);

@@ -62,6 +62,7 @@ static uint32_t count_in_profile(struct snapshot *snapshot, const struct tally *
 		.tid = tally->tid,
 		.cpu = tally->cpu,
 		.mode = tally->mode,
+		.unwound = tally->unwound,
 		.chain = tally->chain,
 		.chain_length = tally->chain_length,
 	};
@@ -215,6 +216,7 @@ void snapshot_add(struct snapshot *snapshot, const struct perf_sample *sample)
 		.chain_length = (uint32_t)sample->chain_length,
 		.event = (uint16_t)sample->event->index,
 		.mode = sample->mode,
+		.unwound = sample->unwound,
 	};
 
 	add_tally(snapshot, tally);

@@ -19,6 +19,7 @@ struct tally {
 	uint32_t chain_length;
 	uint16_t event;
 	uint8_t mode;
+	uint8_t unwound;
 };
 
 /* One address of a sample. */

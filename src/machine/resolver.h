@@ -131,6 +131,12 @@ static inline bool routine_is_named(const struct routine *routine)
 	return routine->symbol || routine->body;
 }
 
+/* 0 for one that has no name. */
+static inline uint32_t routine_size(const struct routine *routine)
+{
+	return routine->body ? routine->body->size : routine->symbol ? routine->symbol->size : 0;
+}
+
 /* The name to show, demangled on first use. For one that has none, its place in hexadecimal. */
 const char *routine_symbol(struct routine *routine);
 

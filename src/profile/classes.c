@@ -10,6 +10,7 @@ struct class_key {
 	uint32_t line;
 	bool inlined;
 	unsigned tier;
+	uint32_t size;
 	uint32_t number;
 };
 
@@ -23,8 +24,8 @@ static guint hash_key(const void *item)
 {
 	const struct class_key *key = item;
 
-	return (guint)hash_u64(key->place + pair_key(key->line, key->tier)) ^ hash_text(key->dso) ^
-	       hash_text(key->file) ^
+	return (guint)hash_u64(key->place + key->size + pair_key(key->line, key->tier)) ^
+	       hash_text(key->dso) ^ hash_text(key->file) ^
 	       (key->place ? 0 : hash_text(key->symbol) * 31 + hash_text(key->function));
 }
 
@@ -32,8 +33,8 @@ static gboolean same_key(const void *left, const void *right)
 {
 	const struct class_key *a = left, *b = right;
 
-	return a->place == b->place && a->tier == b->tier && a->line == b->line &&
-	       a->inlined == b->inlined && g_strcmp0(a->file, b->file) == 0 &&
+	return a->place == b->place && a->tier == b->tier && a->size == b->size &&
+	       a->line == b->line && a->inlined == b->inlined && g_strcmp0(a->file, b->file) == 0 &&
 	       g_strcmp0(a->dso, b->dso) == 0 && g_strcmp0(a->symbol, b->symbol) == 0 &&
 	       g_strcmp0(a->function, b->function) == 0;
 }
@@ -46,6 +47,8 @@ static struct class_key key_of(struct routine *routine, unsigned aspects)
 {
 	struct class_key key = { .dso = aspects & BY_DSO ? routine->dso->name : NULL };
 
+	if (aspects & BY_SIZE)
+		key.size = routine_size(routine);
 	if (aspects & BY_TIER && routine->body)
 		key.tier = routine->body->tier;
 	if (aspects & (BY_FILE | BY_LINE))

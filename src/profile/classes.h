@@ -11,6 +11,7 @@ enum routine_aspect {
 	BY_TIER = 8,
 	BY_FILE = 16,
 	BY_LINE = 32,
+	BY_SIZE = 64,
 };
 
 struct routine_classes {

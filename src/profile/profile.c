@@ -23,8 +23,10 @@ struct profile *profile_create(struct resolver *resolver, const struct perf_meta
 	profile->hits = g_array_new(FALSE, FALSE, sizeof(struct hit));
 	profile->ids = g_array_new(FALSE, FALSE, sizeof(uint32_t));
 	profile->stack.limit = options->max_stack;
-	resolver_set_detail(resolver, (options->stacks ? DETAIL_NATIVE_INLINES : 0) |
-					      (options->lines ? DETAIL_LINES : 0));
+	resolver_set_detail(
+		resolver,
+		(options->stacks && !options->no_native_inlines ? DETAIL_NATIVE_INLINES : 0) |
+			(options->lines ? DETAIL_LINES : 0));
 	g_array_append_val(profile->frames, end);
 	return profile;
 }

@@ -10,6 +10,7 @@
 /* What to keep beyond the thread and the sampled function. Each costs time. */
 struct profile_options {
 	bool stacks;
+	bool no_native_inlines; /* in the stacks: finding them takes DWARF */
 	bool cpus;
 	bool lines; /* the lines of a function are routines of their own */
 	bool hits;  /* where in its function each sample fell */

@@ -3,8 +3,8 @@
 #include "profile/classes.h"
 
 static const char *const names[SORT_KEY_COUNT + 1] = {
-	"comm",	  "pid",      "tid",  "tgid",	 "cpu",	    "dso",
-	"symbol", "function", "tier", "srcline", "srcfile",
+	"comm",	  "pid",      "tid",  "tgid",	     "cpu",	"dso",
+	"symbol", "function", "tier", "symbol_size", "srcline", "srcfile",
 };
 
 const char *sort_key_name(enum sort_key key)
@@ -58,6 +58,7 @@ unsigned sort_keys_aspects(const struct sort_keys *keys)
 	       (sort_keys_have(keys, SORT_SYMBOL) ? BY_SYMBOL : 0) |
 	       (sort_keys_have(keys, SORT_FUNCTION) ? BY_FUNCTION : 0) |
 	       (sort_keys_have(keys, SORT_TIER) ? BY_TIER : 0) |
+	       (sort_keys_have(keys, SORT_SIZE) ? BY_SIZE : 0) |
 	       (sort_keys_have(keys, SORT_SRCLINE) ? BY_LINE : 0) |
 	       (sort_keys_have(keys, SORT_SRCFILE) ? BY_FILE : 0);
 }

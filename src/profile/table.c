@@ -115,6 +115,8 @@ static int compare_by_key(const struct row *a, const struct row *b, enum sort_ke
 		return strcmp(routine_symbol(a->routine), routine_symbol(b->routine));
 	case SORT_FUNCTION:
 		return strcmp(routine_function(a->routine), routine_function(b->routine));
+	case SORT_SIZE:
+		return compare_u64(routine_size(b->routine), routine_size(a->routine));
 	case SORT_TIER:
 		return g_strcmp0(routine_tier(a->routine), routine_tier(b->routine));
 	case SORT_SRCLINE:

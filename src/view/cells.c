@@ -13,6 +13,7 @@ const char *sort_key_title(enum sort_key key)
 		[SORT_TGID] = "   Tgid:Command",
 		[SORT_CPU] = "CPU",
 		[SORT_DSO] = "Shared Object",
+		[SORT_SIZE] = "  Size",
 		[SORT_SYMBOL] = "Symbol",
 		[SORT_FUNCTION] = "Function",
 		[SORT_TIER] = "Tier",
@@ -36,6 +37,9 @@ const char *row_cell(const struct row *row, enum sort_key key, GString *scratch)
 	switch (key) {
 	case SORT_COMM:
 		return context->comm;
+	case SORT_SIZE:
+		g_string_printf(scratch, "%6u", routine_size(row->routine));
+		return routine_is_named(row->routine) ? scratch->str : "     -";
 	case SORT_DSO:
 		return row->routine->dso->name;
 	case SORT_SYMBOL:

@@ -58,6 +58,10 @@ static void write_routine(struct json *json, const struct table *table, struct r
 		json_string(json, "function", named ? routine_function(routine) : NULL);
 	if (aspects & (BY_SYMBOL | BY_FUNCTION) && !named)
 		json_address(json, "address", routine->place);
+	if (aspects & BY_SIZE && named)
+		json_uint(json, "size", routine_size(routine));
+	else if (aspects & BY_SIZE)
+		json_null(json, "size");
 	if (aspects & BY_TIER)
 		json_string(json, "tier", routine_tier(routine));
 	if (aspects & (BY_FILE | BY_LINE))
