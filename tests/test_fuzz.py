@@ -17,7 +17,7 @@ from support.tools import FUZZERS, JITLENS, lacking, program
 
 SECONDS = int(os.environ.get("JITLENS_FUZZ_SECONDS", 0))
 RUNS = {"perf_data": 1500, "notes": 1500, "jitdump": 3000, "perf_map": 10000, "nettrace": 3000,
-        "kallsyms": 10000, "event": 3000, "hotspot": 300}
+        "kallsyms": 10000, "event": 10000, "hotspot": 300}
 SLOW = ["-F", 300, "-g"]
 
 
@@ -34,7 +34,7 @@ class Seeds:
         self.environment = dict(os.environ)
 
     def recordings(self):
-        for steps in ["run:a:20 patch:20 fork run:b:20", "dump calls:20 move:20",
+        for steps in ["run:a:20 patch:20 fork run:b:20", "dump run:a:1 move:20 calls:20",
                       "nameless data:20 exec late run:c:20"]:
             record_jit(self.tinyjit, *steps.split(), options=SLOW)
             yield read()
@@ -64,7 +64,7 @@ class Seeds:
             yield data[104:104 + 128] + b"".join(b"\xfeJL\xfe%c%s" % piece for piece in pieces)
 
     def jitdump(self):
-        run(self.tinyjit, "dump", "data:1", "calls:1", "move:1")
+        run(self.tinyjit, "dump", "data:1", "move:1", "calls:1")
         run(program("node"), "--perf-prof", "--perf-prof-unwinding-info", "--always-sparkplug",
             "-e", "function f(x) { return x + 1 } for (let i = 0; i < 1e6; i++) f(i)")
         for data in map(read, glob.glob("jit-*.dump")):
@@ -98,6 +98,12 @@ class Seeds:
 
     def event(self):
         layout = "field:int common_pid;\toffset:4;\tsize:4;\n\tfield:char comm[16];\toffset:8;"
+        for number, name in enumerate(["sched/sched_switch", "sched/sched_swap", "kmem/kfree"]):
+            folder = Path("events", name)
+            folder.mkdir(parents=True)
+            (folder / "id").write_text(f"{300 + number}\n")
+            (folder / "format").write_text(layout)
+        self.environment["JITLENS_FUZZ_TRACEFS"] = os.getcwd()
         for text in ["cycles:ppu,{cpu-clock/period=1000,name=a/,r1a8}:k", "L1-dcache-load-misses",
                      "mem:0x1000/8:w", "software/config=1/u,msr/tsc/", "sched:sched_sw*",
                      f'sched:sched_switch\n(comm ~ "a*" || common_pid & 1) && !x\n{layout}']:

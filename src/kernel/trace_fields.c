@@ -5,11 +5,6 @@
 #include <event-parse.h>
 #include <inttypes.h>
 
-/* libtraceevent follows the 16-bit offsets and lengths in a record without checking them. */
-enum {
-	FURTHEST_REACH = 4 << 16
-};
-
 struct trace_fields {
 	const struct perf_meta *meta;
 	kernel_namer *namer;
@@ -18,7 +13,7 @@ struct trace_fields {
 	struct tep_handle *formats; /* NULL until first use */
 	struct trace_seq text;
 	uint64_t time; /* of the sample that is being printed */
-	uint8_t record[FURTHEST_REACH];
+	uint8_t record[TRACE_RECORD_REACH];
 };
 
 enum value_kind {

@@ -6,10 +6,13 @@
 #include "kernel/tracefs.h"
 
 #include <event-parse.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
 
 #define MAGIC "\x17\x08\x44tracing"
 #define VERSION "0.6"
 #define OWN_SYSTEM "ftrace"
+#define TRIAL_SECONDS 10
 
 static void pack_text(GByteArray *to, const char *text)
 {
@@ -112,7 +115,20 @@ static void parse_formats(struct cursor *cur, const char *system, struct tep_han
 	}
 }
 
-bool tracing_data_parse(struct cursor data, struct tep_handle *formats)
+/* Each line is `0xADDRESS : "text"`. libtraceevent's own loop overruns any other. */
+static void parse_strings(struct cursor text, struct tep_handle *formats)
+{
+	g_autofree char *copy = g_strndup((const char *)text.at, cursor_remaining(&text));
+
+	for (char *rest = copy, *line; (line = strsep(&rest, "\n"));) {
+		uint64_t address = g_ascii_strtoull(line, &line, 16);
+
+		if (g_str_has_prefix(line, " : \"") && strlen(line) >= strlen(" : \"ab\""))
+			tep_register_print_string(formats, strchr(line, '"'), address);
+	}
+}
+
+static bool parse(struct cursor data, struct tep_handle *formats)
 {
 	const uint8_t *magic = cursor_bytes(&data, strlen(MAGIC));
 
@@ -134,10 +150,51 @@ bool tracing_data_parse(struct cursor data, struct tep_handle *formats)
 	for (uint32_t left = cursor_u32(&data); left && !data.overrun; left--)
 		parse_formats(&data, cursor_string(&data), formats);
 	cursor_bytes(&data, cursor_u32(&data));
-
-	struct cursor text = cursor_slice(&data, cursor_u32(&data));
-	g_autofree char *strings = g_strndup((const char *)text.at, cursor_remaining(&text));
-
-	tep_parse_printk_formats(formats, strings);
+	parse_strings(cursor_slice(&data, cursor_u32(&data)), formats);
 	return !data.overrun;
+}
+
+/* The records are full of ones, since a sound format may divide by a field. */
+static void print_each_format(struct tep_handle *formats)
+{
+	uint16_t *words = memset(g_malloc(TRACE_RECORD_REACH), 1, TRACE_RECORD_REACH);
+	struct tep_record record = { .data = words, .size = UINT16_MAX };
+	struct trace_seq text;
+
+	words[TRACE_RECORD_REACH / sizeof(*words) - 1] = 0;
+	trace_seq_init(&text);
+	for (int i = 0; i < tep_get_events_count(formats); i++) {
+		words[0] = (uint16_t)tep_get_event(formats, i)->id;
+		trace_seq_reset(&text);
+		tep_print_event(formats, &text, &record, "%s", TEP_PRINT_INFO);
+	}
+	trace_seq_destroy(&text);
+	g_free(words);
+}
+
+/* libtraceevent trusts a format, and a damaged one can crash or hang it. So a child goes first. */
+static bool survives_trial(struct cursor data)
+{
+	pid_t child = fork();
+	int status = 0;
+
+	if (child == 0) {
+		struct tep_handle *formats = tep_alloc();
+
+		prctl(PR_SET_DUMPABLE, 0);
+		close(STDERR_FILENO);
+		alarm(TRIAL_SECONDS);
+		parse(data, formats);
+		print_each_format(formats);
+		tep_free(formats);
+		_exit(0);
+	}
+	if (child > 0)
+		TEMP_FAILURE_RETRY(waitpid(child, &status, 0));
+	return status == 0;
+}
+
+bool tracing_data_parse(struct cursor data, struct tep_handle *formats)
+{
+	return survives_trial(data) && parse(data, formats);
 }

@@ -6,6 +6,11 @@
 
 struct tep_handle;
 
+/* libtraceevent follows the 16-bit offsets and lengths in a record without checking them. */
+enum {
+	TRACE_RECORD_REACH = 4 << 16
+};
+
 /* For the tracepoints among an array of struct event, from the running kernel. */
 GByteArray *tracing_data_pack(const GPtrArray *events, GError **error);
 

@@ -4,6 +4,20 @@
 #include "kernel/event_filter.h"
 #include "kernel/filter_check.h"
 
+#include <fcntl.h>
+
+int __wrap_tracefs_open(GError **error);
+
+/* A small folder stands in for tracefs, which is slow to mount and to list. */
+int __wrap_tracefs_open(GError **error)
+{
+	int fd = open(g_getenv("JITLENS_FUZZ_TRACEFS") ?: "", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+	if (fd < 0)
+		error_set_errno(error, "cannot open $JITLENS_FUZZ_TRACEFS");
+	return fd;
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	g_autofree char *text = g_strndup((const char *)data, size);

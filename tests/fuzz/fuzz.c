@@ -30,6 +30,14 @@ int __wrap_munmap(void *address, size_t size)
 	return __real_munmap(address, size);
 }
 
+const char *__lsan_default_suppressions(void);
+
+/* It leaks the half-parsed rest of a damaged format. */
+const char *__lsan_default_suppressions(void)
+{
+	return "leak:libtraceevent.so\n";
+}
+
 const char *fuzz_file(const void *data, size_t size)
 {
 	static char path[32];

@@ -16,7 +16,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	const struct symtab *symtab = kallsyms_symbols(kallsyms);
 	const struct symbol *symbols = symtab_symbols(symtab, &count);
 
-	for (const struct symbol *symbol = symbols; symbol < symbols + count; symbol++) {
+	for (size_t i = 0; i < count; i++) {
+		const struct symbol *symbol = &symbols[i];
 		uint64_t last = symbol->start + MIN(symbol->size - 1, ~symbol->start);
 		const char *module = kallsyms_module(kallsyms, symbol);
 

@@ -2,6 +2,7 @@
 link_args = ['-fsanitize=fuzzer', '-Wl,--wrap=mmap64,--wrap=munmap']
 
 foreach name : ['event', 'hotspot', 'jitdump', 'kallsyms', 'nettrace', 'notes', 'perf_data', 'perf_map']
-  executable(name, name + '.c', 'fuzz.c', dependencies: core, link_args: link_args)
+  own_args = name == 'event' ? ['-Wl,--wrap=tracefs_open'] : []
+  executable(name, name + '.c', 'fuzz.c', dependencies: core, link_args: link_args + own_args)
 endforeach
 executable('capture_jvm', 'capture_jvm.c', dependencies: core)
