@@ -93,15 +93,15 @@ class Recording:
     def sample(self, event=0, misc=2, **values):
         return self.record(SAMPLE, self.fields(IN_SAMPLE, self.events[event], values), misc)
 
-    def side(self, kind, body, **values):
+    def side(self, kind, body, misc=2, **values):
         trailer = self.fields(IN_TRAILER, self.events[0], values)
-        return self.record(kind, body + bytes(-len(body) % 8) + trailer)
+        return self.record(kind, body + bytes(-len(body) % 8) + trailer, misc)
 
     def comm(self, name, tid=100, **values):
         return self.side(COMM, self.pack("II", tid, tid) + name.encode() + b"\0", tid=tid, **values)
 
-    def mmap(self, start, size, path, tid=100, **values):
-        body = self.pack("IIQQQ24xII", tid, tid, start, size, 0, 5, 2) + path.encode() + b"\0"
+    def mmap(self, start, size, path, tid=100, offset=0, **values):
+        body = self.pack("IIQQQ24xII", tid, tid, start, size, offset, 5, 2) + path.encode() + b"\0"
         return self.side(MMAP2, body, tid=tid, **values)
 
     def compressed(self, data, kind=COMPRESSED, piece=30000):

@@ -1,0 +1,75 @@
+"""Under load nothing crashes or runs out of descriptors, and kept plus lost adds up."""
+
+import os
+import subprocess
+
+import pytest
+
+from support.recordings import CLOCK, annotated, code_of, counts, record_jit, share
+from support.run import jitlens, jitlens_json, run, running, wait_until
+from support.tools import JITLENS, need_root
+
+CALLS = 20
+COUNTED = ["-e", "syscalls:sys_enter_getppid"]
+FEW_DESCRIPTORS = ["prlimit", "--nofile=256"]
+
+
+@pytest.fixture
+def load(compiled):
+    need_root()
+    return compiled("load.c")
+
+
+def kept_and_lost():
+    report = jitlens_json("report", "--no-children")
+    assert report["truncated"] is False
+    return report["events"][0]["samples"], report["lost"]
+
+
+@pytest.mark.parametrize("kind, count, key", [
+    ("threads", 1000, "tid"), ("processes", 2000, "tgid"), ("mappings", 20000, "symbol")])
+def test_many(load, kind, count, key):
+    run(*FEW_DESCRIPTORS, JITLENS, "record", *COUNTED, "--", load, kind, count)
+    kept, lost = kept_and_lost()
+    assert kept + lost == count * CALLS and kept > 0
+    assert lost or kind == "mappings" or len(counts(key)) == count
+
+
+def test_a_ring_that_is_far_too_small(load):
+    jitlens("record", *COUNTED, "-m", 1, "--", load, "threads", 1000)
+    kept, lost = kept_and_lost()
+    assert kept + lost == 1000 * CALLS and kept > 0 and lost > 0
+
+
+def test_attaching_to_a_thousand_threads(load):
+    """Each needs a descriptor on each CPU, which is more than the usual soft limit allows."""
+    with running(load, "waiting", 1000, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as target:
+        assert target.stdout.readline() == "ready\n"
+        with running("prlimit", "--nofile=1024:", JITLENS, "record", "-q", *COUNTED, "-p",
+                     target.pid) as recorder:
+            wait_until(lambda: os.path.exists("perf.data"), "the recorder")
+            target.stdin.close()
+            assert recorder.wait(60) == 0
+    assert sum(kept_and_lost()) == 1000 * CALLS
+
+
+@pytest.mark.parametrize("naming", ["map", "dump"])
+def test_a_hundred_thousand_bodies(tinyjit, naming):
+    [truth] = record_jit(tinyjit, naming, "many:100000", "anon", "run:last:100")
+    assert sum(name.startswith("short_") for name in filter(None, counts("symbol"))) > 50
+    assert code_of(annotated("last")[0]) == truth["bytes"]
+    assert len(jitlens_json("methods", "-s", "short_99999")["methods"]) >= 1
+
+
+def test_a_map_of_250_megabytes(tinyjit):
+    with running(tinyjit, "nameless", "run:a:1", "again:60000", stdout=subprocess.PIPE) as target:
+        address = target.stdout.readline().split('"')[7]
+        with open("names", "w") as names:
+            name = "a_function_with_a_long_name" * 9
+            names.writelines(f"{0x10000000 + 64 * line:x} 40 {name}{line}\n"
+                             for line in range(1 << 20))
+            names.write(f"{address} 40 needle\n")
+        assert os.path.getsize("names") > 250e6
+        jitlens("record", *CLOCK, "-p", target.pid, "--perf-map", "names", "--", "sleep", "0.3")
+    os.unlink("names")
+    assert share(counts("symbol"), "needle") > 90
