@@ -117,6 +117,24 @@ static const char *describe(struct builder *builder, const struct instruction *i
 	return arena_string(&builder->listing->arena, builder->text->str);
 }
 
+static uint64_t constant_of(const struct builder *builder, const struct instruction *instruction)
+{
+	const char *operand = strrchr(instruction->text, ' ');
+
+	if (instruction->flow != FLOW_CALL && instruction->flow != FLOW_JUMP)
+		return loaded_constant(instruction);
+	if (instruction->target || !operand || !builder->rows->len)
+		return 0;
+
+	const struct listing_row *last =
+		&g_array_index(builder->rows, struct listing_row, builder->rows->len - 1);
+	const char *found = strstr(last->text, operand + strspn(operand, " *"));
+
+	return last->flow == FLOW_NEXT && found && found < last->text + strcspn(last->text, "<")
+		       ? last->constant
+		       : 0;
+}
+
 static void follow_flow(struct builder *builder, const struct instruction *instruction)
 {
 	const struct listing_source *source = builder->source;
@@ -147,6 +165,7 @@ static size_t add_row(struct builder *builder, size_t offset)
 		.bytes = builder->bytes + offset,
 		.text = describe(builder, &instruction),
 		.target = instruction.target,
+		.constant = constant_of(builder, &instruction),
 		.file = line ? line->file : NULL,
 		.line = line ? line->line : 0,
 		.source = line ? line->text : NULL,
@@ -211,6 +230,14 @@ struct listing *listing_create(const struct listing_source *source, GError **err
 	}
 	loops_find(listing);
 	return listing;
+}
+
+bool listing_starts_line(const struct listing *listing, size_t index)
+{
+	const struct listing_row *row = &listing->rows[index];
+
+	return row->line &&
+	       (!index || row[-1].line != row->line || g_strcmp0(row[-1].file, row->file));
 }
 
 void listing_destroy(struct listing *listing)

@@ -34,9 +34,10 @@ struct listing_row {
 	uint8_t size;
 	enum instruction_flow flow;
 	const uint8_t *bytes;
-	const char *text; /* with the name of its target, which is foreign text */
-	uint64_t target;  /* of a call or jump, or 0 */
-	int target_row;	  /* where that is in this listing, or NO_ROW */
+	const char *text;  /* with the name of its target, which is foreign text */
+	uint64_t target;   /* of a call or jump, or 0 */
+	int target_row;	   /* where that is in this listing, or NO_ROW */
+	uint64_t constant; /* that it loads, or calls through the register just loaded; or 0 */
 	struct weight weight;
 	const char *file;    /* or NULL */
 	uint32_t line;	     /* or 0 */
@@ -67,3 +68,6 @@ struct listing {
 struct listing *listing_create(const struct listing_source *source, GError **error);
 void listing_destroy(struct listing *listing);
 DEFINE_SCOPED(listing, listing_destroy)
+
+/* Whether a row is the first of a run that belongs to one source line. */
+bool listing_starts_line(const struct listing *listing, size_t index);

@@ -1,5 +1,5 @@
+#include "cmd/browsing.h"
 #include "cmd/reading.h"
-#include "view/listing_text.h"
 #include "view/method_json.h"
 
 struct settings {
@@ -11,6 +11,7 @@ struct settings {
 	bool show_period;
 	bool stdio;
 	bool json;
+	bool always_so;
 };
 
 #define AT(field) offsetof(struct settings, field)
@@ -19,11 +20,6 @@ static const struct option_spec options[] = {
 	{ OPTION_STRING, 's', "symbol", "NAME",
 	  "a symbol or function, a part of one, or an address in it (all, the hottest first)",
 	  AT(name) },
-	{ OPTION_CALL, 'M', "disassembler-style", "STYLE", "att or intel (att)", AT(style.syntax),
-	  parse_syntax },
-	{ OPTION_FLAG, 0, "asm-raw", NULL, "show each instruction's bytes", AT(style.raw_bytes) },
-	{ OPTION_FLAG, 0, "no-source", NULL, "put no source lines between the instructions",
-	  AT(reading.replay.symbols.no_source) },
 	{ OPTION_PATH, 0, "prefix", "FOLDER", "look for source files under this folder first",
 	  AT(reading.replay.symbols.source_prefix) },
 	{ OPTION_NUMBER, 0, "prefix-strip", "N",
@@ -36,6 +32,7 @@ static const struct option_spec options[] = {
 	{ OPTION_REAL, 0, "percent-limit", "PERCENT", "leave out lighter functions",
 	  AT(percent_limit) },
 	{ OPTION_FLAG, 0, "stdio", NULL, "print text, also on a terminal", AT(stdio) },
+	{ OPTION_FLAG, 0, "tui", NULL, NULL, AT(always_so) },
 	{ OPTION_FLAG, 0, "json", NULL, "print one JSON object", AT(json) },
 	{ OPTION_END },
 };
@@ -109,17 +106,28 @@ static void show_subjects(struct job *job, const GArray *subjects)
 	}
 }
 
+static struct browser_options browser_options(const struct settings *settings,
+					      struct filter *filter)
+{
+	return (struct browser_options){
+		.table = { .keys = COMPILATION_KEYS, .filter = filter },
+		.style.percent_limit = settings->percent_limit,
+		.listing = settings->style,
+	};
+}
+
 static bool run(void *data, struct invocation *call, GError **error)
 {
 	struct settings *settings = data;
 
 	if (call->words[0] && !settings->name)
 		settings->name = *call->words++;
-	settings->style.no_source = settings->reading.replay.symbols.no_source;
+	settings->reading.replay.symbols.no_source = settings->style.no_source;
 	settings->style.measure = settings->show_samples  ? MEASURE_SAMPLES
 				  : settings->show_period ? MEASURE_PERIOD
 							  : MEASURE_PERCENT;
 
+	scoped(terminal) terminal = settings->stdio || settings->json ? NULL : terminal_create();
 	scoped(filter) filter = command_refuse_words(call, error)
 					? filter_create(&settings->reading.filter, error)
 					: NULL;
@@ -138,6 +146,10 @@ static bool run(void *data, struct invocation *call, GError **error)
 	if (!subjects->all->len && settings->name)
 		return fail(error, ERROR_MISSING, "no function with samples is named like '%s'",
 			    settings->name);
+	if (terminal && subjects->all->len)
+		return browse_recording(terminal, browser_options(settings, filter), replay,
+					profile, (const struct subject *)subjects->all->data, call,
+					error);
 	if (!subjects->all->len)
 		notice(call->notices, "there are no samples in known functions to show");
 	show_subjects(&(struct job){ settings, call, replay, profile, { call->out } },
@@ -156,7 +168,8 @@ const struct command annotate_command = {
 	.usage = "[options] [NAME]",
 	.description = "Disassembles sampled functions, generated or native, with each instruction's share "
 		       "of the function's samples. Each compilation is shown on its own. The code comes "
-		       "from the recording, so the process may be long gone.",
+		       "from the recording, so the process may be long gone. On a terminal it opens "
+		       "the browser at the hottest of them.",
 	.examples = (const struct example[]){
 		{ "jitlens annotate -s hot", "every compilation of the function hot" },
 		{ "jitlens annotate --percent-limit 5 -M intel --asm-raw",
@@ -164,11 +177,11 @@ const struct command annotate_command = {
 		{ NULL },
 	},
 	.syntax = {
-		.groups = (const struct option_group[]){ { options }, READING_OPTION_GROUPS(AT(reading)), { NULL } },
+		.groups = (const struct option_group[]){ { options }, { listing_options, AT(style) }, READING_OPTION_GROUPS(AT(reading)), { NULL } },
 		.perf_only = "-D --dump-raw-trace -l --print-line -m --modules -P --full-paths "
 			     "-q --quiet -v --verbose --demangle-kernel --group --gtk --itrace "
 			     "--objdump --percent-type --skip-missing "
-			     "--stdio-color --stdio2 --tui",
+			     "--stdio-color --stdio2",
 	},
 	.settings_size = sizeof(struct settings),
 	.release = release,

@@ -1,3 +1,4 @@
+#include "cmd/browsing.h"
 #include "cmd/reading.h"
 #include "profile/stack_health.h"
 #include "view/header_text.h"
@@ -10,11 +11,13 @@ struct settings {
 	struct reading_settings reading;
 	struct table_options table;
 	struct report_style style;
+	struct listing_style listing;
 	uint64_t max_stack;
 	bool header;
 	bool header_only;
 	bool stdio;
 	bool json;
+	bool always_so;
 };
 
 static bool parse_graph(void *field, const char *value, GError **error)
@@ -75,6 +78,7 @@ static const struct option_spec options[] = {
 	{ OPTION_FLAG, 0, "header", NULL, "first describe the recording", AT(header) },
 	{ OPTION_FLAG, 0, "header-only", NULL, "only describe the recording", AT(header_only) },
 	{ OPTION_FLAG, 0, "stdio", NULL, "print text, also on a terminal", AT(stdio) },
+	{ OPTION_FLAG, 0, "tui", NULL, NULL, AT(always_so) },
 	{ OPTION_FLAG, 0, "json", NULL, "print one JSON object", AT(json) },
 	{ OPTION_END },
 };
@@ -149,9 +153,18 @@ static void print_text(struct out *out, const struct settings *settings,
 	}
 }
 
+static bool asks_for_text(const struct settings *settings)
+{
+	enum graph_layout layout = settings->style.graph.layout;
+
+	return settings->stdio || settings->json || settings->header || settings->header_only ||
+	       settings->style.separator || layout == GRAPH_FLAT || layout == GRAPH_FOLDED;
+}
+
 static bool run(void *data, struct invocation *call, GError **error)
 {
 	struct settings *settings = data;
+	scoped(terminal) terminal = asks_for_text(settings) ? NULL : terminal_create();
 	scoped(filter) filter = command_refuse_words(call, error)
 					? filter_create(&settings->reading.filter, error)
 					: NULL;
@@ -171,12 +184,20 @@ static bool run(void *data, struct invocation *call, GError **error)
 		.stacks = replay_has_stacks(replay) && (settings->table.children || graphs),
 		.cpus = sort_keys_have(&settings->table.keys, SORT_CPU),
 		.lines = sort_keys_need_lines(&settings->table.keys),
+		.hits = terminal != NULL,
 		.max_stack = settings->max_stack,
 	};
 	scoped(profile) profile = profile_of_replay(replay, &wanted, error);
 
 	if (!profile)
 		return false;
+	if (terminal && profile->entries->len) {
+		stack_health_warn(profile, call->notices);
+		return browse_recording(terminal,
+					(struct browser_options){ settings->table, settings->style,
+								  settings->listing },
+					replay, profile, NULL, call, error);
+	}
 	if (!profile->entries->len)
 		notice(call->notices, "there are no samples to show");
 	(settings->json ? print_json : print_text)(call->out, settings, replay, profile);
@@ -193,7 +214,8 @@ const struct command report_command = {
 	.summary = "show where the samples of a recording fell",
 	.usage = "[options]",
 	.description = "Adds up the samples of a recording, by jitlens or by perf, and shows the heaviest "
-		       "functions first: native, kernel and generated code together.",
+		       "functions first: native, kernel and generated code together. On a terminal it "
+		       "opens the browser, where Enter shows a function's instructions and ? lists the keys.",
 	.examples = (const struct example[]){
 		{ "jitlens report", "the hottest functions of perf.data, with their call graphs" },
 		{ "jitlens report --no-children -g none --sort function,tier",
@@ -202,16 +224,16 @@ const struct command report_command = {
 		{ NULL },
 	},
 	.syntax = {
-		.groups = (const struct option_group[]){ { options }, READING_OPTION_GROUPS(AT(reading)), { NULL } },
+		.groups = (const struct option_group[]){ { options }, { listing_options, AT(listing) }, READING_OPTION_GROUPS(AT(reading)), { NULL } },
 		.perf_only = "-b --branch-stack -D --dump-raw-trace -F --fields -I --show-info "
-			     "-M --disassembler-style -m --modules -p --parent -T --threads -U --hide-unresolved "
-			     "-v --verbose -w --column-widths -x --exclude-other --asm-raw --branch-history "
+			     "-m --modules -p --parent -T --threads -U --hide-unresolved "
+			     "-v --verbose -w --column-widths -x --exclude-other --branch-history "
 			     "--demangle-kernel --disable-order --group --group-sort-idx --gtk "
 			     "--hierarchy --ignore-callees --itrace --mem-mode --mmaps --ns "
 			     "--objdump --percent-type --prefix --prefix-strip --pretty --raw-trace --samples "
 			     "--show-cpu-utilization --show-on-off-events --show-ref-call-graph --skip-empty "
-			     "--socket-filter --source --stats --stdio-color --stitch-lbr --switch-off --switch-on "
-			     "--symbol-filter --tasks --time-quantum --total-cycles --tui",
+			     "--socket-filter --stats --stdio-color --stitch-lbr --switch-off --switch-on "
+			     "--symbol-filter --tasks --time-quantum --total-cycles",
 	},
 	.settings_size = sizeof(struct settings),
 	.defaults = &(const struct settings){

@@ -1,3 +1,4 @@
+#include "cmd/browsing.h"
 #include "cmd/reading.h"
 #include "cmd/sampling_options.h"
 #include "cmd/top_run.h"
@@ -44,6 +45,7 @@ static const struct option_spec options[] = {
 	{ OPTION_STRING, 0, "symbols", "NAMES", "only these symbols or functions",
 	  AT(filter.symbols) },
 	{ OPTION_FLAG, 0, "stdio", NULL, "print plain tables, also on a terminal", AT(stdio) },
+	{ OPTION_FLAG, 0, "tui", NULL, NULL, AT(always_so) },
 	{ OPTION_NUMBER, 0, "iterations", "N", "stop after this many tables", AT(iterations) },
 	{ OPTION_END },
 };
@@ -93,6 +95,7 @@ const struct command top_command = {
 		.groups = (const struct option_group[]){
 			{ sampling_option_specs, AT(recorder) },
 			{ options },
+			{ listing_options, AT(listing) },
 			{ symbol_options, AT(monitor.symbols) },
 			{ NULL },
 		},
@@ -101,14 +104,14 @@ const struct command top_command = {
 			     "--all-cgroups --demangle-kernel --fields --force --group --group-sort-idx "
 			     "--hierarchy --ignore-callees --namespaces --no-bpf-event "
 			     "--num-thread-synthesize --objdump --overwrite --percentage --prefix "
-			     "--prefix-strip --proc-map-timeout --raw-trace --show-on-off-events --source "
+			     "--prefix-strip --proc-map-timeout --raw-trace --show-on-off-events "
 			     "--stitch-lbr --switch-off --switch-on --sym-annotate",
 		.takes_workload = true,
 	},
 	.settings_size = sizeof(struct top_settings),
 	.defaults = &(const struct top_settings){
 		.recorder = RECORDER_DEFAULTS,
-		.table = { .keys = { { SORT_DSO, SORT_TIER, SORT_SIZE, SORT_SYMBOL }, 4 }, .children = true },
+		.table = { .keys = COMPILATION_KEYS, .children = true },
 		.style = { .row_limit = ROWS_UNSET, .graph.threshold = DEFAULT_GRAPH_THRESHOLD },
 		.delay = 2,
 	},

@@ -1,6 +1,8 @@
 #include "cmd/top_run.h"
 
 #include "base/clock.h"
+#include "live/held_output.h"
+#include "view/browser/browser.h"
 
 #include <inttypes.h>
 #include <poll.h>
@@ -19,7 +21,7 @@ struct run {
 	const struct profile *profile; /* the latest */
 	uint64_t due;
 	uint64_t tables;
-	bool zero;
+	struct browser_live live;
 	bool aged; /* in this interval */
 	bool over;
 };
@@ -38,7 +40,7 @@ static void begin_counting(struct run *run)
 static bool refresh(struct run *run)
 {
 	uint64_t now = clock_now();
-	enum ageing ageing = run->zero ? AGEING_ZERO : AGEING_DECAY;
+	enum ageing ageing = run->live.zeroing ? AGEING_ZERO : AGEING_DECAY;
 
 	run->over = monitor_is_over(run->monitor);
 	if (run->over)
@@ -57,10 +59,9 @@ static bool has_ended(const struct run *run)
 	return run->over || (run->tables && run->tables == run->settings->iterations);
 }
 
-static void print_tables(const struct run *run)
+static void print_tables(const struct run *run, struct report_style style)
 {
 	const struct profile *profile = run->profile;
-	struct report_style style = run->settings->style;
 	struct out *out = run->call->out;
 
 	if (style.row_limit == ROWS_UNSET)
@@ -86,7 +87,7 @@ static bool print_until_over(struct run *run, GError **error)
 
 		ppoll(&signal, 1, &left, NULL);
 		if (refresh(run))
-			print_tables(run);
+			print_tables(run, run->settings->style);
 		if (!out_flush(run->call->out, error))
 			return false;
 		monitor_forget(run->monitor, NULL, NULL);
@@ -94,22 +95,99 @@ static bool print_until_over(struct run *run, GError **error)
 	return true;
 }
 
+static bool save(void *monitor, const struct profile *profile, const char *path, GError **error)
+{
+	return monitor_save(monitor, profile, path, error);
+}
+
+static bool is_needed(void *browser, const struct profile *profile)
+{
+	return browser_needs(browser, profile);
+}
+
+/* The first refresh takes in the samples that are on their way, for the second to drop. */
+static void zero_counts(struct run *run)
+{
+	monitor_refresh(run->monitor, AGEING_ZERO);
+	run->profile = monitor_refresh(run->monitor, AGEING_ZERO);
+	run->aged = false;
+	begin_counting(run);
+}
+
+static bool browse_until_over(struct run *run, struct terminal *terminal, struct held_output *held,
+			      GError **error)
+{
+	const struct top_settings *settings = run->settings;
+	struct browser_options options = { settings->table, settings->style, settings->listing,
+					   disasm_native_machine(), &run->live };
+	scoped(browser) browser = browser_create(terminal, &options, run->call->notices, error);
+
+	while (browser && !has_ended(run)) {
+		enum browser_request request =
+			browser_run(browser, monitor_fd(run->monitor), run->due);
+
+		if (request == BROWSER_QUIT)
+			break;
+		if (request == BROWSER_ZERO)
+			zero_counts(run);
+		if (request == BROWSER_ZERO || refresh(run))
+			browser_show(browser, run->profile, monitor_lost(run->monitor));
+		monitor_forget(run->monitor, is_needed, browser);
+		if (held)
+			held_output_trim(held);
+	}
+	return browser;
+}
+
+/* The screen has gone without the user's asking, so what it showed last is left behind as text. */
+static void print_last_table(const struct run *run)
+{
+	struct report_style style = run->settings->style;
+
+	style.graph.layout = GRAPH_NONE;
+	print_tables(run, style);
+}
+
+/* While the workload is forked, our own standard error is that of the workload. */
+static struct recorder *create_recorder(const struct top_settings *settings,
+					struct notices *notices, struct held_output *held,
+					GError **error)
+{
+	notices_hold(notices, true);
+
+	struct recorder *recorder = recorder_create(&settings->recorder, notices, error);
+
+	if (held)
+		held_output_forked(held);
+	notices_hold(notices, false);
+	return recorder;
+}
+
 bool top_run(const struct top_settings *settings, struct invocation *call, GError **error)
 {
-	scoped(recorder) recorder = recorder_create(&settings->recorder, call->notices, error);
+	scoped(terminal) terminal = settings->stdio ? NULL : terminal_create();
+	bool holds_output = terminal && call->words[0];
+	scoped(held_output) held = holds_output ? held_output_create(error) : NULL;
+	scoped(recorder) recorder = held || !holds_output
+					    ? create_recorder(settings, call->notices, held, error)
+					    : NULL;
 	scoped(monitor) monitor =
 		recorder ? monitor_create(recorder, &settings->monitor, call->notices, error)
 			 : NULL;
-	struct run run = { settings, call, monitor, .zero = settings->zero };
+	struct run run = { settings, call, monitor, .live = { settings->zero, save, monitor } };
 
 	if (!monitor)
 		return false;
 	begin_counting(&run);
 
-	bool ok = print_until_over(&run, error);
+	bool ok = terminal ? browse_until_over(&run, terminal, held, error)
+			   : print_until_over(&run, error);
 
 	/* A workload that we end has not failed. */
 	if (!run.over)
 		monitor_finish(monitor);
+	g_clear_pointer(&held, held_output_destroy);
+	if (terminal && has_ended(&run))
+		print_last_table(&run);
 	return ok;
 }

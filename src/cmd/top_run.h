@@ -17,6 +17,7 @@ struct top_settings {
 	uint64_t iterations; /* or 0 */
 	bool zero;
 	bool stdio;
+	bool always_so;
 };
 
 /* Stands for no -E in `style.row_limit`. */

@@ -24,6 +24,13 @@ struct call_node {
 	size_t child_count;
 };
 
+/* Whether all that comes to a node goes on to one child, so that no branch is drawn. */
+static inline bool call_node_runs_on(const struct call_node *node)
+{
+	return node->child_count == 1 && node->children[0].total.samples == node->total.samples &&
+	       node->children[0].total.period == node->total.period;
+}
+
 struct call_trees;
 
 struct call_trees *call_trees_create(const struct table *table,

@@ -117,7 +117,7 @@ static bool decide(const struct filter *filter, struct routine *routine)
 
 bool filter_takes_routine(struct filter *filter, struct routine *routine)
 {
-	if (!filter)
+	if (!filter || filter->focus.any_routine)
 		return true;
 	if (routine->id >= filter->verdicts->len)
 		g_array_set_size(filter->verdicts, routine->id + 1);

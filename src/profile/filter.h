@@ -26,6 +26,7 @@ struct filter_focus {
 	bool kernel;
 	const char *dso;    /* its name, or NULL */
 	const char *search; /* a part of the symbol or function, in any case; or NULL */
+	bool any_routine;   /* only threads are filtered, whatever the options say */
 };
 
 /* The texts are not copied. It also readies the filter for another resolver. */

@@ -21,6 +21,21 @@ bool sort_keys_have(const struct sort_keys *keys, enum sort_key key)
 	return false;
 }
 
+void sort_keys_merge_tiers(struct sort_keys *keys)
+{
+	struct sort_keys merged = { 0 };
+
+	for (unsigned i = 0; i < keys->count; i++) {
+		enum sort_key key = keys->keys[i] == SORT_SYMBOL ? SORT_FUNCTION : keys->keys[i];
+
+		if (key != SORT_TIER && key != SORT_SIZE && !sort_keys_have(&merged, key))
+			merged.keys[merged.count++] = key;
+	}
+	if (!merged.count)
+		merged.keys[merged.count++] = SORT_FUNCTION;
+	*keys = merged;
+}
+
 static bool add_key(struct sort_keys *keys, const char *word, GError **error)
 {
 	/* perf users name the share among the keys. It is always the first column here. */

@@ -88,12 +88,6 @@ static void print_value(const struct printer *printer, struct weight weight, uin
 	out_colour(printer->out, COLOUR_NONE);
 }
 
-/* Whether all that comes to a node goes on to one child, so that no branch is drawn. */
-static bool runs_on(const struct call_node *node)
-{
-	return node->child_count == 1 && node->children[0].total.samples == node->total.samples;
-}
-
 /* Prints a node's name where the output stands, then the nodes that it runs on to. Gives the last.
  */
 static const struct call_node *print_run(const struct printer *printer,
@@ -102,7 +96,7 @@ static const struct call_node *print_run(const struct printer *printer,
 	for (;; node = node->children) {
 		print_label(printer, node);
 		out_char(printer->out, '\n');
-		if (!runs_on(node))
+		if (!call_node_runs_on(node))
 			return node;
 		out_string(printer->out, printer->indent->str);
 	}
@@ -133,12 +127,12 @@ static void print_tree(struct printer *printer, const struct call_node *node,
 		       bool names_first_frame)
 {
 	/* The row has just named the first frame. */
-	if (runs_on(node) && names_first_frame)
+	if (call_node_runs_on(node) && names_first_frame)
 		node = node->children;
 	if (!node->child_count)
 		return;
 	g_string_printf(printer->indent, "%*s", MARGIN, "");
-	if (runs_on(node)) {
+	if (call_node_runs_on(node)) {
 		out_printf(printer->out, "%s|\n%s---", printer->indent->str, printer->indent->str);
 		g_string_append(printer->indent, "   ");
 		node = print_run(printer, node->children);

@@ -60,14 +60,6 @@ static void print_bytes(struct out *out, const struct listing_row *row)
 	out_repeat(out, ' ', 3 * (size_t)(RAW_BYTES - MIN(row->size, RAW_BYTES)));
 }
 
-static bool starts_line(const struct listing *listing, size_t index)
-{
-	const struct listing_row *row = &listing->rows[index];
-
-	return row->line &&
-	       (!index || row[-1].line != row->line || g_strcmp0(row[-1].file, row->file));
-}
-
 static void print_source(struct out *out, const char *source)
 {
 	g_autofree char *text =
@@ -90,7 +82,7 @@ void listing_print(struct out *out, const struct listing *listing,
 	for (size_t i = 0; i < listing->count; i++) {
 		const struct listing_row *row = &listing->rows[i];
 
-		if (!style->no_source && starts_line(listing, i)) {
+		if (!style->no_source && listing_starts_line(listing, i)) {
 			print_margin(out, style);
 			loops_draw_before(listing, i, unicode, g_string_truncate(arrows, 0));
 			out_printf(out, "%*s%s",

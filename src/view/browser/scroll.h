@@ -1,0 +1,25 @@
+/* Which of a page's lines are in view, and which one is selected. */
+#pragma once
+
+#include <stdbool.h>
+
+struct scroll {
+	int count;
+	int height;
+	int top;
+	int cursor;
+	int shift;	/* columns to the right */
+	bool no_cursor; /* the keys move the view itself */
+};
+
+/* Gives false for a key that is not one for moving. */
+bool scroll_by_key(struct scroll *scroll, int key);
+
+/* Selects a line, and puts it in the middle unless it is in view. */
+void scroll_jump(struct scroll *scroll, int line);
+
+/* Selects a line, which takes the place on the screen of the one that was selected. */
+void scroll_follow(struct scroll *scroll, int line);
+
+/* Mends the rest after a change of `count` or `height`. */
+void scroll_settle(struct scroll *scroll);
