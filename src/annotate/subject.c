@@ -5,6 +5,7 @@
 #include "jit/name_fit.h"
 #include "machine/kernel_symbols.h"
 #include "machine/parts.h"
+#include "machine/present_code.h"
 
 #include <elf.h>
 
@@ -167,7 +168,7 @@ static const char *why_missing(const struct subject *subject, const struct machi
 static uint8_t *routine_bytes(const struct routine *routine, const struct machine *machine)
 {
 	if (routine->body)
-		return body_bytes(routine->body);
+		return body_bytes(routine->body) ?: present_code_read(machine, routine->body);
 	if (routine->kernel)
 		return kernel_symbols_code(machine->kernel_symbols, routine->symbol);
 	return dso_code(routine->dso, routine->symbol);

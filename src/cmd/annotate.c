@@ -122,12 +122,15 @@ static bool run(void *data, struct invocation *call, GError **error)
 
 	if (call->words[0] && !settings->name)
 		settings->name = *call->words++;
-	settings->reading.replay.symbols.no_source = settings->style.no_source;
 	settings->style.measure = settings->show_samples  ? MEASURE_SAMPLES
 				  : settings->show_period ? MEASURE_PERIOD
 							  : MEASURE_PERCENT;
 
 	scoped(terminal) terminal = settings->stdio || settings->json ? NULL : terminal_create();
+
+	/* In the browser, a key brings the source back. */
+	settings->reading.replay.symbols.no_source = settings->style.no_source && !terminal;
+
 	scoped(filter) filter = command_refuse_words(call, error)
 					? filter_create(&settings->reading.filter, error)
 					: NULL;

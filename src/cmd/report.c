@@ -191,13 +191,11 @@ static bool run(void *data, struct invocation *call, GError **error)
 
 	if (!profile)
 		return false;
-	if (terminal && profile->entries->len) {
-		stack_health_warn(profile, call->notices);
+	if (terminal && profile->entries->len)
 		return browse_recording(terminal,
 					(struct browser_options){ settings->table, settings->style,
 								  settings->listing },
 					replay, profile, NULL, call, error);
-	}
 	if (!profile->entries->len)
 		notice(call->notices, "there are no samples to show");
 	(settings->json ? print_json : print_text)(call->out, settings, replay, profile);

@@ -66,6 +66,7 @@ static bool run(void *data, struct invocation *call, GError **error)
 	wanted->stacks = settings->recorder.sampling.call_graph;
 	wanted->no_native_inlines = true;
 	wanted->lines = sort_keys_need_lines(&settings->table.keys);
+	wanted->hits = !settings->stdio;
 	wanted->cpus = sort_keys_have(&settings->table.keys, SORT_CPU);
 	settings->table.children &= wanted->stacks;
 	settings->table.filter = filter;

@@ -11,7 +11,8 @@
 #define FIRST_INTERVAL (250 * MILLISECOND)
 
 enum {
-	PRINTED_ROWS = 20
+	PRINTED_ROWS = 20,
+	LAST_ROWS = 10,
 };
 
 struct run {
@@ -145,6 +146,8 @@ static void print_last_table(const struct run *run)
 	struct report_style style = run->settings->style;
 
 	style.graph.layout = GRAPH_NONE;
+	if (style.row_limit == ROWS_UNSET)
+		style.row_limit = LAST_ROWS;
 	print_tables(run, style);
 }
 

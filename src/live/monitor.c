@@ -66,6 +66,7 @@ struct monitor *monitor_create(struct recorder *recorder, const struct monitor_o
 	monitor->machine = machine;
 	monitor->records = g_byte_array_new();
 	monitor->snapshots = g_ptr_array_new_with_free_func(free_snapshot);
+	machine->is_running = true;
 	machine->dsos.open = open_mapped_file;
 	machine->dsos.context = machine;
 	machine->dsos.from_this_kernel = true;

@@ -39,6 +39,7 @@ struct machine {
 	 * that are still on disk are used.
 	 */
 	struct disk_names *disk_names;
+	bool is_running;       /* its processes are those of this moment */
 	bool lacks_notes;      /* the recording is not ours */
 	unsigned architecture; /* the ELF machine of its processor */
 

@@ -9,11 +9,12 @@ enum {
 	RAW_BYTES = 8
 };
 
-void code_lines_set(struct code_lines *lines, struct listing *listing, bool with_source)
+void code_lines_set(struct code_lines *lines, struct listing *listing, bool with_source,
+		    bool full_addresses)
 {
 	g_clear_pointer(&lines->listing, listing_destroy);
 	g_free(lines->lines);
-	*lines = (struct code_lines){ listing };
+	*lines = (struct code_lines){ listing, .full_addresses = full_addresses };
 	if (!listing)
 		return;
 	lines->lines = g_new(struct code_line_ref, 2 * listing->count);
@@ -74,11 +75,36 @@ static char *source_text(const struct listing_row *row)
 			       row->line, g_strstrip(g_strdelimit(source, "\t", ' ')));
 }
 
+/* A target within the function goes by its offset, and another by its name alone. */
+static char *short_text(const struct listing *listing, const struct listing_row *row)
+{
+	static const char *const arrows[2][2] = { { "v", "^" }, { "↓", "↑" } };
+	const char *address = row->target ? strstr(row->text, " 0x") : NULL;
+	const char *name = address ? strstr(address, " <") : NULL;
+
+	/* An operand before the target, such as a bit number, may be in hexadecimal too. */
+	if (address)
+		address = g_strrstr_len(row->text, name ? name - row->text : -1, " 0x");
+
+	int length = address ? (int)(address - row->text) : 0;
+
+	if (address && row->target_row != NO_ROW)
+		return g_strdup_printf("%.*s %" PRIx64 " %s", length, row->text,
+				       row->target - listing->rows[0].address,
+				       arrows[screen_is_unicode()][row->target <= row->address]);
+	if (name)
+		return g_strdup_printf("%.*s %.*s", length, row->text, (int)strlen(name) - 3,
+				       name + 2);
+	return g_strdup(row->text);
+}
+
 static char *text_of(const struct code_lines *lines, int index)
 {
 	const struct listing_row *row = code_lines_row(lines, index);
 
-	return lines->lines[index].is_source ? source_text(row) : g_strdup(row->text);
+	if (lines->lines[index].is_source)
+		return source_text(row);
+	return lines->full_addresses ? g_strdup(row->text) : short_text(lines->listing, row);
 }
 
 int code_lines_search(const struct code_lines *lines, int from, const char *text)
@@ -131,7 +157,7 @@ static void append_bytes(GString *text, const struct listing_row *row)
 }
 
 void code_lines_draw(const struct code_lines *lines, int index, const struct listing_style *style,
-		     bool full_addresses, int shift, struct pen *pen)
+		     int shift, struct pen *pen)
 {
 	const struct listing *listing = lines->listing;
 	struct code_line_ref line = lines->lines[index];
@@ -142,7 +168,7 @@ void code_lines_draw(const struct code_lines *lines, int index, const struct lis
 
 	append_measure(part, row, percent, style->measure);
 	pen_text(pen, ink_of_percent(percent), part->str);
-	append_address(g_string_truncate(part, 0), listing, row, full_addresses);
+	append_address(g_string_truncate(part, 0), listing, row, lines->full_addresses);
 	if (style->raw_bytes)
 		append_bytes(part, row);
 	pen_text(pen, INK_FAINT, part->str);

@@ -14,10 +14,12 @@ struct code_lines {
 	struct listing *listing; /* or NULL */
 	struct code_line_ref *lines;
 	int count;
+	bool full_addresses; /* otherwise they are offsets in the function */
 };
 
 /* Takes over the listing, which may be NULL, in place of the one that it had. */
-void code_lines_set(struct code_lines *lines, struct listing *listing, bool with_source);
+void code_lines_set(struct code_lines *lines, struct listing *listing, bool with_source,
+		    bool full_addresses);
 
 /* The row of a line, which for a source line is the one after it. */
 const struct listing_row *code_lines_row(const struct code_lines *lines, int index);
@@ -35,4 +37,4 @@ int code_lines_next_hot(const struct code_lines *lines, int from, int step);
 int code_lines_search(const struct code_lines *lines, int from, const char *text);
 
 void code_lines_draw(const struct code_lines *lines, int index, const struct listing_style *style,
-		     bool full_addresses, int shift, struct pen *pen);
+		     int shift, struct pen *pen);

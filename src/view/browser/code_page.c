@@ -50,7 +50,7 @@ static void make_lines(struct page *page)
 	code_lines_set(&self->lines,
 		       subject_listing(&self->subject, page->profile->resolver, options->machine,
 				       options->listing.syntax, &self->problem),
-		       !options->listing.no_source);
+		       !options->listing.no_source, page->browser->full_addresses);
 	page->scroll.count = self->lines.count;
 	if (!self->lines.count) {
 		g_prefix_error(&self->problem, "There are no instructions to show: ");
@@ -112,7 +112,7 @@ static void draw_heading(struct page *page, struct pen *title, struct pen *subti
 static void draw_line(struct page *page, int index, struct pen *pen)
 {
 	code_lines_draw(&self_of(page)->lines, index, &page->browser->options.listing,
-			page->browser->full_addresses, page->scroll.shift, pen);
+			page->scroll.shift, pen);
 }
 
 static const char *excuse(const struct page *page)
@@ -126,7 +126,7 @@ static void release(struct page *page)
 {
 	struct code_page *self = self_of(page);
 
-	code_lines_set(&self->lines, NULL, false);
+	code_lines_set(&self->lines, NULL, false, false);
 	g_clear_pointer(&self->compilations, g_array_unref);
 	g_clear_pointer(&self->subjects, subjects_destroy);
 	g_clear_error(&self->problem);

@@ -7,8 +7,8 @@
 enum {
 	GAP = 2,
 	NARROWEST = 7,
-	/* The other columns give way until names have this much, or a half of the screen. */
-	NAME_ROOM = 30,
+	/* The other columns narrow, and then go, so that names have this much. */
+	NAME_ROOM = 28,
 	TREE_MARGIN = 4,
 };
 
@@ -37,14 +37,19 @@ static void measure(struct columns *columns, const struct outline *outline,
 	}
 }
 
-/* Takes a column from the widest of the names, or of the others, unless that is at `least`. */
-static bool narrow(struct columns *columns, bool names, int least)
+static bool is_origin(enum sort_key key)
+{
+	return !is_name(key) && key != SORT_TIER;
+}
+
+/* Takes a column from the widest of those chosen, unless that is down to `least`. */
+static bool narrow(struct columns *columns, bool (*is_chosen)(enum sort_key), int least)
 {
 	const struct sort_keys *keys = &columns->table->options.keys;
 	int *widest = &least;
 
 	for (unsigned k = 0; k < keys->count; k++) {
-		if (is_name(keys->keys[k]) == names && columns->widths[keys->keys[k]] > *widest)
+		if (is_chosen(keys->keys[k]) && columns->widths[keys->keys[k]] > *widest)
 			widest = &columns->widths[keys->keys[k]];
 	}
 	--*widest;
@@ -54,6 +59,7 @@ static bool narrow(struct columns *columns, bool names, int least)
 static void fit(struct columns *columns, int room)
 {
 	const struct sort_keys *keys = &columns->table->options.keys;
+	bool has_name = sort_keys_have(keys, SORT_SYMBOL) || sort_keys_have(keys, SORT_FUNCTION);
 	int excess = -room;
 
 	for (unsigned k = 0; k < keys->count; k++) {
@@ -62,15 +68,25 @@ static void fit(struct columns *columns, int room)
 		*width = MIN(*width, MAX(room, NARROWEST));
 		excess += GAP + *width;
 	}
-	while (excess > 0 &&
-	       (narrow(columns, true, MAX(NAME_ROOM, room / 2)) ||
-		narrow(columns, false, NARROWEST) || narrow(columns, true, NARROWEST)))
+	while (excess > 0 && (narrow(columns, is_name, MAX(NAME_ROOM, room * 2 / 5)) ||
+			      narrow(columns, is_origin, NARROWEST)))
 		excess--;
+	for (unsigned k = 0; has_name && excess > 0 && k < keys->count; k++) {
+		if (!is_name(keys->keys[k])) {
+			excess -= GAP + columns->widths[keys->keys[k]];
+			columns->widths[keys->keys[k]] = 0;
+		}
+	}
+	/* The last column has all that is left, whatever that is. */
+	if (columns->widths[keys->keys[keys->count - 1]])
+		columns->widths[keys->keys[keys->count - 1]] -= excess;
 }
 
 static void draw_key_cell(const struct columns *columns, enum sort_key key, enum ink ink,
 			  const char *text, int shift, struct pen *pen)
 {
+	if (columns->widths[key] <= 0)
+		return;
 	pen->x += GAP;
 	pen_cell(pen, ink, text, columns->widths[key], is_name(key) ? shift : 0);
 }

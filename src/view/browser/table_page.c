@@ -323,7 +323,7 @@ static const struct page_kind table_kind = {
 			  has_events },
 			{ { 0 } },
 		},
-	.hints = "Enter instructions  / search  t thread  d library  m merge  q quit",
+	.hints = "Enter code  / search  + callers  t thread  d library  m merge  q quit",
 	.update = update,
 	.draw_heading = draw_heading,
 	.draw_line = draw_line,
