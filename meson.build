@@ -31,6 +31,7 @@ libraries = [
   dependency('libdw'),
   dependency('libzstd'),
   dependency('zlib'),
+  dependency('libdeflate'),
   dependency('liblzma'),
   dependency('capstone', include_type: 'system'),
   dependency('libtraceevent', include_type: 'system'),

@@ -36,18 +36,28 @@ static int open_under(const char *folder, const char *path, uint64_t strip)
 	return full ? open_regular(full, NULL) : -1;
 }
 
-/* The lines of a file that was edited later would stand beside the wrong instructions. */
+/* NULL where the text may stand beside the instructions. */
+static const char *objection_to(const struct stat *file, const struct dso_set *set)
+{
+	/* The profiled program chooses the path, and listings get passed on. */
+	if (geteuid() == 0 && !(file->st_mode & S_IROTH))
+		return "is not readable by everyone";
+	if (set->recorded && time_of_timespec(file->st_mtim) > set->recorded)
+		return "is newer than the recording";
+	return NULL;
+}
+
 static int open_in_place(const struct dso_set *set, const char *path)
 {
 	scoped_fd fd = open_regular(path, NULL);
 	struct stat status;
+	const char *objection =
+		fd >= 0 && fstat(fd, &status) == 0 ? objection_to(&status, set) : NULL;
 
-	if (fd < 0 || !set->recorded || fstat(fd, &status) < 0 ||
-	    time_of_timespec(status.st_mtim) <= set->recorded)
+	if (!objection)
 		return g_steal_fd(&fd);
-	notice(set->notices,
-	       "%s is newer than the recording, so its text is left out; --prefix shows it anyway",
-	       path);
+	notice(set->notices, "%s %s, so its text is left out; --prefix / shows it anyway", path,
+	       objection);
 	return -1;
 }
 

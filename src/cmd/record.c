@@ -73,6 +73,9 @@ static const struct option_spec options[] = {
 	{ OPTION_FLAG, 'R', "raw-samples", NULL,
 	  "keep each event's raw data, as is done anyway for tracepoints",
 	  AT(recorder.sampling.raw_samples) },
+	{ OPTION_FLAG, 0, "keep-stacks", NULL,
+	  "with --call-graph dwarf, store the copies of the stack, as perf does, instead of their call chains",
+	  AT(recorder.sampling.keep_stacks) },
 	{ OPTION_FLAG, 0, "switch-events", NULL, "record each context switch",
 	  AT(recorder.sampling.switch_events) },
 	{ OPTION_FLAG, 'q', "quiet", NULL, "print nothing but errors", AT(quiet) },
@@ -99,6 +102,8 @@ static bool run(void *data, struct invocation *call, GError **error)
 	struct settings *settings = data;
 	struct notices *notices = settings->quiet ? NULL : call->notices;
 
+	if (settings->recorder.sampling.keep_stacks && !settings->recorder.sampling.stack_copy)
+		return fail(error, ERROR_USAGE, "--keep-stacks needs --call-graph dwarf");
 	settings->recorder.command = call->words;
 	settings->recorder.argv = call->argv;
 
@@ -145,6 +150,7 @@ const struct command record_command = {
 		       "the run; without one, Ctrl-C ends it.",
 	.examples = (const struct example[]){
 		{ "jitlens record -g -- node app.js", "a program from its start, with call chains" },
+		{ "jitlens record --call-graph dwarf -- java App", "the same for code without frame pointers" },
 		{ "jitlens record -p 1234 -- sleep 5", "a running process, for five seconds" },
 		{ "jitlens record -D 2000 -F 999 -z -- ./server", "after two seconds of warm-up, compressed" },
 		{ NULL },

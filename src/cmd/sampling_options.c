@@ -31,10 +31,25 @@ static bool parse_period(void *field, const char *value, GError **error)
 static bool parse_call_graph(void *field, const char *value, GError **error)
 {
 	struct sampling_options *sampling = field;
+	const char *size = g_str_has_prefix(value, "dwarf,") ? value + strlen("dwarf,") : NULL;
+	uint64_t bytes = DEFAULT_STACK_COPY;
 
 	sampling->call_graph = strcmp(value, "fp") == 0;
-	return sampling->call_graph || strcmp(value, "no") == 0 ||
-	       fail(error, ERROR_USAGE, "'%s' is not supported; use fp", value);
+	sampling->stack_copy = 0;
+	if (sampling->call_graph || strcmp(value, "no") == 0)
+		return true;
+	if (!size && strcmp(value, "dwarf") != 0)
+		return fail(error, ERROR_USAGE, "'%s' is not supported; use fp or dwarf[,SIZE]",
+			    value);
+	if (!SAMPLED_REGISTERS)
+		return fail(error, ERROR_USAGE, "dwarf works on x86 and aarch64 only; use fp");
+	if (size && !parse_number(size, &bytes, error))
+		return false;
+	if (!bytes || bytes > LARGEST_STACK_COPY)
+		return fail(error, ERROR_USAGE, "a copy of the stack has from 1 to %d bytes",
+			    LARGEST_STACK_COPY);
+	sampling->stack_copy = (uint32_t)(bytes + 7) / 8 * 8;
+	return true;
 }
 
 static bool parse_ring_size(void *field, const char *value, GError **error)
@@ -83,11 +98,12 @@ const struct option_spec sampling_option_specs[] = {
 	  parse_period },
 	{ OPTION_FLAG, 'g', NULL, NULL, "take call chains, by frame pointers",
 	  AT(sampling.call_graph) },
-	{ OPTION_CALL, 0, "call-graph", "HOW", "fp is the same as -g", AT(sampling),
-	  parse_call_graph },
+	{ OPTION_CALL, 0, "call-graph", "HOW",
+	  "fp, the same as -g; or dwarf[,SIZE], which unwinds copies of the stack (8192 bytes) and needs no frame pointers",
+	  AT(sampling), parse_call_graph },
 	{ OPTION_CALL, 'm', "mmap-pages", "SIZE",
-	  "the ring for each CPU, in pages or like 4M (512K)", AT(sampling.ring_pages),
-	  parse_ring_size },
+	  "the ring for each CPU, in pages or like 4M (512K; more with dwarf)",
+	  AT(sampling.ring_pages), parse_ring_size },
 	{ OPTION_PATH, 0, "perf-map", "FILE", "a perf map or jitdump that is in no usual place",
 	  AT(perf_map) },
 	{ OPTION_FLAG, 0, "no-jit-env", NULL, "do not ask the workload's runtimes for their names",

@@ -36,6 +36,9 @@ struct jit_poll {
 	 */
 	bool complete;
 	bool last; /* no further look follows; implies `complete` */
+	/* What the unwinder took for the methods of an interpreter's frames since the last look. */
+	const uint64_t *methods;
+	size_t method_count;
 };
 
 struct jit_origin {

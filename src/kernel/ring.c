@@ -5,9 +5,36 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+enum {
+	/* With its control page, this is what an unprivileged user may lock for each CPU. */
+	SMALL_RING = 512 << 10,
+	/* A quarter of a second at the default rate. */
+	COPIES_IN_A_RING = 1024,
+	ALL_RINGS = 256 << 20,
+};
+
 static size_t page_size(void)
 {
 	return (size_t)sysconf(_SC_PAGESIZE);
+}
+
+/* The kernel judges this as it does rings, by RLIMIT_MEMLOCK and CAP_IPC_LOCK. No page is touched.
+ */
+static bool may_lock(size_t size)
+{
+	void *memory = mmap(NULL, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_LOCKED, -1, 0);
+
+	return memory != MAP_FAILED && munmap(memory, size) == 0;
+}
+
+size_t ring_default_pages(size_t stack_copy, size_t rings)
+{
+	size_t size = SMALL_RING;
+
+	while (size < stack_copy * COPIES_IN_A_RING && 2 * size * rings <= ALL_RINGS &&
+	       may_lock((2 * size + page_size()) * rings))
+		size *= 2;
+	return size / page_size();
 }
 
 bool ring_init(struct ring *ring, int fd, size_t pages)

@@ -12,6 +12,9 @@ struct ring {
 	int fd;	     /* the event that owns it; not ours to close */
 };
 
+/* The size for each of so many rings: larger for copies of the stack, as far as we may lock it. */
+size_t ring_default_pages(size_t stack_copy, size_t rings);
+
 /* Fails with errno set. */
 bool ring_init(struct ring *ring, int fd, size_t pages);
 void ring_deinit(struct ring *ring);

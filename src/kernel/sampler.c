@@ -15,9 +15,7 @@
 #include <sys/ioctl.h>
 
 enum {
-	/* With its control page, this is what an unprivileged user may lock for each CPU. */
-	DEFAULT_RING_BYTES = 512 << 10,
-	EVERY_PROCESS = -1,
+	EVERY_PROCESS = -1
 };
 
 /* One event, open on some threads and CPUs. */
@@ -328,9 +326,9 @@ struct sampler *sampler_create(const struct sampling_options *options,
 	sampler->tracked_threads = g_array_new(FALSE, FALSE, sizeof(int));
 	sampler->polls = g_array_new(FALSE, FALSE, sizeof(struct pollfd));
 	sampler->rings = g_new0(struct ring, sampler->online->len);
-	sampler->ring_pages = options->ring_pages
-				      ? options->ring_pages
-				      : DEFAULT_RING_BYTES / (size_t)sysconf(_SC_PAGESIZE);
+	sampler->ring_pages =
+		options->ring_pages ? options->ring_pages
+				    : ring_default_pages(options->stack_copy, sampler->online->len);
 	if (!choose_places(sampler, target, error))
 		return NULL;
 	plan_sources(sampler, options, target, delayed);

@@ -61,8 +61,14 @@ void sampling_configure(struct event *event, const struct sampling_options *opti
 		attr->sample_type |= PERF_SAMPLE_RAW;
 	if (several)
 		attr->sample_type |= PERF_SAMPLE_IDENTIFIER;
-	if (options->call_graph)
+	if (options->call_graph || options->stack_copy)
 		attr->sample_type |= PERF_SAMPLE_CALLCHAIN;
+	if (options->stack_copy) {
+		attr->sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
+		attr->sample_regs_user = SAMPLED_REGISTERS;
+		attr->sample_stack_user = options->stack_copy;
+		attr->exclude_callchain_user = 1;
+	}
 	keep_chains_in_user_space(attr);
 	attr->read_format = PERF_FORMAT_ID | PERF_FORMAT_LOST;
 	attr->sample_id_all = 1;
@@ -82,6 +88,8 @@ bool sampling_has_tracepoints(const struct sampling_options *options)
 void sampling_add_tracking(struct perf_event_attr *attr, const struct sampling_options *options)
 {
 	attr->context_switch = options->switch_events;
+	/* perf finds the unwind tables of a file by way of its data mappings. */
+	attr->mmap_data = options->keep_stacks;
 	attr->ksymbol = 1;
 	attr->mmap = attr->mmap2 = attr->build_id = 1;
 	attr->comm = attr->comm_exec = attr->task = 1;

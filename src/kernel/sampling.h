@@ -8,7 +8,9 @@
 #include <time.h>
 
 enum {
-	DEFAULT_FREQUENCY = 4000
+	DEFAULT_FREQUENCY = 4000,
+	DEFAULT_STACK_COPY = 8192,
+	LARGEST_STACK_COPY = 65528,
 };
 
 /* The highest frequency that the kernel allows. */
@@ -22,10 +24,24 @@ struct sampling_options {
 	uint64_t ring_pages;
 	clockid_t clock;
 	bool call_graph;
+	uint32_t stack_copy; /* how many bytes of the user stack a sample takes along, or 0 */
+	bool keep_stacks;    /* the copies are for a reader to unwind */
 	bool no_inherit;
 	bool raw_samples; /* tracepoints have them anyway */
 	bool switch_events;
 };
+
+/* The registers that a copy of the stack needs, by the kernel's numbers; 0 where we cannot unwind.
+ */
+#if defined(__x86_64__)
+#define SAMPLED_REGISTERS UINT64_C(0xff0fff)
+#elif defined(__i386__)
+#define SAMPLED_REGISTERS UINT64_C(0xfff)
+#elif defined(__aarch64__)
+#define SAMPLED_REGISTERS UINT64_C(0x1ffffffff)
+#else
+#define SAMPLED_REGISTERS UINT64_C(0)
+#endif
 
 /* Threads or CPUs. The arrays hold int, and may be NULL. */
 struct sampling_target {

@@ -150,11 +150,15 @@ static void write_tally(struct saver *saver, const struct tally *tally)
 	write_records(saver);
 }
 
-static int copy_descriptor(struct dso *dso)
+static struct elf_image *copy_image(struct dso *dso)
 {
 	const struct elf_image *image = dso->kind == DSO_FILE ? dso_image(dso) : NULL;
 
-	return image ? fcntl(elf_image_file(image)->fd, F_DUPFD_CLOEXEC, 0) : -1;
+	if (dso->kind == DSO_VDSO)
+		return elf_image_of_vdso(NULL);
+	return image ? elf_image_open(fcntl(elf_image_file(image)->fd, F_DUPFD_CLOEXEC, 0),
+				      dso->path, NULL)
+		     : NULL;
 }
 
 static void archive(void *context, const struct sampled_place *place)
@@ -170,7 +174,8 @@ static void archive(void *context, const struct sampled_place *place)
 				    : mapping->dso;
 
 	if (changes(&saver->archived, (int32_t)dso->id, dso))
-		archiver_add(saver->archiver, dso, copy_descriptor(dso));
+		archiver_add(saver->archiver, dso, copy_image(dso),
+			     process_view_guess(place->process->pid, NULL));
 	archiver_want(saver->archiver, dso,
 		      in_kernel ? place->address : mapping_offset(mapping, place->address),
 		      place->is_leaf);

@@ -1,7 +1,7 @@
 #include "machine/dso.h"
 
-#include "base/files.h"
 #include "jit/perfmap.h"
+#include "machine/dso_file.h"
 #include "machine/stored_lines.h"
 
 #include <elf.h>
@@ -66,7 +66,7 @@ static void take_listed_build_id(struct dso *dso)
 {
 	const struct build_id *listed = g_hash_table_lookup(dso->set->build_ids, dso->path);
 
-	if (listed && !dso->build_id.size)
+	if (listed && !dso->build_id.size && !(dso->kind == DSO_FILE && dso->set->has_objects))
 		dso->build_id = *listed;
 }
 
@@ -163,6 +163,9 @@ void dso_set_read_build_ids(struct dso_set *set, const struct perf_meta *meta)
 	struct cursor cur = perf_meta_feature(meta, FEATURE_BUILD_ID);
 
 	set->from_this_kernel = is_from_this_kernel(meta);
+	set->from_this_host =
+		set->from_this_kernel &&
+		g_strcmp0(perf_meta_text(meta, FEATURE_HOSTNAME), g_get_host_name()) == 0;
 	for (struct build_id_entry entry; build_id_entry_next(&cur, &entry);) {
 		struct build_id *id = arena_new(&set->arena, struct build_id);
 
@@ -175,68 +178,11 @@ void dso_set_read_build_ids(struct dso_set *set, const struct perf_meta *meta)
 		take_listed_build_id(set->all->pdata[i]);
 }
 
-static bool is_recorded_file(const struct dso *dso, const struct elf_image *image)
-{
-	return !dso->build_id.size || build_id_equal(&dso->build_id, elf_image_build_id(image));
-}
-
-static struct elf_image *open_file(const struct dso *dso, int fd, bool *differs)
-{
-	scoped(elf_image) image = fd < 0 ? NULL : elf_image_open(fd, dso->path, NULL);
-
-	if (!image)
-		return NULL;
-	*differs = !is_recorded_file(dso, image);
-	return *differs ? NULL : g_steal_pointer(&image);
-}
-
-/* perf keeps a copy of each file that it has sampled, under its build id. */
-static struct elf_image *open_cached_copy(const struct dso *dso)
-{
-	if (dso->build_id.size < 2 || dso->set->options.symfs)
-		return NULL;
-
-	g_autofree char *id = build_id_text(&dso->build_id);
-	g_autofree char *path = g_strdup_printf("%s/.debug/.build-id/%.2s/%s/%s", g_get_home_dir(),
-						id, id + 2, dso->kind == DSO_VDSO ? "vdso" : "elf");
-	bool differs;
-
-	return open_file(dso, open_regular(path, NULL), &differs);
-}
-
-static struct elf_image *open_image(const struct dso *dso)
-{
-	const char *symfs = dso->set->options.symfs;
-	scoped(elf_image) image = NULL;
-	bool differs = false;
-
-	if (dso->kind == DSO_FILE && dso->set->open && !symfs) {
-		image = open_file(dso, dso->set->open(dso->set->context, dso), &differs);
-	} else if (dso->kind == DSO_FILE) {
-		g_autofree char *path = g_strconcat(symfs ? symfs : "", dso->path, NULL);
-
-		image = open_file(dso, open_regular(path, NULL), &differs);
-	} else if (dso->kind == DSO_VDSO && (dso->build_id.size || dso->set->from_this_kernel)) {
-		image = elf_image_of_vdso(NULL);
-		if (image && !is_recorded_file(dso, image))
-			g_clear_pointer(&image, elf_image_destroy);
-	}
-	if (!image && (dso->kind == DSO_FILE || dso->kind == DSO_VDSO))
-		image = open_cached_copy(dso);
-	if (!image && differs && !dso->stored)
-		notice(dso->set->notices,
-		       "%s has changed since it was recorded (its build id differs), so its names are not used",
-		       dso->path);
-	if (image && symfs)
-		elf_image_set_symfs(image, symfs);
-	return g_steal_pointer(&image);
-}
-
 struct elf_image *dso_image(struct dso *dso)
 {
 	if (!dso->image_was_tried) {
 		dso->image_was_tried = true;
-		dso->image = open_image(dso);
+		dso->image = dso_file_open(dso);
 	}
 	return dso->image;
 }

@@ -45,9 +45,13 @@ struct dso {
 	const char *name; /* as report shows it */
 	uint8_t identity[FILE_IDENTITY_SIZE];
 	struct build_id build_id;
+	uint64_t device; /* these two where the identity is not a build id; otherwise 0 */
+	uint64_t inode;
 
 	/* What the recording holds about it. That comes before the file on disk. */
 	unsigned machine;
+	uint64_t size;
+	uint64_t modified;
 	GArray *segments;	   /* of struct elf_segment, or NULL */
 	struct symtab *stored;	   /* the symbols that were sampled, or NULL */
 	struct intmap stored_code; /* from a symbol's start to a GBytes */
@@ -68,6 +72,8 @@ struct dso_set {
 	GHashTable *by_identity;
 	GHashTable *build_ids; /* by path, for mappings that carry none */
 	bool from_this_kernel;
+	bool from_this_host;
+	bool has_objects; /* notes describe the files, which is more exact than by path */
 	struct arena arena;
 	struct symbol_options options;
 	struct notices *notices;

@@ -7,6 +7,7 @@
 #include "process/maps.h"
 
 #include <sys/mman.h>
+#include <sys/sysmacros.h>
 
 struct timeline_key {
 	uint64_t since;
@@ -117,6 +118,7 @@ static struct process *begin_process(struct machine *machine, int32_t pid, uint6
 	if (previous)
 		previous->ended = true;
 	process->pid = pid;
+	process->parent = before->pid == pid ? before->parent : before->pid;
 	process->since = since;
 	process->timeline = timeline_ref(machine_timeline(machine, pid, since));
 	address_space_copy(&process->space, &before->space);
@@ -246,6 +248,8 @@ static struct dso *user_dso(struct machine *machine, const struct mmap_record *m
 
 	struct dso *dso = dso_set_get(&machine->dsos, mmap->path, mmap->identity);
 
+	dso->device = makedev(mmap->major, mmap->minor);
+	dso->inode = mmap->inode;
 	if (mmap->build_id_size) {
 		dso->build_id.size = mmap->build_id_size;
 		memcpy(dso->build_id.bytes, mmap->build_id, mmap->build_id_size);

@@ -7,6 +7,7 @@
 /* One program in one process: an exec ends it and begins another with the same pid. */
 struct process {
 	int32_t pid;
+	int32_t parent; /* the pid that forked it, or 0 */
 	uint64_t since; /* the time of its fork or exec, or 0; with the pid, it names the process */
 	/* Changes whenever an address may have come to mean something else. Never used twice. */
 	uint32_t view;

@@ -1,3 +1,29 @@
+/*
+ * Numbers are varints unless a width is given, and strings end with a NUL.
+ *
+ * NOTE_OBJECT describes one file, the vdso or the kernel:
+ *
+ *     u32 id, the path, the 24 bytes of identity that its MMAP2 records have,
+ *     u8 length and bytes of the build id, u16 ELF machine,
+ *     a count and that many loaded segments (file offset, address, size),
+ *     the file's size, and its modification time in nanoseconds since 1970 (0 without a file)
+ *
+ * NOTE_LINES gives source lines and inlined functions of an object, by its own addresses:
+ *
+ *     u32 id, and then ranges to the end
+ *     range:  address, length, a count from 1 to 128, and that many places, the innermost first
+ *     place:  the inlined function's name, the file, the line (0 for none)
+ *
+ * A name or a file there is 0 for none, 1 followed by a string, or 2 + N for the Nth such string of
+ * this note, from 0. The last place of a range has no name. Ranges may overlap, and then agree.
+ *
+ * In NOTE_SIGHTINGS, a body from HotSpot with the tier TIER_INTERPRETED and the size 1 is a method
+ * at the address of its Method. Call chains have that address for its interpreted frames.
+ *
+ * A sample whose stack the recorder has unwound has 1 + its enum stack_end in the u32 after its
+ * cpu, where the kernel puts 0. Its chain's user part gives each caller by the last byte of the
+ * call, not by the return address. Its register ABI and the size of its stack copy are 0.
+ */
 #include "machine/notes.h"
 
 #include "base/pack.h"
@@ -218,6 +244,8 @@ void note_pack_object(GByteArray *to, uint32_t id, const char *path, const uint8
 		pack_varint(to, segments[i].address);
 		pack_varint(to, segments[i].size);
 	}
+	pack_varint(to, image ? elf_image_file(image)->size : 0);
+	pack_varint(to, image ? elf_image_file(image)->modified : 0);
 }
 
 static void take_object(struct machine *machine, struct cursor *cur)
@@ -232,6 +260,7 @@ static void take_object(struct machine *machine, struct cursor *cur)
 
 	struct dso *dso = dso_set_get(&machine->dsos, path, identity);
 
+	machine->dsos.has_objects = true;
 	intmap_claim(&machine->objects, id)->pointer = dso;
 	dso->build_id.size = (uint8_t)MIN(cursor_remaining(&build_id), BUILD_ID_MAX);
 	cursor_copy(&build_id, dso->build_id.bytes, dso->build_id.size);
@@ -247,6 +276,8 @@ static void take_object(struct machine *machine, struct cursor *cur)
 		segment.size = cursor_varint(cur);
 		g_array_append_val(dso->segments, segment);
 	}
+	dso->size = cursor_varint(cur);
+	dso->modified = cursor_varint(cur);
 }
 
 void note_pack_symbol(GByteArray *to, const struct symbol *symbol, const uint8_t *code)

@@ -1,14 +1,4 @@
-/*
- * The source lines and inlined functions of one file's sampled code, as a recording keeps them.
- *
- * A NOTE_LINES payload is the object's id as a u32, and then any number of ranges, in varints:
- *
- *     range:  address, length, count, and that many places, the innermost first
- *     place:  the inlined function's name, the file, the line
- *
- * A name or a file is 0 for none, 1 followed by a string with its NUL, or 2 + N for the Nth such
- * string of this note, from 0.
- */
+/* The source lines and inlined functions of one file's sampled code: see NOTE_LINES in notes.c. */
 #pragma once
 
 #include "base/cursor.h"

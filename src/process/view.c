@@ -22,6 +22,24 @@ static uint64_t wall_time_of_ticks(uint64_t ticks)
 	return boot + ticks * (SECOND / (uint64_t)sysconf(_SC_CLK_TCK));
 }
 
+static bool is_same_file(int fd, const char *path)
+{
+	struct stat a, b;
+
+	return fstat(fd, &a) == 0 && stat(path, &b) == 0 && a.st_dev == b.st_dev &&
+	       a.st_ino == b.st_ino;
+}
+
+/* Once a mount namespace has no user left, its root leads to none of the mounts below it. */
+static void hold_mounts(struct process_view *view)
+{
+	g_autofree char *path = g_strdup_printf("/proc/%d/ns/mnt", view->pid);
+
+	view->mounts = open(path, O_RDONLY | O_CLOEXEC);
+	if (is_same_file(view->mounts, "/proc/self/ns/mnt"))
+		fd_close(&view->mounts);
+}
+
 struct process_view *process_view_create(pid_t pid, GError **error)
 {
 	struct process_status status;
@@ -37,12 +55,25 @@ struct process_view *process_view_create(pid_t pid, GError **error)
 	view->uid = status.uid;
 	view->start_ticks = process_start_ticks(status.pid);
 	view->start_wall = view->start_ticks ? wall_time_of_ticks(view->start_ticks) : 0;
+	hold_mounts(view);
 	snprintf(path, sizeof(path), "/proc/%d/root", pid);
 	view->root = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	view->root_is_guess = view->root < 0;
 	/* Our own root is the same as its root only if its pids are the same as ours, at best. */
 	if (view->root < 0 && view->own_pid == view->pid)
 		view->root = open_own_root();
+	view->foreign = view->mounts >= 0 || !is_same_file(view->root, "/");
 	return view;
+}
+
+void process_view_borrow_root(struct process_view *view, const struct process_view *kin)
+{
+	fd_close(&view->root);
+	fd_close(&view->mounts);
+	view->root = fcntl(kin->root, F_DUPFD_CLOEXEC, 0);
+	view->mounts = fcntl(kin->mounts, F_DUPFD_CLOEXEC, 0);
+	view->foreign = kin->foreign;
+	view->root_is_guess = kin->root_is_guess;
 }
 
 struct process_view *process_view_guess(pid_t pid, const struct process_view *kin)
@@ -52,13 +83,18 @@ struct process_view *process_view_guess(pid_t pid, const struct process_view *ki
 	view->pid = view->own_pid = pid;
 	view->uid = kin ? kin->uid : geteuid();
 	view->start_wall = kin ? kin->start_wall : 0;
-	view->root = kin ? fcntl(kin->root, F_DUPFD_CLOEXEC, 0) : open_own_root();
+	view->root = kin ? -1 : open_own_root();
+	view->mounts = -1;
+	view->root_is_guess = true;
+	if (kin)
+		process_view_borrow_root(view, kin);
 	return view;
 }
 
 void process_view_destroy(struct process_view *view)
 {
 	fd_close(&view->root);
+	fd_close(&view->mounts);
 	g_free(view);
 }
 
@@ -102,6 +138,16 @@ int process_view_resolve(const struct process_view *view, const char *path)
 	return fd;
 }
 
+/* A server may have given up root since we first looked. */
+static bool is_its_user(const struct process_view *view, uid_t uid)
+{
+	struct process_status status;
+
+	return uid == view->uid ||
+	       (view->start_ticks && process_status_read(view->pid, &status, NULL) &&
+		status.uid == uid && process_start_ticks(view->pid) == view->start_ticks);
+}
+
 static bool check_file(const struct process_view *view, const char *path, int handle,
 		       bool any_owner, GError **error)
 {
@@ -111,7 +157,7 @@ static bool check_file(const struct process_view *view, const char *path, int ha
 		return fail_errno(error, "cannot open %s", path);
 	if (!S_ISREG(status.st_mode))
 		return fail(error, ERROR_UNSUPPORTED, "%s is not a regular file", path);
-	if (!any_owner && status.st_uid != view->uid && status.st_uid != 0)
+	if (!any_owner && status.st_uid != 0 && !is_its_user(view, status.st_uid))
 		return fail(error, ERROR_DENIED,
 			    "%s belongs to user %u, not to root or the user of process %d", path,
 			    status.st_uid, view->pid);

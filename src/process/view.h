@@ -1,6 +1,6 @@
 /*
  * A process's own view of the machine: its pid, its user and its files. The view holds the
- * process's root open, so it outlives the process and its container.
+ * process's root and its mounts open, so it outlives the process and its container.
  *
  * We often run as root on files that the process controls. Paths are therefore resolved inside its
  * root only, and only regular files of its user or of root are taken.
@@ -20,6 +20,9 @@ struct process_view {
 	uint64_t start_ticks; /* field 22 of /proc/PID/stat; 0 where unknown */
 	uint64_t start_wall;  /* the wall clock at its start, at the earliest; 0 where unknown */
 	int root;
+	int mounts;   /* its mount namespace, where that is not ours; or -1 */
+	bool foreign; /* its paths may mean other files than ours do */
+	bool root_is_guess;
 };
 
 /* Fails with ERROR_MISSING where there is no such process. */
@@ -27,6 +30,9 @@ struct process_view *process_view_create(pid_t pid, GError **error);
 
 /* For a process that went before we could look: it is taken to be like `kin`, or like us. */
 struct process_view *process_view_guess(pid_t pid, const struct process_view *kin);
+
+/* For a process whose own root could not be opened. */
+void process_view_borrow_root(struct process_view *view, const struct process_view *kin);
 
 void process_view_destroy(struct process_view *view);
 DEFINE_SCOPED(process_view, process_view_destroy)

@@ -1,9 +1,10 @@
 #include "profile/stack_health.h"
 
+#include "kernel/sampling.h"
+
 enum {
 	WORRYING_PERCENT = 5,
 	FEWEST_TO_JUDGE = 50,
-	LARGEST_COPY = 65528,
 	/* The default of kernel.perf_event_max_stack. */
 	LONGEST_CHAIN = 127,
 };
@@ -11,10 +12,9 @@ enum {
 const char *stack_end_name(enum stack_end end)
 {
 	static const char *const names[STACK_END_COUNT] = {
-		[STACK_CUT_COPY] = "copy_size",
-		[STACK_CUT_NO_RULE] = "no_rule",
-		[STACK_CUT_NO_FILE] = "no_file",
-		[STACK_CUT_DEPTH] = "depth",
+		[STACK_CUT_COPY] = "copy_size",	 [STACK_CUT_NO_RULE] = "no_rule",
+		[STACK_CUT_NO_FILE] = "no_file", [STACK_CUT_DEPTH] = "depth",
+		[STACK_CUT_NO_COPY] = "no_copy",
 	};
 
 	return names[end];
@@ -40,12 +40,14 @@ static char *explain_copy(const struct perf_meta *meta)
 
 	for (unsigned i = 0; i < meta->event_count; i++)
 		size = MAX(size, meta->events[i]->attr.sample_stack_user);
-	if (size >= LARGEST_COPY)
+	if (size >= LARGEST_STACK_COPY)
 		return g_strdup("they are deeper than the largest copy that the kernel makes; "
 				"-g has no such limit, but needs frame pointers");
 	return g_strdup_printf("they are deeper than the %u bytes that were copied; "
 			       "record with --call-graph dwarf,%u",
-			       size, size < LARGEST_COPY / 4 ? MAX(size * 4, 8192) : LARGEST_COPY);
+			       size,
+			       size < LARGEST_STACK_COPY / 4 ? MAX(size * 4, DEFAULT_STACK_COPY)
+							     : LARGEST_STACK_COPY);
 }
 
 static char *explain(const struct profile *profile, enum stack_end end)
@@ -61,6 +63,9 @@ static char *explain(const struct profile *profile, enum stack_end end)
 		return g_strdup(
 			"they reach a file that is missing or has changed; "
 			"where the recording has stack copies, --symfs names a folder with the right one");
+	case STACK_CUT_NO_COPY:
+		return g_strdup(
+			"the kernel could not copy them, as during an exec or an exit; no flag mends that");
 	default:
 		return g_strdup_printf(
 			"they have more than %d frames, which is the most that is followed",

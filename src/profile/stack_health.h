@@ -3,7 +3,7 @@
 
 #include "profile/profile.h"
 
-/* A word for JSON: "copy_size", "no_rule", "no_file" or "depth"; NULL for a whole stack. */
+/* A word for JSON: such as "copy_size"; NULL for a whole stack. */
 const char *stack_end_name(enum stack_end end);
 
 /* A sentence for g_free() on the stacks that were cut for this reason; NULL where there are none.

@@ -2,7 +2,9 @@
 
 #include "base/pack.h"
 #include "disasm/targets.h"
+#include "jit/natives.h"
 #include "machine/notes.h"
+#include "machine/stored_lines.h"
 #include "symbols/kallsyms.h"
 
 enum {
@@ -17,14 +19,18 @@ enum stored {
 
 /* Once a request names it, it belongs to the thread. */
 struct object {
-	struct dso dso; /* a copy, of which only the identifying fields are used */
-	int fd;
+	struct dso dso;		   /* a copy, of which only the identifying fields are used */
+	struct process_view *view; /* until it is opened */
 	bool opened;
+	bool overwritten;
+	uint64_t checked; /* for which batch */
 	struct elf_image *image;
 	struct kallsyms *kallsyms;
 	struct elf_image *kcore;
-	struct intmap stored; /* from a symbol's start to an enum stored */
-	GByteArray *symbols;  /* the note that is being filled */
+	struct intmap stored;	  /* from a symbol's start to an enum stored */
+	GByteArray *symbols;	  /* the note that is being filled */
+	struct intmap with_lines; /* by the address and the kind of each span that is stored */
+	struct lines_packer lines;
 };
 
 struct request {
@@ -46,6 +52,7 @@ struct archiver {
 	GAsyncQueue *batches; /* arrays of requests; an empty one ends the thread */
 	GAsyncQueue *notes;
 	GThread *thread;
+	uint64_t batch_count; /* the thread's */
 };
 
 static void finish_note(struct archiver *archiver, enum note_kind kind, GByteArray *payload)
@@ -55,18 +62,13 @@ static void finish_note(struct archiver *archiver, enum note_kind kind, GByteArr
 	g_async_queue_push(archiver->notes, g_memdup2(&note, sizeof(note)));
 }
 
-static void open_file(struct archiver *archiver, struct object *object)
+/* All debug files are opened at once, since the view keeps a container's mounts in being. */
+static void open_debug_files(struct object *object)
 {
-	const struct dso *dso = &object->dso;
-
-	object->image = elf_image_open(g_steal_fd(&object->fd), dso->path, NULL);
-	if (object->image && dso->build_id.size &&
-	    !build_id_equal(&dso->build_id, elf_image_build_id(object->image))) {
-		notice(archiver->notices,
-		       "%s was replaced while it ran (its build id differs), so its names are not used",
-		       dso->path);
-		g_clear_pointer(&object->image, elf_image_destroy);
-	}
+	elf_image_set_root(object->image, file_root_of_view(object->view));
+	elf_image_symbols(object->image);
+	elf_image_debug_info(object->image);
+	elf_image_set_root(object->image, (struct file_root){ 0 });
 }
 
 static void open_object(struct archiver *archiver, struct object *object)
@@ -76,10 +78,9 @@ static void open_object(struct archiver *archiver, struct object *object)
 	object->opened = true;
 	if (object->dso.kind == DSO_KERNEL)
 		object->kallsyms = kallsyms_load(KALLSYMS_PATH, archiver->notices, &error);
-	else if (object->dso.kind == DSO_VDSO)
-		object->image = elf_image_of_vdso(NULL);
-	else if (object->fd >= 0)
-		open_file(archiver, object);
+	else if (object->image)
+		open_debug_files(object);
+	g_clear_pointer(&object->view, process_view_destroy);
 	if (object->kallsyms)
 		object->kcore = elf_image_of_kcore(NULL);
 	if (error)
@@ -135,42 +136,95 @@ static void store_symbol(struct object *object, const struct symbol *symbol, boo
 				     store_callee, object);
 }
 
-static const struct symbol *find_symbol(struct object *object, uint64_t place)
+static bool address_of(const struct object *object, uint64_t place, uint64_t *address)
 {
-	if (!object->image)
-		return object->kallsyms ? symtab_find(symbols_of(object), place) : NULL;
-
 	size_t count;
-	const struct elf_segment *segments = elf_image_segments(object->image, &count);
-	uint64_t address;
 
-	return segments_address(segments, count, place, &address)
-		       ? symtab_find(elf_image_symbols(object->image), address)
-		       : NULL;
+	*address = place;
+	if (!object->image)
+		return object->kallsyms;
+
+	const struct elf_segment *segments = elf_image_segments(object->image, &count);
+
+	return segments_address(segments, count, place, address);
 }
 
-static void finish_symbols(struct archiver *archiver, struct object *object, size_t from_size)
+static void store_span(struct object *object, uint64_t start, uint64_t end)
+{
+	struct source_chain chain;
+
+	if (!object->lines.payload)
+		lines_packer_begin(&object->lines, object->dso.id);
+	for (uint64_t at = start; at < end; at = chain.until) {
+		debug_info_find(elf_image_debug_info(object->image), at, true, &chain);
+		chain.until = CLAMP(chain.until, at + 1, end);
+		lines_packer_add(&object->lines, at, &chain);
+	}
+}
+
+/* A sampled function is stored whole. Of a caller, the byte before the address may be the call. */
+static void store_lines(struct object *object, const struct symbol *symbol, uint64_t address,
+			bool whole)
+{
+	uint64_t key = whole ? symbol->start * 2 : address * 2 + 1;
+
+	if (!object->image || !elf_image_debug_info(object->image) ||
+	    intmap_get(&object->with_lines, symbol->start * 2) ||
+	    intmap_get(&object->with_lines, key))
+		return;
+	intmap_claim(&object->with_lines, key)->value = true;
+	if (whole)
+		store_span(object, symbol->start, symbol->start + symbol->size);
+	else
+		store_span(object, address - (address > symbol->start), address + 1);
+}
+
+static void finish_notes(struct archiver *archiver, struct object *object, size_t from_size)
 {
 	if (object->symbols && object->symbols->len >= from_size)
 		finish_note(archiver, NOTE_SYMBOLS, g_steal_pointer(&object->symbols));
+	if (object->lines.payload && object->lines.payload->len >= from_size)
+		finish_note(archiver, NOTE_LINES, lines_packer_end(&object->lines));
+}
+
+/* The open file survives a deletion, but not a copy onto it. */
+static void check_file(struct archiver *archiver, struct object *object)
+{
+	object->checked = archiver->batch_count;
+	if (object->overwritten || !object->image ||
+	    !elf_file_has_changed(elf_image_file(object->image)))
+		return;
+	object->overwritten = true;
+	notice(archiver->notices,
+	       "%s was written to while it ran, so the recording lacks some of its names",
+	       object->dso.path);
 }
 
 static void serve(struct archiver *archiver, const struct request *requests, size_t count)
 {
 	for (size_t i = 0; i < count; i++) {
 		struct object *object = requests[i].object;
+		uint64_t address;
 
 		if (!object->opened)
 			open_object(archiver, object);
+		if (object->checked != archiver->batch_count)
+			check_file(archiver, object);
 
-		const struct symbol *symbol = find_symbol(object, requests[i].place);
+		const struct symbol *symbol =
+			!object->overwritten && address_of(object, requests[i].place, &address)
+				? symtab_find(symbols_of(object), address)
+				: NULL;
 
-		if (symbol)
-			store_symbol(object, symbol, requests[i].with_code);
-		finish_symbols(archiver, object, LARGEST_NOTE);
+		if (!symbol)
+			continue;
+		store_symbol(object, symbol, requests[i].with_code);
+		store_lines(object, symbol, address,
+			    requests[i].with_code && symbol->size <= LARGEST_CODE);
+		finish_notes(archiver, object, LARGEST_NOTE);
 	}
 	for (size_t i = 0; i < count; i++)
-		finish_symbols(archiver, requests[i].object, 0);
+		finish_notes(archiver, requests[i].object, 0);
 }
 
 static void *work(void *context)
@@ -182,6 +236,7 @@ static void *work(void *context)
 
 		if (!batch->len)
 			return NULL;
+		archiver->batch_count++;
 		serve(archiver, (const struct request *)batch->data, batch->len);
 	}
 }
@@ -226,11 +281,12 @@ void archiver_destroy(struct archiver *archiver)
 	for (struct intmap_slot *slot = NULL; (slot = intmap_next(&archiver->objects, slot));) {
 		struct object *object = slot->pointer;
 
-		fd_close(&object->fd);
+		g_clear_pointer(&object->view, process_view_destroy);
 		g_clear_pointer(&object->image, elf_image_destroy);
 		g_clear_pointer(&object->kcore, elf_image_destroy);
 		g_clear_pointer(&object->kallsyms, kallsyms_destroy);
 		intmap_deinit(&object->stored);
+		intmap_deinit(&object->with_lines);
 		g_free(object);
 	}
 	intmap_deinit(&archiver->objects);
@@ -240,12 +296,14 @@ void archiver_destroy(struct archiver *archiver)
 	g_free(archiver);
 }
 
-void archiver_add(struct archiver *archiver, const struct dso *dso, int fd)
+void archiver_add(struct archiver *archiver, const struct dso *dso, struct elf_image *image,
+		  struct process_view *view)
 {
 	struct object *object = g_new0(struct object, 1);
 
 	object->dso = *dso;
-	object->fd = fd;
+	object->image = image;
+	object->view = view;
 	intmap_claim(&archiver->objects, dso->id)->pointer = object;
 }
 

@@ -1,11 +1,12 @@
 /*
- * Puts the names and bytes of sampled native and kernel functions into the recording, so that it
- * needs no file on disk later. Symbol tables load on a thread of their own, to keep the recorder's
- * looks at generated code on time.
+ * Puts the names, bytes and lines of sampled native and kernel functions into the recording, so
+ * that it needs no file on disk later. Symbol tables load on a thread of their own, to keep the
+ * recorder's looks at generated code on time.
  */
 #pragma once
 
 #include "machine/dso.h"
+#include "process/view.h"
 #include "record/sink.h"
 
 struct archiver;
@@ -13,8 +14,12 @@ struct archiver;
 struct archiver *archiver_create(const struct record_sink *sink, struct notices *notices);
 void archiver_destroy(struct archiver *archiver);
 
-/* Makes a dso known. It takes over `fd`, which is -1 for the kernel, the vdso or a lost file. */
-void archiver_add(struct archiver *archiver, const struct dso *dso, int fd);
+/*
+ * Makes a dso known. It takes over the image, which is NULL for the kernel or a lost file, and the
+ * view in which to look for its debug files.
+ */
+void archiver_add(struct archiver *archiver, const struct dso *dso, struct elf_image *image,
+		  struct process_view *view);
 
 /* Asks for the function at an offset in a known file, or at an address in the kernel. */
 void archiver_want(struct archiver *archiver, const struct dso *dso, uint64_t place,

@@ -5,6 +5,7 @@
 #include "jit/watch.h"
 #include "machine/dead_code.h"
 #include "machine/notes.h"
+#include "process/status.h"
 #include "record/copier.h"
 
 #include <sys/mman.h>
@@ -14,6 +15,7 @@ enum {
 	/* Among many processes with generated code, those that do not run are polled less often. */
 	FEW_PROCESSES = 16,
 	IDLE_POLL_STEPS = 25,
+	MOST_ANCESTORS = 16,
 };
 
 struct followed {
@@ -23,6 +25,7 @@ struct followed {
 	struct copier *copier;
 	GArray *sampled;
 	GArray *leaves;
+	GArray *methods;
 	pid_t last_tid;
 };
 
@@ -53,6 +56,7 @@ static void free_followed(void *item)
 	copier_destroy(followed->copier);
 	g_array_unref(followed->sampled);
 	g_array_unref(followed->leaves);
+	g_array_unref(followed->methods);
 	g_free(followed);
 }
 
@@ -83,23 +87,50 @@ static struct followed *find(const struct follower *follower, const struct proce
 	return intmap_pointer(&follower->by_process, (uintptr_t)process);
 }
 
+/* A process that went before we could look is taken to have had the files of its parent. */
+static struct process_view *view_of(const struct follower *follower, const struct process *process,
+				    unsigned generation)
+{
+	const struct followed *followed = find(follower, process);
+
+	if (followed)
+		return process_view_guess(process->pid, jit_watch_view(followed->watch));
+
+	struct process_view *view = process_view_create(process->pid, NULL);
+	const struct process *parent =
+		process->parent ? machine_process(follower->setup.machine, process->parent) : NULL;
+	scoped(process_view) kin =
+		(!view || (view->root_is_guess && !process_is_running(process->pid))) && parent &&
+				generation < MOST_ANCESTORS
+			? view_of(follower, parent, generation + 1)
+			: NULL;
+
+	if (view && kin)
+		process_view_borrow_root(view, kin);
+	return view ? view : process_view_guess(process->pid, kin);
+}
+
+struct process_view *follower_view(const struct follower *follower, const struct process *process)
+{
+	return view_of(follower, process, 0);
+}
+
 static struct followed *follow(struct follower *follower, struct process *process)
 {
 	struct notices *notices = follower->setup.machine->notices;
-	struct process_view *view = process_view_create(process->pid, NULL);
 	bool launched = intmap_get(&follower->launched, (uint32_t)process->pid);
 	struct followed *followed = g_new0(struct followed, 1);
 
 	followed->follower = follower;
 	followed->process = process;
 	followed->watch = jit_watch_create(
-		view ? view : process_view_guess(process->pid, NULL),
-		launched ? follower->setup.launch : NULL,
+		follower_view(follower, process), launched ? follower->setup.launch : NULL,
 		process->since ? process->since - follower->clock_offset : 0, notices);
 	jit_watch_give_file(followed->watch, follower->setup.given_file);
 	followed->copier = copier_create(process, notices);
 	followed->sampled = g_array_new(FALSE, FALSE, sizeof(uint64_t));
 	followed->leaves = g_array_new(FALSE, FALSE, sizeof(uint64_t));
+	followed->methods = g_array_new(FALSE, FALSE, sizeof(uint64_t));
 	g_ptr_array_add(follower->all, followed);
 	intmap_claim(&follower->by_process, (uintptr_t)process)->pointer = followed;
 	return followed;
@@ -164,7 +195,8 @@ static void see_mapping(struct follower *follower, const struct perf_record *rec
 {
 	struct mmap_record mmap;
 
-	if (!record->time || perf_record_in_kernel(record) || !mmap_record_parse(record, &mmap))
+	if (!record->time || perf_record_in_kernel(record) || !mmap_record_parse(record, &mmap) ||
+	    !(mmap.protection & PROT_EXEC))
 		return;
 
 	struct process *process = machine_process(follower->setup.machine, mmap.pid);
@@ -191,23 +223,28 @@ void follower_see(struct follower *follower, const struct perf_record *record)
 		follow(follower, machine_process(follower->setup.machine, comm.pid));
 }
 
-void follower_sampled(struct follower *follower, const struct thread *thread, uint64_t address,
-		      bool is_leaf)
+void follower_sampled(struct follower *follower, struct process *process, pid_t tid,
+		      uint64_t address)
 {
-	struct followed *followed = adopt(follower, thread->process);
+	struct followed *followed = adopt(follower, process);
 
-	followed->last_tid = thread->tid;
 	g_array_append_val(followed->sampled, address);
-	if (is_leaf)
-		g_array_append_val(followed->leaves, address);
+	if (!tid)
+		return;
+	followed->last_tid = tid;
+	g_array_append_val(followed->leaves, address);
 }
 
-const struct process_view *follower_view(const struct follower *follower,
-					 const struct process *process)
+void follower_interpreted(struct follower *follower, struct process *process, uint64_t method)
+{
+	g_array_append_val(adopt(follower, process)->methods, method);
+}
+
+bool follower_expects_names(const struct follower *follower, const struct process *process)
 {
 	const struct followed *followed = find(follower, process);
 
-	return followed ? jit_watch_view(followed->watch) : NULL;
+	return followed && jit_watch_is_active(followed->watch);
 }
 
 static void begin_note(const struct followed *followed)
@@ -228,6 +265,10 @@ static void send_note(const struct followed *followed, enum note_kind kind, size
 	if (follower->note->len - follower->empty_note_size <= size)
 		return;
 	sink->note(sink->context, kind, follower->note->data, follower->note->len);
+	if (follower->setup.unwinds)
+		machine_apply_note(follower->setup.machine,
+				   &(struct note){ kind, cursor_over(follower->note->data,
+								     follower->note->len) });
 	begin_note(followed);
 }
 
@@ -259,8 +300,10 @@ static void appeared(void *context, const struct sighting *found)
 		return;
 	note_pack_appeared(followed->follower->note, &sighting);
 	send_note(followed, NOTE_SIGHTINGS, LARGEST_NOTE);
+	if (followed->follower->setup.unwinds)
+		return;
 
-	/* Our own timeline only tells the copier where bodies begin and end. */
+	/* Otherwise our own timeline only tells the copier where bodies begin and end. */
 	sighting.symbol = "";
 	sighting.details = NULL;
 	sighting.origin = found->origin == ORIGIN_PERF_MAP ? ORIGIN_PERF_MAP : ORIGIN_JITDUMP;
@@ -273,7 +316,8 @@ static void vanished(void *context, uint64_t address, uint64_t monotonic)
 	uint64_t time = sample_time(followed->follower, monotonic);
 
 	note_pack_vanished(followed->follower->note, address, time);
-	timeline_remove(followed->process->timeline, address, time);
+	if (!followed->follower->setup.unwinds)
+		timeline_remove(followed->process->timeline, address, time);
 }
 
 static void read_names(struct followed *followed, bool last)
@@ -285,6 +329,8 @@ static void read_names(struct followed *followed, bool last)
 		.sampled_count = followed->sampled->len,
 		.complete = last,
 		.last = last,
+		.methods = (const uint64_t *)followed->methods->data,
+		.method_count = followed->methods->len,
 	};
 
 	begin_note(followed);
@@ -338,7 +384,14 @@ void follower_step(struct follower *follower, bool last)
 			copy_code(followed);
 		g_array_set_size(followed->sampled, 0);
 		g_array_set_size(followed->leaves, 0);
-		if (done)
+		g_array_set_size(followed->methods, 0);
+	}
+}
+
+void follower_end_step(struct follower *follower, bool last)
+{
+	for (guint i = follower->all->len; i-- > 0;) {
+		if (last || ((struct followed *)follower->all->pdata[i])->process->ended)
 			g_ptr_array_remove_index_fast(follower->all, i);
 	}
 }

@@ -6,6 +6,7 @@
 #include "process/lifetime.h"
 #include "process/status.h"
 #include "record/bpf_watch.h"
+#include "record/chains.h"
 #include "record/host.h"
 #include "record/scout.h"
 #include "record/synthesize.h"
@@ -30,6 +31,7 @@ struct recorder {
 	struct follower *follower;
 	struct archiver *archiver;
 	struct scout *scout;
+	struct chains *chains;
 	struct bpf_watch *bpf;
 
 	GByteArray *records;
@@ -86,6 +88,7 @@ void recorder_destroy(struct recorder *recorder)
 	if (recorder->lifetime)
 		lifetime_finish(recorder->lifetime);
 	g_clear_pointer(&recorder->bpf, bpf_watch_destroy);
+	g_clear_pointer(&recorder->chains, chains_destroy);
 	g_clear_pointer(&recorder->scout, scout_destroy);
 	g_clear_pointer(&recorder->follower, follower_destroy);
 	g_clear_pointer(&recorder->archiver, archiver_destroy);
@@ -112,10 +115,14 @@ static void take_sample(struct recorder *recorder, const struct perf_record *rec
 	if (!recorder->samples++ || record->time < recorder->sample_times[0])
 		recorder->sample_times[0] = record->time;
 	recorder->sample_times[1] = MAX(recorder->sample_times[1], record->time);
-	if (!perf_sample_parse(record, &sample))
-		return;
-	scout_sample(recorder->scout, &sample);
-	bpf_watch_sample(recorder->bpf, &sample);
+
+	bool parsed = perf_sample_parse(record, &sample);
+
+	if (parsed) {
+		scout_sample(recorder->scout, &sample);
+		bpf_watch_sample(recorder->bpf, &sample);
+	}
+	chains_add(recorder->chains, record, parsed ? &sample : NULL);
 }
 
 /* Passes on what is in `records`, in time order. */
@@ -141,8 +148,8 @@ static void deliver(struct recorder *recorder)
 			machine_apply(recorder->machine, &record);
 			follower_see(recorder->follower, &record);
 			bpf_watch_see(recorder->bpf, &record);
+			chains_add(recorder->chains, &record, NULL);
 		}
-		recorder->sink.record(recorder->sink.context, &record);
 	}
 	g_byte_array_set_size(recorder->records, 0);
 }
@@ -214,6 +221,7 @@ bool recorder_start(struct recorder *recorder, const struct record_sink *sink, G
 		.clock = recorder->options->sampling.clock,
 		.workload = recorder->target.workload,
 		.launch = recorder->launch,
+		.unwinds = recorder->options->sampling.stack_copy > 0,
 		.given_file = recorder->options->perf_map,
 		.calls = scout_call,
 		.context = recorder,
@@ -224,6 +232,9 @@ bool recorder_start(struct recorder *recorder, const struct record_sink *sink, G
 	if (!recorder->options->live)
 		recorder->archiver = archiver_create(&recorder->sink, recorder->notices);
 	recorder->scout = scout_create(recorder->machine, recorder->follower, recorder->archiver);
+	recorder->chains = chains_create(
+		&(struct chains_setup){ recorder->machine, recorder->follower, recorder->scout,
+					&recorder->sink, recorder->options->sampling.keep_stacks });
 	recorder->bpf = bpf_watch_create(recorder->machine, &recorder->sink, setup.clock);
 	/* Tracking comes first, so that nothing falls between the description and the events. */
 	if (!sampler_start(recorder->sampler, error))
@@ -244,6 +255,8 @@ static void collect(struct recorder *recorder, bool last)
 	deliver(recorder);
 	follower_step(recorder->follower, last);
 	scout_next_step(recorder->scout);
+	chains_step(recorder->chains, last);
+	follower_end_step(recorder->follower, last);
 }
 
 static void tidy(struct recorder *recorder)
@@ -253,6 +266,7 @@ static void tidy(struct recorder *recorder)
 		machine_forget_dsos(recorder->machine);
 		follower_forget_dead_code(recorder->follower);
 	}
+	chains_forget(recorder->chains, recorder->options->live);
 }
 
 bool recorder_step(struct recorder *recorder, int wake_fd)

@@ -1,8 +1,6 @@
 #include "record/scout.h"
 
-#include "base/files.h"
-
-#include <elf.h>
+#include "jit/natives.h"
 
 enum {
 	SEEN_BITS = 14
@@ -35,7 +33,7 @@ struct scout *scout_create(struct machine *machine, struct follower *follower,
 	scout->archiver = archiver;
 	scout->kernel = dso_set_get(&machine->dsos, KERNEL_DSO_PATH, NULL);
 	if (archiver)
-		archiver_add(archiver, scout->kernel, -1);
+		archiver_add(archiver, scout->kernel, NULL, NULL);
 	return scout;
 }
 
@@ -49,32 +47,61 @@ void scout_next_step(struct scout *scout)
 	scout->step++;
 }
 
-static int open_mapped_file(const struct scout *scout, const struct process *process,
-			    const struct dso *dso)
+static struct elf_image *open_mapped(const struct process_view *view, const struct mapping *mapping,
+				     GError **error)
 {
-	const struct process_view *view = follower_view(scout->follower, process);
-	scoped(process_view) own = view ? NULL : process_view_create(process->pid, NULL);
+	const struct dso *dso = mapping->dso;
+	struct process_mapping wanted = { mapping->start, mapping->end, .inode = dso->inode,
+					  .path = dso->path };
 
-	if (!view && !own)
-		own = process_view_guess(process->pid, NULL);
-	return process_view_open_binary(view ? view : own, dso->path, NULL);
+	if (dso->kind == DSO_VDSO)
+		return elf_image_of_vdso(NULL);
+	return dso->kind == DSO_FILE ? mapped_elf_find(view, &wanted, &dso->build_id, error) : NULL;
 }
 
-static void introduce(struct scout *scout, const struct process *process, struct dso *dso)
+static void introduce(struct scout *scout, const struct process *process,
+		      const struct mapping *mapping)
 {
-	int fd = dso->kind == DSO_FILE ? open_mapped_file(scout, process, dso) : -1;
-	char magic[SELFMAG];
+	g_autoptr(GError) error = NULL;
+	scoped(process_view) view = follower_view(scout->follower, process);
+	scoped(elf_image) image = open_mapped(view, mapping, &error);
 
-	dso->format = DSO_NATIVE;
-	if (fd >= 0 && read_at(fd, magic, SELFMAG, 0) == SELFMAG &&
-	    memcmp(magic, ELFMAG, SELFMAG) != 0) {
-		dso->format = DSO_PRECOMPILED;
-		fd_close(&fd);
-	}
-	if (scout->archiver)
-		archiver_add(scout->archiver, dso, fd);
-	else
-		fd_close(&fd);
+	mapping->dso->format = error_is(error, ERROR_UNSUPPORTED) ? DSO_PRECOMPILED : DSO_NATIVE;
+	if (!scout->archiver)
+		return;
+	if (error && mapping->dso->format == DSO_NATIVE && !error_is(error, ERROR_DENIED))
+		notice(scout->machine->notices, "%s, so the recording has no names from it",
+		       error->message);
+	archiver_add(scout->archiver, mapping->dso, g_steal_pointer(&image),
+		     g_steal_pointer(&view));
+}
+
+static int open_nothing(const void *context G_GNUC_UNUSED, const char *path G_GNUC_UNUSED)
+{
+	return -1;
+}
+
+/* The archiver's image belongs to its thread, so the unwinder gets another. */
+static struct elf_image *image_to_unwind(void *context, struct process *process,
+					 const struct mapping *mapping)
+{
+	struct scout *scout = context;
+	struct dso *dso = mapping->dso;
+
+	if (dso->image_was_tried)
+		return dso->image;
+	if (dso->format == DSO_UNEXAMINED)
+		introduce(scout, process, mapping);
+
+	scoped(process_view) view = follower_view(scout->follower, process);
+
+	dso->image_was_tried = true;
+	dso->image = open_mapped(view, mapping, NULL);
+	if (dso->image)
+		elf_image_set_root(dso->image,
+				   (struct file_root){ view->foreign ? open_nothing : NULL, NULL,
+						       view->foreign });
+	return dso->image;
 }
 
 /* Returns false for generated code, which is not the archiver's. */
@@ -85,11 +112,8 @@ static bool archive(struct scout *scout, const struct process *process, uint64_t
 
 	if (!mapping || mapping->anonymous)
 		return !mapping;
-	/* A 32-bit process has a vdso of its own, which is not the one that we can read. */
-	if (mapping->dso->kind == DSO_VDSO && sizeof(long) > 4 && mapping->end <= UINT32_MAX)
-		return true;
 	if (mapping->dso->format == DSO_UNEXAMINED)
-		introduce(scout, process, mapping->dso);
+		introduce(scout, process, mapping);
 	if (mapping->dso->format == DSO_PRECOMPILED)
 		return false;
 	if (scout->archiver)
@@ -129,7 +153,7 @@ static void scout_address(struct scout *scout, const struct thread *thread, bool
 		follower_adopt(scout->follower, process);
 	if (!archive(scout, process, address, is_leaf)) {
 		seen->step = scout->step;
-		follower_sampled(scout->follower, thread, address, is_leaf);
+		follower_sampled(scout->follower, process, is_leaf ? thread->tid : 0, address);
 	}
 }
 
@@ -163,6 +187,33 @@ void scout_sample(struct scout *scout, const struct perf_sample *sample)
 			scout_address(scout, thread, context == (uint64_t)PERF_CONTEXT_KERNEL,
 				      entry, false);
 	}
+}
+
+void scout_caller(struct scout *scout, struct process *process, uint64_t address, bool with_code)
+{
+	struct seen *seen = first_sight(scout, process, address, false);
+
+	if (seen && !archive(scout, process, address, false)) {
+		seen->step = scout->step;
+		follower_sampled(scout->follower, process, with_code ? process->pid : 0, address);
+	}
+}
+
+static void scout_method(void *context, struct process *process, uint64_t address)
+{
+	struct scout *scout = context;
+	/* No sample falls on a method's own address, so the mark of a leaf is free for this. */
+	struct seen *seen = first_sight(scout, process, address, true);
+
+	if (seen && !address_space_find(&process->space, address)) {
+		seen->step = scout->step;
+		follower_interpreted(scout->follower, process, address);
+	}
+}
+
+struct live_access scout_live_access(struct scout *scout)
+{
+	return (struct live_access){ image_to_unwind, scout_method, scout };
 }
 
 void scout_callee(struct scout *scout, struct process *process, uint64_t address)

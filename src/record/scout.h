@@ -6,6 +6,7 @@
 
 #include "record/archiver.h"
 #include "record/follower.h"
+#include "unwind/sample.h"
 
 struct scout;
 
@@ -15,6 +16,12 @@ struct scout *scout_create(struct machine *machine, struct follower *follower,
 void scout_destroy(struct scout *scout);
 
 void scout_sample(struct scout *scout, const struct perf_sample *sample);
+
+/* An address that the unwinder has found. With `with_code`, generated code there is copied. */
+void scout_caller(struct scout *scout, struct process *process, uint64_t address, bool with_code);
+
+/* For an unwinder of live processes. */
+struct live_access scout_live_access(struct scout *scout);
 
 /* An address that generated code seems to call. */
 void scout_callee(struct scout *scout, struct process *process, uint64_t address);

@@ -84,7 +84,8 @@ void synthesize_name(GByteArray *to, const struct recorded_event *tracker, pid_t
 static void pack_mapping(GByteArray *to, const struct recorded_event *tracker, pid_t pid,
 			 const struct process_mapping *mapping)
 {
-	size_t start = perf_record_begin(to, PERF_RECORD_MMAP2, PERF_RECORD_MISC_USER);
+	uint16_t data = mapping->protection & PROT_EXEC ? 0 : PERF_RECORD_MISC_MMAP_DATA;
+	size_t start = perf_record_begin(to, PERF_RECORD_MMAP2, PERF_RECORD_MISC_USER | data);
 
 	pack_u32(to, (uint32_t)pid);
 	pack_u32(to, (uint32_t)pid);
@@ -113,7 +114,7 @@ bool synthesize_process(GByteArray *to, const struct recorded_event *tracker, pi
 		const struct process_mapping *mapping =
 			&g_array_index(mappings, struct process_mapping, i);
 
-		if (mapping->protection & PROT_EXEC)
+		if (mapping->protection & PROT_EXEC || tracker->attr.mmap_data)
 			pack_mapping(to, tracker, pid, mapping);
 	}
 	return !error_is(error, ERROR_DENIED);

@@ -1,7 +1,9 @@
 #include "symbols/elf_file.h"
 
+#include "base/clock.h"
 #include "base/files.h"
 
+#include <libdeflate.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <zstd.h>
@@ -106,6 +108,7 @@ struct elf_file *elf_file_open(int fd, const char *name, GError **error)
 		return NULL;
 	}
 	file->size = (uint64_t)status.st_size;
+	file->modified = time_of_timespec(status.st_mtim);
 
 	/* Holes cost their maker nothing. Some file systems count no blocks at all. */
 	uint64_t stored =
@@ -135,6 +138,13 @@ void elf_file_destroy(struct elf_file *file)
 	g_slist_free_full(file->inflated, g_free);
 	g_free(file->memory);
 	g_free(file);
+}
+
+bool elf_file_has_changed(const struct elf_file *file)
+{
+	struct stat status;
+
+	return fstat(file->fd, &status) == 0 && time_of_timespec(status.st_mtim) != file->modified;
 }
 
 bool elf_file_next_section(const struct elf_file *file, struct elf_section *section)
@@ -175,33 +185,41 @@ static bool spend(struct elf_file *file, uint64_t size)
 	return true;
 }
 
-/* libelf knows zstd only from 0.189 on. */
-static bool inflate_zstd(struct elf_file *file, Elf_Scn *section, GElf_Shdr *header, size_t size)
+static bool expand(unsigned method, const char *from, size_t from_size, char *to, size_t size)
 {
-	Elf_Data *data = elf_getdata(section, NULL);
-	size_t skip = gelf_fsize(file->elf, ELF_T_CHDR, 1, EV_CURRENT);
-	g_autofree char *bytes = g_try_malloc(size);
+	if (method == COMPRESSED_WITH_ZSTD)
+		return ZSTD_decompress(to, size, from, from_size) == size;
 
-	if (!bytes ||
-	    ZSTD_decompress(bytes, size, (char *)data->d_buf + skip, data->d_size - skip) != size)
-		return false;
-	data->d_buf = bytes;
-	data->d_size = size;
-	data->d_type = ELF_T_BYTE;
-	file->inflated = g_slist_prepend(file->inflated, g_steal_pointer(&bytes));
-	header->sh_flags &= ~(uint64_t)SHF_COMPRESSED;
-	return gelf_update_shdr(section, header) != 0;
+	struct libdeflate_decompressor *inflater = libdeflate_alloc_decompressor();
+	bool done = method == ELFCOMPRESS_ZLIB && inflater &&
+		    libdeflate_zlib_decompress(inflater, from, from_size, to, size, NULL) ==
+			    LIBDEFLATE_SUCCESS;
+
+	libdeflate_free_decompressor(inflater);
+	return done;
 }
 
+/* libelf knows zstd only from 0.189 on, and its zlib is several times slower. */
 static bool inflate(struct elf_file *file, Elf_Scn *section, GElf_Shdr *header)
 {
 	GElf_Chdr compression;
 
 	if (!gelf_getchdr(section, &compression) || !spend(file, compression.ch_size))
 		return false;
-	if (compression.ch_type == COMPRESSED_WITH_ZSTD)
-		return inflate_zstd(file, section, header, compression.ch_size);
-	return elf_compress(section, 0, 0) >= 0;
+
+	Elf_Data *data = elf_getdata(section, NULL);
+	size_t skip = gelf_fsize(file->elf, ELF_T_CHDR, 1, EV_CURRENT);
+	g_autofree char *bytes = g_try_malloc(compression.ch_size);
+
+	if (!bytes || !expand(compression.ch_type, (char *)data->d_buf + skip, data->d_size - skip,
+			      bytes, compression.ch_size))
+		return false;
+	data->d_buf = bytes;
+	data->d_size = compression.ch_size;
+	data->d_type = ELF_T_BYTE;
+	file->inflated = g_slist_prepend(file->inflated, g_steal_pointer(&bytes));
+	header->sh_flags &= ~(uint64_t)SHF_COMPRESSED;
+	return gelf_update_shdr(section, header) != 0;
 }
 
 Elf_Data *elf_file_load(struct elf_file *file, Elf_Scn *section)

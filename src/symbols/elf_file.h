@@ -15,6 +15,7 @@ struct elf_file {
 	char *memory; /* where there is no descriptor */
 	GSList *inflated;
 	uint64_t size;
+	uint64_t modified;  /* by the wall clock, when it was opened; or 0 */
 	uint64_t allowance; /* how many more bytes of sections may be loaded */
 };
 
@@ -41,6 +42,9 @@ void elf_file_destroy(struct elf_file *file);
 DEFINE_SCOPED(elf_file, elf_file_destroy)
 
 bool elf_file_read(const struct elf_file *file, uint64_t offset, void *buffer, size_t size);
+
+/* Whether it has been written to since it was opened. */
+bool elf_file_has_changed(const struct elf_file *file);
 
 /* Walks the sections: start with a zeroed one. */
 bool elf_file_next_section(const struct elf_file *file, struct elf_section *section);

@@ -5,9 +5,7 @@
 #include "unwind/cfi.h"
 
 enum {
-	LARGEST_STUDIED = 1 << 16,
-	/* Of a function whose bounds are unknown. */
-	BYTES_AHEAD = 32,
+	LARGEST_STUDIED = 1 << 16
 };
 
 struct native_rules {

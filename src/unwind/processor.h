@@ -3,6 +3,11 @@
 
 #include "unwind/rule.h"
 
+enum {
+	/* How much is studied of a function whose bounds are unknown. */
+	BYTES_AHEAD = 32
+};
+
 /* A function without call frame information, and a place in it. */
 struct bare_code {
 	const uint8_t *bytes; /* or NULL */

@@ -41,12 +41,14 @@ static bool locate(void *context, uint64_t address, struct code_site *site)
 
 	if (!mapping)
 		return false;
+	site->view = moment->process->view;
 	if (!mapping->anonymous && locate_in_file(moment, mapping, address, site))
 		return true;
 	if (mapping->anonymous && disk_names)
 		disk_names_find_map(disk_names, moment->process);
 	site->body = timeline_sighting(moment->process->timeline, address, moment->time);
-	site->generated = mapping->anonymous || site->body;
+	site->generated =
+		mapping->anonymous || site->body || mapping->dso->format == DSO_PRECOMPILED;
 	return true;
 }
 
@@ -61,16 +63,20 @@ static uint8_t *recorded_bytes(void *context, const struct sighting *sighting)
 		       : NULL;
 }
 
+static bool read_live(void *context, uint64_t address, void *buffer, size_t size)
+{
+	const struct process *process = ((const struct moment *)context)->process;
+
+	return !process->ended &&
+	       process_read_some(process->pid, address, buffer, size) == (ssize_t)size;
+}
+
 static uint8_t *live_bytes(void *context, const struct sighting *body)
 {
-	const struct moment *moment = context;
 	g_autofree uint8_t *bytes = g_malloc(body->size);
 
-	return !moment->process->ended &&
-			       process_read_some(moment->process->pid, body->address, bytes,
-						 body->size) == (ssize_t)body->size
-		       ? g_steal_pointer(&bytes)
-		       : NULL;
+	return read_live(context, body->address, bytes, body->size) ? g_steal_pointer(&bytes)
+								    : recorded_bytes(context, body);
 }
 
 static bool knows_method(void *context, uint64_t address)
@@ -89,8 +95,9 @@ const struct unwound *sample_unwind(struct sample_unwinder *unwinder, struct pro
 {
 	unsigned machine = unwinder->machine->architecture;
 	struct moment moment = { unwinder, process, sample->time };
-	struct code_locator locator = { locate, unwinder->live.image ? live_bytes : recorded_bytes,
-					knows_method, &moment };
+	bool live = unwinder->live.image;
+	struct code_locator locator = { locate, live ? live_bytes : recorded_bytes,
+					live ? read_live : NULL, knows_method, &moment };
 	struct user_state state = {
 		.machine = sample->register_abi == PERF_SAMPLE_REGS_ABI_64 ? machine
 			   : machine == EM_X86_64 || machine == EM_386	   ? EM_386

@@ -7,7 +7,7 @@
 /* What a recorder does otherwise than a reader, as its processes are alive. */
 struct live_access {
 	/* The file of a mapping, or NULL. */
-	struct elf_image *(*image)(void *context, const struct process *process,
+	struct elf_image *(*image)(void *context, struct process *process,
 				   const struct mapping *mapping);
 	/* Is told of each method that an interpreter's frame runs. */
 	void (*method)(void *context, struct process *process, uint64_t address);

@@ -98,12 +98,31 @@ static const struct rule *rule_in_body(struct walk *walk, const struct frame *fr
 	return slot->pointer;
 }
 
+/* Some runtimes name their code only at exit. Where it is about to return, that is no loss. */
+static const struct rule *rule_without_name(struct walk *walk, const struct frame *frame)
+{
+	uint64_t address = frame->registers.values[REGISTER_PC];
+	uint64_t key = hash_u64(frame->site.view) ^ (address << 1 | frame->interrupted);
+	struct intmap_slot *slot = intmap_claim(&walk->unwinder->generated, key);
+	uint8_t ahead[BYTES_AHEAD];
+	struct bare_code code = { ahead, sizeof(ahead), 0, 0, frame->interrupted };
+
+	if (!slot->pointer &&
+	    walk->locator->read(walk->locator->context, address, ahead, sizeof(ahead)))
+		slot->pointer = (void *)walk->processor->from_epilogue(
+			walk->processor, &walk->unwinder->generated_arena, &code,
+			walk->frame_pointer);
+	return slot->pointer ?: walk->frame_pointer;
+}
+
 static const struct rule *rule_for(struct walk *walk, const struct frame *frame)
 {
 	if (frame->site.body)
 		return rule_in_body(walk, frame);
 	if (frame->site.image && elf_image_machine(frame->site.image) == walk->processor->machine)
 		return rule_in_image(walk, frame);
+	if (frame->site.generated && walk->locator->read)
+		return rule_without_name(walk, frame);
 	return walk->frame_pointer;
 }
 
@@ -252,7 +271,9 @@ void unwinder_run(struct unwinder *unwinder, const struct user_state *state,
 		if (frame->site.generated && !frame->site.body && !result->unnamed)
 			result->unnamed = result->addresses[result->count - 1];
 		if (!step(&walk, rule, frame, caller, &result->end)) {
-			if (result->end == STACK_CUT_COPY && !state->stack_goes_on)
+			if (result->end != STACK_WHOLE && !cursor_remaining(&state->stack))
+				result->end = STACK_CUT_NO_COPY;
+			else if (result->end == STACK_CUT_COPY && !state->stack_goes_on)
 				result->end = STACK_CUT_NO_RULE;
 			return;
 		}

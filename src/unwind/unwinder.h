@@ -16,12 +16,14 @@ enum stack_end {
 	STACK_CUT_NO_RULE, /* no way was found out of a function */
 	STACK_CUT_NO_FILE, /* nor out of one whose file is missing or has changed */
 	STACK_CUT_DEPTH,
+	STACK_CUT_NO_COPY, /* the kernel could not read the stack */
 	STACK_END_COUNT,
 };
 
 /* What is at an address. With neither an image nor a body, frame pointers are all there is. */
 struct code_site {
 	bool generated;
+	uint32_t view; /* see struct process */
 	struct elf_image *image;
 	uint64_t image_address;
 	const struct sighting *body;
@@ -33,6 +35,8 @@ struct code_locator {
 	bool (*locate)(void *context, uint64_t address, struct code_site *site);
 	/* A copy of a body's bytes for g_free(), or NULL. */
 	uint8_t *(*bytes)(void *context, const struct sighting *body);
+	/* Reads code that has no body. May be NULL. */
+	bool (*read)(void *context, uint64_t address, void *buffer, size_t size);
 	/* Whether an interpreter's method has a name. If not, its frame stays the interpreter's. */
 	bool (*knows_method)(void *context, uint64_t address);
 	void *context;

@@ -50,18 +50,18 @@ class Commands:
     @functools.cache
     def java(self, jdk):
         if not (self.folder / "Hot.class").exists():
-            run(jdk_program("jdk17", "javac"), "-d", self.folder, *SOURCES.glob("*.java"))
+            run(jdk_program("jdk17", "javac"), "-d", self.folder, *PROGRAMS.glob("*/*.java"))
         return [jdk_program(jdk, "java"), "-cp", self.folder]
 
     @functools.cache
-    def assembly(self, debug):
+    def assembly(self, debug, source):
         """The compiler alone takes a fraction of the time of `dotnet build`."""
         home = dotnet_home("dotnet8")
-        output = self.folder / ("HotDebug.dll" if debug else "Hot.dll")
+        output = self.folder / f"{source.stem}{'Debug' if debug else ''}.dll"
         references = home.glob("packs/Microsoft.NETCore.App.Ref/*/ref/net8.0/System.*.dll")
         run(home / "dotnet", next(home.glob("sdk/*/Roslyn/bincore/csc.dll")), "-nologo",
             "-debug" if debug else "-optimize", f"-out:{output}",
-            *(f"-r:{path}" for path in references), SOURCES / "Hot.cs",
+            *(f"-r:{path}" for path in references), source,
             env={**os.environ, "DOTNET_SYSTEM_GLOBALIZATION_INVARIANT": "1"})
         output.with_suffix(".runtimeconfig.json").write_text(json.dumps({"runtimeOptions": {
             "rollForward": "LatestMajor",
@@ -70,8 +70,8 @@ class Commands:
         }}))
         return output
 
-    def dotnet(self, version, debug=False):
-        return [dotnet_home(version) / "dotnet", self.assembly(debug)]
+    def dotnet(self, version, debug=False, source=SOURCES / "Hot.cs"):
+        return [dotnet_home(version) / "dotnet", self.assembly(debug, source)]
 
     @functools.cache
     def erlang(self):

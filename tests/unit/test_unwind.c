@@ -49,8 +49,8 @@ static void unwind(struct elf_image *image, uint64_t pc, uint64_t fp, uint64_t l
 				    cursor_over(registers, sizeof(registers)),
 				    cursor_over(stack, 8 * sizeof(*stack)), true };
 
-	unwinder_run(unwinder, &state, &(struct code_locator){ locate, bytes, NULL, image }, 127,
-		     result);
+	unwinder_run(unwinder, &state, &(struct code_locator){ locate, bytes, .context = image },
+		     127, result);
 }
 
 TEST(generated_code_at_every_instruction)

@@ -1,4 +1,5 @@
 /* Reads HotSpot's code cache from outside, with no flag, agent or signal. */
+#include "jit/hotspot/interpreted.h"
 #include "jit/hotspot/jvm.h"
 #include "jit/hotspot/survey.h"
 #include "process/status.h"
@@ -7,6 +8,7 @@ struct hotspot_state {
 	const struct jit_target *target;
 	struct jvm *jvm;
 	GPtrArray *surveys; /* one for each heap, once the JVM has them */
+	struct interpreted_methods interpreted;
 	bool given_up;
 };
 
@@ -83,6 +85,9 @@ static void hotspot_poll(void *opaque, const struct jit_poll *poll)
 		start_surveys(state, poll->complete);
 	for (guint i = 0; i < state->surveys->len; i++)
 		heap_survey_poll(state->surveys->pdata[i], poll);
+	for (size_t i = 0; state->surveys->len && i < poll->method_count; i++)
+		interpreted_methods_check(&state->interpreted, jvm_vm(state->jvm, NULL),
+					  poll->methods[i], poll->sink);
 }
 
 static void hotspot_detach(void *opaque)
@@ -90,6 +95,7 @@ static void hotspot_detach(void *opaque)
 	struct hotspot_state *state = opaque;
 
 	g_ptr_array_unref(state->surveys);
+	interpreted_methods_deinit(&state->interpreted);
 	jvm_destroy(state->jvm);
 	g_free(state);
 }

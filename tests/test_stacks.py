@@ -1,0 +1,185 @@
+"""Call chains from copies of the stack are the true ones, and say so where they are cut."""
+
+import os
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+
+from support.recordings import CLOCK, as_nobody, counts, perf, perf_record, remove_maps
+from support.run import jitlens, jitlens_json, run
+from support.runtimes import DOTNETS, JDKS
+from support.stacks import (DWARF, OPTIMIZED, SOURCES, assert_true, chain_of, chains_while,
+                            samples)
+from support.tools import conda_program, program
+
+DEEPER = [*CLOCK, "--call-graph", "dwarf,16384"]
+ANY = "(?:[^;]+;)*"
+WHOLE = f"(?!cut;){ANY}"
+MAIN = "_start;(?:[^;]+;){2}main;"
+WORK = f"repeat;(?:leaf;|_*clock;{ANY})?"
+# The C library's own frames have other names without its debug file.
+TRUE_IN_C = {
+    "plt": f"{MAIN}repeat;through_plt;(?:[^;]+;)?",
+    "vdso": f"{MAIN}repeat;through_vdso;{ANY}",
+    "callback": f"{MAIN}sorting;{ANY}compare;{WORK}",
+    "signal": f"{MAIN}interrupted;{ANY}handler;{WORK}",
+    "realigned": f"{MAIN}realigned;{WORK}",
+    "thread": f"(?:[^;]+;){{2}}thread_main;{WORK}",
+    "plain": f"{MAIN}{WORK}",
+}
+
+
+@pytest.fixture
+def chain(compiled):
+    return compiled("stacks/chain.c", *OPTIMIZED)
+
+
+def assert_true_in_c(*options):
+    chains = chains_while("repeat", samples("--no-inline", *options))
+    assert_true(chains, "|".join(TRUE_IN_C.values()))
+    for name, pattern in TRUE_IN_C.items():
+        assert name == "plain" or sum(bool(re.fullmatch(pattern, each)) for each in chains) > 50
+
+
+@pytest.mark.parametrize("position", ["-pie", "-no-pie"])
+@pytest.mark.parametrize("linker", ["bfd", "lld", "mold"])
+def test_c_without_frame_pointers(compiled, linker, position):
+    program(f"ld.{linker}")
+    chain = compiled("stacks/chain.c", *OPTIMIZED, f"-fuse-ld={linker}", position)
+    jitlens("record", *DWARF, "--", chain, "all", 50)
+    assert_true_in_c()
+
+
+def test_c_with_only_debug_frame(compiled):
+    chain = compiled("stacks/chain.c", *OPTIMIZED, "-fno-asynchronous-unwind-tables")
+    jitlens("record", *DWARF, "--", chain, "all", 50)
+    assert_true_in_c()
+
+
+def test_as_an_ordinary_user(chain, here):
+    run(*as_nobody(here), "record", *DWARF, "--", chain, "all", 50)
+    assert_true_in_c()
+
+
+def test_perfs_copies(chain):
+    perf_record(*DWARF, "-m", "8M", "--", chain, "all", 50)
+    assert_true_in_c()
+
+
+@pytest.mark.parametrize("version", ["node18", "node20", "node26"])
+def test_node_called_from_cxx_called_from_node(version):
+    jitlens("record", *DEEPER, "--", conda_program(version, "node"), SOURCES / "chain.js", 300)
+    assert_true(chains_while("leaf", samples()),
+                f"_start;{ANY}node::Start;{ANY}outer;{ANY}v8::Script::Run;{ANY}middle;{ANY}")
+
+
+@pytest.mark.parametrize("version", DOTNETS)
+def test_dotnet(commands, version):
+    jitlens("record", *DWARF, "--", *commands.dotnet(version, source=SOURCES / "Chain.cs"), 400)
+    chains = chains_while("Chain.Leaf", samples())
+    # A loop that is replaced on the stack runs on top of its first version.
+    assert_true(chains, f"{WHOLE}Chain.Main;(?:Chain.Outer;)+(?:(?:Chain.Middle;)+{ANY})?")
+    assert sum(each.endswith("Chain.Middle;Chain.Leaf;") for each in chains) > 0.8 * len(chains)
+
+
+@pytest.mark.parametrize("jdk", JDKS)
+@pytest.mark.parametrize("flags, rounds", [([], 500), (["-Xint"], 30)])
+def test_a_jvm(commands, jdk, flags, rounds):
+    jitlens("record", *DWARF, "--", *commands.java(jdk), *flags, "Chain", rounds)
+    chains = chains_while("Chain.leaf", samples())
+    assert_true(chains, f"{WHOLE}JavaMain;{ANY}Chain.main;Chain.outer;"
+                f"(?:Chain.middle;(?:Chain.leaf;(?:Chain.mix;)?)?)?(?:(?!Chain)[^;]+;)*")
+    assert sum("Chain.leaf;" in each for each in chains) > 0.9 * len(chains)
+
+
+@pytest.mark.parametrize("setting", ["PYTHON_PERF_JIT_SUPPORT", "PYTHONPERFSUPPORT"])
+def test_cpython_without_frame_pointers(setting):
+    jitlens("record", *DEEPER, "--", conda_program("python313", "python3.13"),
+            SOURCES / "chain.py", 300, env={**os.environ, setting: "1"})
+    found = samples("--no-inline")
+    remove_maps([found[0]["pid"]])
+    Path(f"/tmp/jit-{found[0]['pid']}.dump").unlink(missing_ok=True)
+    chains = chains_while("leaf", found)
+    assert_true(chains, f"_start;{ANY}<module>;{ANY}outer;{ANY}middle;{ANY}")
+    assert sum(";leaf;" in each for each in chains) > 0.9 * len(chains)
+
+
+def test_a_copy_waits_for_its_name(compiled):
+    jitlens("record", *DWARF, "--", compiled("stacks/slow_jit.c", *OPTIMIZED), 100, 100)
+    found = samples("--no-inline")
+    remove_maps([found[0]["pid"]])
+    assert_true(chains_while("generated", found), f"{MAIN}drive;(?:generated;|_*clock;{ANY})?")
+    assert counts("symbol")["generated"] > 600
+    assert perf("report", "--stdio", "--no-inline").stderr == ""
+
+
+def test_but_not_for_ever(compiled):
+    jitlens("record", *DWARF, "-F", 200, "--", compiled("stacks/slow_jit.c", *OPTIMIZED), 2300, 200)
+    found = samples("--no-inline")
+    remove_maps([found[0]["pid"]])
+    cuts = [sample["stack_cut"] for sample in found if sample["symbol"] == "generated"]
+    assert len(cuts) > 400 and "no_rule" in cuts[:40] and not any(cuts[-30:])
+    assert perf("script", "-F", "tid").stdout.count("\n") == len(found)
+
+
+SECRET = b"only on the stack"
+
+
+def test_chains_are_stored_and_copies_are_not(chain):
+    jitlens("record", *DWARF, "--", chain, "plain", 300, env={"SECRET": SECRET.decode()})
+    assert SECRET not in Path("perf.data").read_bytes()
+    assert os.path.getsize("perf.data") < 500 * len(samples("-G"))
+    arguments = ["script", "--no-inline", "-F", "tid,time,ip,sym"]
+    ours, theirs = jitlens(*arguments).stdout, perf(*arguments)
+    assert re.sub(r"\t +0 \[cut short\]\n", "", ours) == theirs.stdout and theirs.stderr == ""
+
+
+def test_keep_stacks(chain):
+    jitlens("record", *DWARF, "--keep-stacks", "--", chain, "all", 50)
+    assert os.path.getsize("perf.data") > 8192 * len(samples("-G"))
+    assert_true_in_c()
+    assert perf("script", "--no-inline", "-F", "ip,sym").stdout.count(" realigned\n") > 50
+    assert "needs --call-graph dwarf" in jitlens("record", "--keep-stacks", "true", status=2).stderr
+
+
+def test_kept_stacks_of_a_jvm(commands):
+    jitlens("record", *DWARF, "--keep-stacks", "--", *commands.java("jdk17"), "Chain", 300)
+    assert_true(chains_while("Chain.leaf", samples()), f"{WHOLE}Chain.main;Chain.outer;{ANY}")
+
+
+def test_cut_stacks_are_marked_and_the_advice_mends_them(chain):
+    jitlens("record", *DWARF, "--", chain, "deep", 100)
+    assert_true(chains_while("repeat", samples("--no-inline")), f"cut;(?:deep;)+{WORK}")
+    assert jitlens_json("report")["cut_stacks"]["copy_size"] > 300
+    done = jitlens("report", "--stdio")
+    [advice] = re.findall(r"[89]\d\.\d\d% of the stacks were cut short: .* record with (.*)",
+                          done.stdout)
+    assert advice in done.stderr and "[cut short]" in done.stdout
+
+    jitlens("record", *CLOCK, *advice.split(), "--", chain, "deep", 100)
+    assert_true(chains_while("repeat", samples("--no-inline")), f"{MAIN}(?:deep;){{21}}{WORK}")
+    assert jitlens_json("report")["cut_stacks"]["copy_size"] == 0
+
+
+def test_copies_whose_file_is_gone(chain, here):
+    (here / "kept" / here.relative_to("/")).mkdir(parents=True)
+    jitlens("record", *DWARF, "--keep-stacks", "--", shutil.copy(chain, here), "plain", 100)
+    shutil.move("chain", here / "kept" / here.relative_to("/"))
+    assert "--symfs" in jitlens("report", "--stdio").stderr
+    assert any("main;repeat;leaf;" in chain_of(sample) for sample in samples("--symfs", "kept"))
+
+
+def test_broken_frame_pointers_get_the_cure(compiled, chain):
+    jitlens("record", *CLOCK, "-g", "--", chain, "plain", 100)
+    assert "--call-graph dwarf" in jitlens("report", "--stdio").stderr
+    jitlens("record", *CLOCK, "--call-graph", "fp", "--", compiled("stacks/chain.c"), "plain", 100)
+    assert jitlens("report", "--stdio").stderr == ""
+
+
+@pytest.mark.parametrize("how, cause", [
+    ("lbr", "use fp or dwarf"), ("dwarf,0", "65528"), ("dwarf,65529", "65528"), ("dwarf,x", "'x'"),
+])
+def test_bad_call_graphs_are_refused(how, cause):
+    assert cause in jitlens("record", "--call-graph", how, "true", status=2).stderr
