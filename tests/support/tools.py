@@ -33,6 +33,12 @@ def conda_program(environment, name):
     return str(path) if path.exists() else lacking(f"{environment} from conda-forge")
 
 
+def npm_file(path):
+    """The path of a file in one of the packages that tests/tools/package.json lists."""
+    found = TOOLS / "npm" / "node_modules" / path
+    return found if found.exists() else lacking(f"{path} from npm")
+
+
 def need_root():
     if os.geteuid() != 0:
         lacking("root")
