@@ -3,7 +3,9 @@ sources = run_command(
   check: true,
 ).stdout().split()
 
-core_library = static_library('jitlens-core', sources, dependencies: libraries)
+subdir('view/export/page')
+
+core_library = static_library('jitlens-core', sources, pages, dependencies: libraries)
 core = declare_dependency(
   link_with: core_library,
   include_directories: '.',

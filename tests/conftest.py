@@ -10,7 +10,9 @@ import pytest
 
 pytest.register_assert_rewrite("support")
 
+from support.browser import chromium  # noqa: E402
 from support.guest import booted  # noqa: E402
+from support.recordings import HOSTILE_NAMES, WORK, record_jit  # noqa: E402
 from support.run import run  # noqa: E402
 from support.runtimes import Commands  # noqa: E402
 from support.tools import PROGRAMS, program  # noqa: E402
@@ -96,3 +98,36 @@ def bpf_runner(compiled, session_folder):
 def commands(session_folder):
     """The commands that run a hot loop in each runtime."""
     return Commands(session_folder)
+
+
+@pytest.fixture(scope="session")
+def tiered(tinyjit, session_folder):
+    """A recording in which one function warms up, and then a child runs another."""
+    path = session_folder / "tiered.data"
+    record_jit(tinyjit, "dump", f"run:JS:^{WORK}:150", f"run:JS:*{WORK}:300", "fork",
+               "run:other:100", options=["-g", "-o", path], cwd=session_folder)
+    return path
+
+
+@pytest.fixture(scope="session")
+def hostile(tinyjit, session_folder):
+    """A recording in which the functions and the thread have names that try to be markup."""
+    path = session_folder / "hostile.data"
+    renamed = shutil.copy(tinyjit, session_folder / "<b>;\"\n\udcff")
+    record_jit(renamed, "dump", *(f"run:{name}:40" for name in HOSTILE_NAMES),
+               options=["-g", "-o", path], cwd=session_folder)
+    return path
+
+
+@pytest.fixture(scope="session")
+def chromium_tab():
+    with chromium() as tab:
+        yield tab
+
+
+@pytest.fixture
+def browser(chromium_tab):
+    """Chromium, which must find nothing wrong with any page."""
+    chromium_tab.problems.clear()
+    yield chromium_tab
+    chromium_tab.settle()

@@ -269,9 +269,13 @@ static void go_on_in_child(void)
 
 static void take_running_step(const char *step, char *value)
 {
-	if (is(step, "run"))
-		make_function(strsep(&value, ":"));
-	else if (is(step, "patch"))
+	char *colon = strrchr(value, ':');
+
+	if (is(step, "run") && colon) {
+		*colon = '\0';
+		make_function(value);
+		value = colon + 1;
+	} else if (is(step, "patch"))
 		code[1] ^= 0x55;
 	else if (is(step, "move"))
 		move_function();
@@ -281,7 +285,7 @@ static void take_running_step(const char *step, char *value)
 		make_with_calls();
 	if (is(step, "many"))
 		make_many(strtoul(value, NULL, 10));
-	else if (value)
+	else
 		run_for(value);
 }
 

@@ -15,6 +15,18 @@ from support.tools import JITLENS, need_root, program
 CLOCK = ["-e", "cpu-clock"]
 PERF_CACHE = tempfile.TemporaryDirectory(prefix="jl-perf-")
 
+# The function of the fixture `tiered`.
+WORK = "work /app/app.js:1:14"
+# Those of the fixture `hostile`, and how each is shown.
+HOSTILE_NAMES = {
+    "</script><script>alert(1)</script><!--": "</script><script>alert(1)</script><!--",
+    "<img src=x onerror=alert(2)>]]>&amp;": "<img src=x onerror=alert(2)>]]>&amp;",
+    "\"quoted\" 'twice' \\ `${x}`": "\"quoted\" 'twice' \\ `${x}`",
+    "one;two\nthree 7": "one;two\\x0athree 7",
+    "\x1b[31mred\udcff\udcc3": "\\x1b[31mred\\xff\\xc3",
+    "größe\uffff": "größe\uffff",
+}
+
 
 def remove_maps(pids):
     for pid in pids:

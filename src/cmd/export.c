@@ -1,0 +1,152 @@
+#include "view/export/export.h"
+
+#include "base/gzip.h"
+#include "cmd/reading.h"
+#include "cmd/result_file.h"
+
+#include <inttypes.h>
+
+struct settings {
+	struct reading_settings reading;
+	struct selection_options selection;
+	struct export_options export;
+	const struct export_format *format;
+	const char *output;
+};
+
+static bool parse_format(void *field, const char *value, GError **error)
+{
+	return (*(const struct export_format **)field = export_format_named(value, error));
+}
+
+#define AT(field) offsetof(struct settings, field)
+
+static const struct option_spec options[] = {
+	{ OPTION_CALL, 0, "format", "NAME",
+	  "html, svg, folded, pprof, firefox or speedscope (by the file's ending)", AT(format),
+	  parse_format },
+	{ OPTION_PATH, 'o', "output", "FILE",
+	  "where to write, or - for standard output (profile.html)", AT(output) },
+	{ OPTION_STRING, 'e', "event", "NAME", "which of several events to take (the first)",
+	  AT(selection.event) },
+	{ OPTION_NUMBER, 0, "max-stack", "N", "use only the innermost frames",
+	  AT(selection.max_stack) },
+	{ OPTION_FLAG, 0, "no-code", NULL, "leave machine code and source text out",
+	  AT(export.no_code) },
+	{ OPTION_CALL, 'M', "disassembler-style", "STYLE", "att or intel (att)", AT(export.syntax),
+	  parse_syntax },
+	{ OPTION_FLAG, 0, "merge-tiers", NULL,
+	  "one frame for all tiers of a function, in svg, folded and speedscope",
+	  AT(export.merge_tiers) },
+	{ OPTION_FLAG, 0, "period", NULL,
+	  "count events instead of samples, in folded, firefox and speedscope",
+	  AT(export.periods) },
+	{ OPTION_END },
+};
+
+struct job {
+	const struct settings *settings;
+	const struct selection *selection;
+	bool compress;
+};
+
+static void write_export(struct out *out, void *context)
+{
+	const struct job *job = context;
+	scoped_out plain;
+
+	out_init(&plain, -1);
+	job->settings->format->write(job->compress ? &plain : out, job->selection,
+				     &job->settings->export);
+	if (job->compress)
+		gzip_append(out, plain.data, plain.used);
+}
+
+/* Settles the format, and gives the file's name, which is "-" for standard output. */
+static char *choose_output(struct settings *settings, GError **error)
+{
+	bool terminal = isatty(STDOUT_FILENO);
+	const char *path = settings->output;
+
+	if (!path && settings->format && (!terminal || settings->format == &folded_format))
+		path = "-";
+	if (!settings->format)
+		settings->format = path ? export_format_of_file(path) : &html_format;
+	if (!settings->format) {
+		error_set(
+			error, ERROR_USAGE,
+			"'%s' does not tell the format; use --format, or an ending such as .html, "
+			".svg, .folded, .pb.gz, .json or .speedscope.json",
+			path);
+		return NULL;
+	}
+	if (path && strcmp(path, "-") == 0 && terminal && settings->format->compressed) {
+		error_set(error, ERROR_USAGE, "-o - would write binary data to the terminal");
+		return NULL;
+	}
+	return path ? g_strdup(path) : g_strconcat("profile", settings->format->endings[0], NULL);
+}
+
+static bool run(void *data, struct invocation *call, GError **error)
+{
+	struct settings *settings = data;
+	g_autofree char *path =
+		command_refuse_words(call, error) ? choose_output(settings, error) : NULL;
+
+	if (!path || !result_file_check(path, settings->reading.replay.path, error))
+		return false;
+	settings->selection.details = settings->format->details;
+
+	scoped(replay) replay = reading_open(&settings->reading, call, error);
+	scoped(selection) selection = replay ? selection_create(replay, &settings->reading.filter,
+								&settings->selection, error)
+					     : NULL;
+	struct job job = { settings, selection,
+			   settings->format->compressed || g_str_has_suffix(path, ".gz") };
+
+	if (!selection)
+		return false;
+	if (!selection->entries->len)
+		return fail(error, ERROR_MISSING, "no sample passes the filters");
+	if (strcmp(path, "-") == 0) {
+		write_export(call->out, &job);
+		return true;
+	}
+	if (!result_file_write(path, write_export, &job, error))
+		return false;
+	if (!settings->output || isatty(STDERR_FILENO))
+		notice(call->notices, "wrote %" PRIu64 " samples to %s", selection->total.samples,
+		       path);
+	return true;
+}
+
+static void release(void *data)
+{
+	reading_settings_release(&((struct settings *)data)->reading);
+}
+
+const struct command export_command = {
+	.name = "export",
+	.summary = "write a recording as a web page, a flame graph or another tool's file",
+	.usage = "[options]",
+	.description =
+		"Writes one file to look at or to send. The page works offline, and leads from a "
+		"timeline and a flame graph down to each compilation's instructions. The other "
+		"formats are for flame graph scripts, pprof, the Firefox Profiler and speedscope.",
+	.examples =
+		(const struct example[]){
+			{ "jitlens export -o profile.html", "a page with everything in it" },
+			{ "jitlens export --no-code --time 50%-100% -o warm.html",
+			  "the second half, without machine code and source" },
+			{ "jitlens export -o cpu.pb.gz", "for go tool pprof, Pyroscope or Parca" },
+			{ "jitlens export --format folded | grep parse",
+			  "the stacks as lines of text" },
+			{ NULL },
+		},
+	.syntax.groups = (const struct option_group[]){ { options },
+							READING_OPTION_GROUPS(AT(reading)),
+							{ NULL } },
+	.settings_size = sizeof(struct settings),
+	.release = release,
+	.run = run,
+};

@@ -1,0 +1,192 @@
+#include "profile/comparison.h"
+
+#include "base/pack.h"
+
+#include <math.h>
+
+/* What is known of a label: a bit for each side that has it, and this one. */
+enum {
+	PASSES_FILTER = 1 << SIDE_COUNT
+};
+
+static void mark_labels(struct labels *labels, const struct selection *selection, enum side side,
+			struct filter *filter, GByteArray *marks)
+{
+	const struct profile *profile = selection->profile;
+	g_autofree bool *seen = g_new0(bool, profile->resolver->routines->len);
+
+	for (guint i = 0; i < selection->entries->len; i++) {
+		const struct profile_entry *entry = selection_entry(selection, i);
+
+		seen[profile_sampled(profile, entry)] = true;
+		for (uint32_t depth = 0; depth < entry->depth; depth++)
+			seen[profile_stack(profile, entry)[depth]] = true;
+	}
+	for (guint id = 0; id < profile->resolver->routines->len; id++) {
+		if (!seen[id])
+			continue;
+
+		struct routine *routine = profile_routine(profile, id);
+		uint32_t label = labels_of_routine(labels, routine)->id;
+
+		pack_zeros(marks, labels->all->len - marks->len);
+		marks->data[label] |=
+			1U << side | (filter_takes_routine(filter, routine) ? PASSES_FILTER : 0);
+	}
+}
+
+/* The labels that are left the same once what an edit or a new build changes is taken away. */
+struct namesakes {
+	unsigned counts[SIDE_COUNT];
+	const struct label *labels[SIDE_COUNT];
+};
+
+static GHashTable *find_namesakes(const struct labels *labels, const GByteArray *marks)
+{
+	/* A source's folder and position, and the serial number or address of a Java lambda. */
+	g_autoptr(GRegex) passing = g_regex_new(
+		"(?<= )(?:file://)?/.*/|(?::\\d+){1,2}$|(?<=\\$\\$Lambda)(?:\\$\\d+)?[/.+]0x[0-9a-f]+",
+		G_REGEX_RAW | G_REGEX_OPTIMIZE, 0, NULL);
+	GHashTable *groups = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+
+	for (guint id = 0; id < labels->all->len; id++) {
+		const struct label *label = labels_get(labels, id);
+		g_autofree char *lasting =
+			g_regex_replace_literal(passing, label->name, -1, 0, "", 0, NULL);
+		g_autofree char *key =
+			g_strdup_printf("%u %s", label->kind, lasting ?: label->name);
+		struct namesakes *group = g_hash_table_lookup(groups, key);
+
+		if (!group) {
+			group = g_new0(struct namesakes, 1);
+			g_hash_table_insert(groups, g_steal_pointer(&key), group);
+		}
+		for (enum side side = 0; side < SIDE_COUNT; side++) {
+			if (marks->data[id] & 1U << side) {
+				group->counts[side]++;
+				group->labels[side] = label;
+			}
+		}
+	}
+	return groups;
+}
+
+/* Makes a row for each label, and joins those of a function that has moved, if there is no doubt.
+ */
+static void match_functions(struct comparison *comparison, GByteArray *marks)
+{
+	struct labels *labels = comparison->labels;
+	g_autoptr(GHashTable) groups = find_namesakes(labels, marks);
+	g_autofree const struct label **successors = g_new0(const struct label *, labels->all->len);
+	struct change *changes =
+		(struct change *)g_array_set_size(comparison->changes, labels->all->len)->data;
+	GHashTableIter each;
+
+	for (guint id = 0; id < labels->all->len; id++)
+		changes[id].label = labels_get(labels, id);
+	g_hash_table_iter_init(&each, groups);
+	for (struct namesakes *group; g_hash_table_iter_next(&each, NULL, (void **)&group);) {
+		const struct label *old = group->labels[SIDE_OLD], *new = group->labels[SIDE_NEW];
+
+		if (group->counts[SIDE_OLD] == 1 && group->counts[SIDE_NEW] == 1 && old != new) {
+			successors[old->id] = new;
+			changes[new->id].old_label = old;
+			marks->data[new->id] |= marks->data[old->id];
+		}
+	}
+	labels_replace(labels, successors);
+}
+
+static void add_weights(struct comparison *comparison, enum side side, bool children)
+{
+	const struct selection *selection = comparison->sides[side];
+	const struct profile *profile = selection->profile;
+	struct change *changes = (struct change *)comparison->changes->data;
+	g_autofree guint *last_entries = g_new0(guint, comparison->changes->len);
+
+	for (guint i = 0; i < selection->entries->len; i++) {
+		const struct profile_entry *entry = selection_entry(selection, i);
+
+		for (uint32_t depth = 0; depth < (children ? entry->depth : 1); depth++) {
+			struct routine *routine = profile_routine(
+				profile, children ? profile_stack(profile, entry)[depth]
+						  : profile_sampled(profile, entry));
+			uint32_t id = labels_of_routine(comparison->labels, routine)->id;
+
+			/* A function that calls itself counts once. */
+			if (last_entries[id] != i + 1)
+				weight_add(&changes[id].weights[side], entry->weight);
+			last_entries[id] = i + 1;
+		}
+	}
+}
+
+/* The test for two proportions, which takes samples as independent draws. */
+static void judge(struct change *change, const struct weight *totals)
+{
+	double m = (double)totals[SIDE_OLD].samples, n = (double)totals[SIDE_NEW].samples;
+
+	for (enum side side = 0; side < SIDE_COUNT; side++)
+		change->percents[side] =
+			weight_percent(change->weights[side].period, totals[side].period);
+
+	double pooled = (change->percents[SIDE_OLD] * m + change->percents[SIDE_NEW] * n) / (m + n);
+	double variance = MAX(pooled * (100 - pooled), 0) * (1 / m + 1 / n);
+
+	change->points = change->percents[SIDE_NEW] - change->percents[SIDE_OLD];
+	change->noise = fabs(change->points) <= NOISE_DEVIATIONS * sqrt(variance);
+}
+
+static int greatest_first(const void *left, const void *right)
+{
+	const struct change *a = left, *b = right;
+	double x = fabs(a->points), y = fabs(b->points);
+
+	return (y > x) - (y < x) ?: strcmp(a->label->name, b->label->name);
+}
+
+struct comparison *comparison_create(const struct selection *old, const struct selection *new,
+				     const struct filter_options *filters, bool children,
+				     GError **error)
+{
+	scoped(comparison) comparison = g_new0(struct comparison, 1);
+	g_autoptr(GByteArray) marks = g_byte_array_new();
+	guint kept = 0;
+
+	comparison->sides[SIDE_OLD] = old;
+	comparison->sides[SIDE_NEW] = new;
+	comparison->labels = labels_create(LABEL_OBJECT);
+	comparison->changes = g_array_new(FALSE, TRUE, sizeof(struct change));
+	for (enum side side = 0; side < SIDE_COUNT; side++) {
+		scoped(filter) filter = filter_create(filters, error);
+
+		if (!filter)
+			return NULL;
+		mark_labels(comparison->labels, comparison->sides[side], side, filter, marks);
+	}
+	match_functions(comparison, marks);
+	for (enum side side = 0; side < SIDE_COUNT; side++) {
+		const struct selection *selection = comparison->sides[side];
+
+		comparison->totals[side] = selection->profile->totals[selection->event->index];
+		add_weights(comparison, side, children);
+	}
+
+	struct change *changes = (struct change *)comparison->changes->data;
+
+	for (guint i = 0; i < comparison->changes->len; i++) {
+		judge(&changes[i], comparison->totals);
+		if (marks->data[i] & PASSES_FILTER &&
+		    (changes[i].weights[SIDE_OLD].samples || changes[i].weights[SIDE_NEW].samples))
+			changes[kept++] = changes[i];
+	}
+	g_array_sort(g_array_set_size(comparison->changes, kept), greatest_first);
+	return g_steal_pointer(&comparison);
+}
+
+void comparison_destroy(struct comparison *comparison)
+{
+	labels_destroy(comparison->labels);
+	g_array_unref(comparison->changes);
+	g_free(comparison);
+}

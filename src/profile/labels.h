@@ -1,0 +1,60 @@
+/*
+ * What pictures and comparisons call a frame. Labels go by names alone, so one table serves several
+ * recordings. Addresses that nothing names share one label for each file, such as "[libc.so.6]".
+ */
+#pragma once
+
+#include "machine/resolver.h"
+
+/* A kind of code is an enum code_tier for generated code, or one of these. */
+enum {
+	KIND_NATIVE = TIER_COUNT,
+	KIND_KERNEL,
+	KIND_UNKNOWN,
+	KIND_THREAD, /* no code: the root of a thread's stacks */
+	KIND_COUNT,
+};
+
+const char *kind_name(unsigned kind);
+unsigned routine_kind(const struct routine *routine);
+
+/* What tells labels apart, beside the function's name. */
+enum label_aspect {
+	LABEL_SYMBOL = 1, /* the name is the symbol instead */
+	LABEL_OBJECT = 2, /* `dso`, and `kind` without tiers */
+	LABEL_TIER = 4,
+	LABEL_HOST = 8,
+	LABEL_RANGE = 16, /* unnamed generated code goes by its addresses */
+};
+
+struct label {
+	uint32_t id; /* dense, from 0 */
+	unsigned kind;
+	const char *name;
+	const char *dso;	  /* NULL for generated code */
+	const struct label *host; /* the function that it was inlined into, or NULL */
+};
+
+struct labels {
+	GPtrArray *all; /* by id */
+	unsigned aspects;
+	GHashTable *known;
+	struct intmap by_routine;
+	struct arena arena;
+};
+
+/* The resolvers of the routines must outlive it. */
+struct labels *labels_create(unsigned aspects);
+void labels_destroy(struct labels *labels);
+DEFINE_SCOPED(labels, labels_destroy)
+
+const struct label *labels_of_routine(struct labels *labels, struct routine *routine);
+const struct label *labels_of_thread(struct labels *labels, const char *comm);
+
+/* Gives the routines of each label the label `replacements[id]`, where that is not NULL. */
+void labels_replace(struct labels *labels, const struct label *const *replacements);
+
+static inline const struct label *labels_get(const struct labels *labels, uint32_t id)
+{
+	return labels->all->pdata[id];
+}

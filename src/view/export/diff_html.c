@@ -1,0 +1,78 @@
+#include "view/export/diff_html.h"
+
+#include "base/pack.h"
+#include "view/diff.h"
+#include "view/export/page.h"
+
+static uint32_t *add_stacks(struct stack_tree *tree, struct labels *labels,
+			    const struct selection *selection)
+{
+	uint32_t *leaves = g_new(uint32_t, selection->entries->len);
+
+	for (guint i = 0; i < selection->entries->len; i++)
+		leaves[i] = stack_tree_add(tree, 0, labels, selection->profile,
+					   selection_entry(selection, i));
+	return leaves;
+}
+
+/* Two columns: each node's own samples, and its own period. */
+static void pack_weights(GByteArray *to, guint node_count, const struct selection *selection,
+			 const uint32_t *leaves)
+{
+	g_autofree struct weight *weights = g_new0(struct weight, node_count);
+
+	for (guint i = 0; i < selection->entries->len; i++)
+		weight_add(&weights[leaves[i]], selection_entry(selection, i)->weight);
+	for (guint node = 0; node < node_count; node++)
+		pack_varint(to, weights[node].samples);
+	for (guint node = 0; node < node_count; node++)
+		pack_varint(to, weights[node].period);
+}
+
+/* By label. Those that are not in the table have only their names. */
+static void write_functions(struct json *json, const struct comparison *comparison)
+{
+	const struct labels *labels = comparison->labels;
+	g_autofree const struct change **changes = g_new0(const struct change *, labels->all->len);
+
+	for (guint i = 0; i < comparison->changes->len; i++)
+		changes[comparison_change(comparison, i)->label->id] =
+			comparison_change(comparison, i);
+	json_array_begin(json, "functions");
+	for (guint id = 0; id < labels->all->len; id++) {
+		json_object_begin(json, NULL);
+		page_json_text(json, "function", labels_get(labels, id)->name);
+		page_json_text(json, "dso", labels_get(labels, id)->dso);
+		if (changes[id])
+			diff_json_change(json, changes[id]);
+		json_object_end(json);
+	}
+	json_array_end(json);
+}
+
+void diff_html_write(struct out *out, const struct comparison *comparison)
+{
+	const struct selection *old = comparison->sides[SIDE_OLD],
+			       *new = comparison->sides[SIDE_NEW];
+	scoped(stack_tree) tree = stack_tree_create();
+	g_autofree uint32_t *old_leaves = add_stacks(tree, comparison->labels, old);
+	g_autofree uint32_t *new_leaves = add_stacks(tree, comparison->labels, new);
+	g_autoptr(GByteArray) numbers = g_byte_array_new();
+	scoped_out facts;
+	struct json json = { &facts };
+
+	out_init(&facts, -1);
+	json_object_begin(&json, NULL);
+	diff_json_sides(&json, comparison);
+	json_uint(&json, "nodeCount", tree->nodes->len);
+	json_double(&json, "deviations", NOISE_DEVIATIONS);
+	write_functions(&json, comparison);
+	json_object_end(&json);
+	page_pack_tree(numbers, tree);
+	pack_weights(numbers, tree->nodes->len, old, old_leaves);
+	pack_weights(numbers, tree->nodes->len, new, new_leaves);
+	out_string(out, diff_template.head);
+	page_write_block(out, "facts", facts.data, facts.used);
+	page_write_block(out, "numbers", numbers->data, numbers->len);
+	out_string(out, diff_template.tail);
+}

@@ -1,0 +1,30 @@
+/* The formats that a selection can be written in. It must not be empty. */
+#pragma once
+
+#include "base/out.h"
+#include "disasm/disasm.h"
+#include "profile/selection.h"
+
+struct export_options {
+	bool no_code;	  /* html */
+	bool merge_tiers; /* svg, folded and speedscope */
+	bool periods; /* folded, firefox and speedscope: event counts instead of sample counts */
+	enum disasm_syntax syntax;
+};
+
+struct export_format {
+	const char *name;
+	const char *endings[5]; /* of file names, the usual one first; ends with NULL */
+	unsigned details;	/* the enum selection_detail bits that it needs */
+	bool compressed;	/* what `write` gives is always to be put through gzip */
+	void (*write)(struct out *out, const struct selection *selection,
+		      const struct export_options *options);
+};
+
+extern const struct export_format html_format, svg_format, folded_format, pprof_format,
+	firefox_format, speedscope_format;
+
+const struct export_format *export_format_named(const char *name, GError **error);
+
+/* The format whose ending a file's name has, also before ".gz"; or NULL. */
+const struct export_format *export_format_of_file(const char *path);

@@ -1,0 +1,375 @@
+/*
+ * The Firefox Profiler's processed format, which it upgrades to its current version on loading.
+ * Each thread has tables of its own, stored column by column. A kind of code is a category.
+ */
+#include "base/clock.h"
+#include "base/json.h"
+#include "base/string_table.h"
+#include "view/export/export.h"
+#include "view/export/palette.h"
+
+enum {
+	PROCESSED_VERSION = 55,
+	GECKO_VERSION = 31,
+	RESOURCE_LIBRARY = 1,
+	PHASE_INSTANT = 0,
+};
+
+/* Stands for null in a column. */
+#define NONE INT64_MIN
+
+struct writer {
+	struct json json;
+	const struct selection *selection;
+	bool periods;
+	GPtrArray *compilations;
+	GHashTable *marked_pids;
+	struct string_table *libraries;
+	uint32_t *node_of_entry;
+	/* These are of the thread that is being written. */
+	struct labels *labels;
+	struct stack_tree *tree;
+	struct string_table *strings;
+};
+
+static void write_cell(struct json *json, int64_t value)
+{
+	if (value == NONE)
+		json_null(json, NULL);
+	else
+		json_int(json, NULL, value);
+}
+
+/* Writes the column `key`, whose cell for each `row` below `count` is written by `statement`. */
+#define COLUMN(json, key, count, statement)               \
+	do {                                              \
+		json_array_begin(json, key);              \
+		for (guint row = 0; row < (count); row++) \
+			(statement);                      \
+		json_array_end(json);                     \
+	} while (0)
+
+static void begin_table(struct json *json, const char *key, guint length)
+{
+	json_object_begin(json, key);
+	json_uint(json, "length", length);
+}
+
+static void write_time(struct writer *writer, const char *key, uint64_t time)
+{
+	json_double(&writer->json, key,
+		    (double)(time - writer->selection->start_time) / (double)MILLISECOND);
+}
+
+/* The format has no root node, so the others move up by one. */
+static uint32_t stack_of(struct writer *writer, const struct timed_sample *sample)
+{
+	const struct profile *profile = writer->selection->profile;
+	uint32_t *node = &writer->node_of_entry[sample->entry];
+
+	if (!*node)
+		*node = stack_tree_add(writer->tree, 0, writer->labels, profile,
+				       profile_entry(profile, sample->entry));
+	return *node - 1;
+}
+
+static void write_samples(struct writer *writer, const struct selected_thread *thread)
+{
+	const struct selection *selection = writer->selection;
+	struct json *json = &writer->json;
+	guint count = thread->samples->len;
+	bool as_time = writer->periods && selection_counts_time(selection);
+	double unit = as_time ? (double)MILLISECOND : 1;
+
+	begin_table(json, "samples", count);
+	COLUMN(json, "stack", count,
+	       write_cell(json, stack_of(writer, thread_sample(selection, thread, row))));
+	COLUMN(json, "time", count,
+	       write_time(writer, NULL, thread_sample(selection, thread, row)->time));
+	if (writer->periods)
+		COLUMN(json, "weight", count,
+		       json_double(json, NULL,
+				   (double)thread_sample(selection, thread, row)->period / unit));
+	else
+		json_null(json, "weight");
+	json_string(json, "weightType", as_time ? "tracing-ms" : "samples");
+	json_object_end(json);
+}
+
+static void write_stacks(struct json *json, const struct stack_tree *tree)
+{
+	const struct stack_node *nodes = stack_tree_node(tree, 1);
+	guint count = tree->nodes->len - 1;
+
+	begin_table(json, "stackTable", count);
+	COLUMN(json, "frame", count, write_cell(json, nodes[row].frame));
+	COLUMN(json, "prefix", count,
+	       write_cell(json, nodes[row].parent ? (int64_t)nodes[row].parent - 1 : NONE));
+	json_object_end(json);
+}
+
+static void write_resources(struct writer *writer, const GPtrArray *dsos)
+{
+	struct json *json = &writer->json;
+
+	begin_table(json, "resourceTable", dsos->len);
+	COLUMN(json, "lib", dsos->len,
+	       write_cell(json, string_table_add(writer->libraries, dsos->pdata[row])));
+	COLUMN(json, "name", dsos->len,
+	       write_cell(json, string_table_add(writer->strings, dsos->pdata[row])));
+	COLUMN(json, "host", dsos->len, write_cell(json, NONE));
+	COLUMN(json, "type", dsos->len, write_cell(json, RESOURCE_LIBRARY));
+	json_object_end(json);
+}
+
+/* Generated code counts as JavaScript, whatever its language, for the profiler's filter on that. */
+static void write_functions(struct writer *writer, const GPtrArray *functions)
+{
+	const struct label *const *labels = (const struct label *const *)functions->pdata;
+	scoped(string_table) dsos = string_table_create();
+	struct json *json = &writer->json;
+	guint count = functions->len;
+
+	begin_table(json, "funcTable", count);
+	COLUMN(json, "name", count,
+	       write_cell(json, string_table_add(writer->strings, labels[row]->name)));
+	COLUMN(json, "isJS", count, json_bool(json, NULL, !labels[row]->dso));
+	COLUMN(json, "relevantForJS", count, json_bool(json, NULL, false));
+	COLUMN(json, "resource", count,
+	       write_cell(json, labels[row]->dso ? (int64_t)string_table_add(dsos, labels[row]->dso)
+						 : -1));
+	COLUMN(json, "fileName", count, write_cell(json, NONE));
+	COLUMN(json, "lineNumber", count, write_cell(json, NONE));
+	COLUMN(json, "columnNumber", count, write_cell(json, NONE));
+	json_object_end(json);
+	write_resources(writer, dsos->strings);
+}
+
+/* The tiers of a function are frames of one function. */
+static uint32_t function_of(const struct label *label, struct string_table *keys,
+			    GPtrArray *functions)
+{
+	g_autofree char *key = g_strconcat(label->dso ?: "", "/", label->name, NULL);
+	uint32_t index = string_table_add(keys, key);
+
+	if (index == functions->len)
+		g_ptr_array_add(functions, (void *)label);
+	return index;
+}
+
+static void write_frames(struct writer *writer)
+{
+	static const char *const unknown[] = { "nativeSymbol", "innerWindowID", "line", "column" };
+	scoped(string_table) keys = string_table_create();
+	g_autoptr(GPtrArray) functions = g_ptr_array_new();
+	const struct labels *labels = writer->labels;
+	struct json *json = &writer->json;
+	guint count = labels->all->len;
+
+	begin_table(json, "frameTable", count);
+	COLUMN(json, "func", count,
+	       write_cell(json, function_of(labels_get(labels, row), keys, functions)));
+	COLUMN(json, "category", count, write_cell(json, labels_get(labels, row)->kind));
+	COLUMN(json, "subcategory", count, write_cell(json, 0));
+	COLUMN(json, "address", count, write_cell(json, -1));
+	COLUMN(json, "inlineDepth", count, write_cell(json, 0));
+	for (size_t i = 0; i < G_N_ELEMENTS(unknown); i++)
+		COLUMN(json, unknown[i], count, write_cell(json, NONE));
+	json_object_end(json);
+	write_functions(writer, functions);
+}
+
+static void write_marker_data(struct json *json, const struct code_body *body)
+{
+	json_object_begin(json, NULL);
+	json_string(json, "type", "Compilation");
+	json_string(json, "function", body->function);
+	json_string(json, "tier", kind_name(body->tier));
+	json_uint(json, "size", body->size);
+	json_object_end(json);
+}
+
+/* A process's compilations are marked on its heaviest thread. */
+static void write_markers(struct writer *writer, int32_t pid)
+{
+	g_autoptr(GPtrArray) own = g_ptr_array_new();
+	struct json *json = &writer->json;
+	bool is_first = g_hash_table_add(writer->marked_pids, GINT_TO_POINTER(pid));
+
+	for (guint i = 0; is_first && i < writer->compilations->len; i++) {
+		if (((const struct code_body *)writer->compilations->pdata[i])->pid == pid)
+			g_ptr_array_add(own, writer->compilations->pdata[i]);
+	}
+
+	const struct code_body *const *bodies = (const struct code_body *const *)own->pdata;
+
+	begin_table(json, "markers", own->len);
+	COLUMN(json, "name", own->len,
+	       write_cell(json, string_table_add(writer->strings, "Compilation")));
+	COLUMN(json, "startTime", own->len, write_time(writer, NULL, bodies[row]->start_time));
+	COLUMN(json, "endTime", own->len, write_cell(json, NONE));
+	COLUMN(json, "phase", own->len, write_cell(json, PHASE_INSTANT));
+	COLUMN(json, "category", own->len, write_cell(json, bodies[row]->tier));
+	COLUMN(json, "data", own->len, write_marker_data(json, bodies[row]));
+	json_object_end(json);
+}
+
+static void write_empty(struct json *json, const char *key)
+{
+	json_array_begin(json, key);
+	json_array_end(json);
+}
+
+static void write_identity(struct json *json, const struct selected_thread *thread)
+{
+	g_autofree char *pid = g_strdup_printf("%d", thread->pid);
+
+	json_string(json, "name", thread->comm);
+	json_string(json, "pid", pid);
+	json_int(json, "tid", thread->tid);
+	json_bool(json, "isMainThread", thread->tid == thread->pid);
+	json_bool(json, "showMarkersInTimeline", true);
+	json_string(json, "processType", "default");
+	if (thread->tid == thread->pid)
+		json_string(json, "processName", thread->comm);
+	json_uint(json, "processStartupTime", 0);
+	json_null(json, "processShutdownTime");
+	json_uint(json, "registerTime", 0);
+	json_null(json, "unregisterTime");
+	write_empty(json, "pausedRanges");
+}
+
+static void write_thread(struct writer *writer, const struct selected_thread *thread)
+{
+	static const char *const symbol_columns[] = { "libIndex", "address", "name",
+						      "functionSize" };
+	scoped(labels) labels = labels_create(LABEL_RANGE | LABEL_OBJECT | LABEL_TIER);
+	scoped(stack_tree) tree = stack_tree_create();
+	scoped(string_table) strings = string_table_create();
+	struct json *json = &writer->json;
+
+	writer->labels = labels;
+	writer->tree = tree;
+	writer->strings = strings;
+	json_object_begin(json, NULL);
+	write_identity(json, thread);
+	write_samples(writer, thread);
+	write_stacks(json, tree);
+	write_frames(writer);
+	write_markers(writer, thread->pid);
+	begin_table(json, "nativeSymbols", 0);
+	for (size_t i = 0; i < G_N_ELEMENTS(symbol_columns); i++)
+		write_empty(json, symbol_columns[i]);
+	json_object_end(json);
+	COLUMN(json, "stringArray", strings->strings->len,
+	       json_string(json, NULL, strings->strings->pdata[row]));
+	json_object_end(json);
+}
+
+static void write_category(struct json *json, unsigned kind)
+{
+	json_object_begin(json, NULL);
+	json_string(json, "name", kind_name(kind));
+	json_string(json, "color", kind_colour(kind).firefox);
+	COLUMN(json, "subcategories", 1, json_string(json, NULL, "Other"));
+	json_object_end(json);
+}
+
+static void write_field(struct json *json, const char *key, const char *label, const char *format)
+{
+	json_object_begin(json, NULL);
+	json_string(json, "key", key);
+	json_string(json, "label", label);
+	json_string(json, "format", format);
+	json_object_end(json);
+}
+
+static void write_marker_schema(struct json *json)
+{
+	static const char *const places[] = { "marker-chart", "marker-table", "timeline-overview" };
+
+	json_object_begin(json, NULL);
+	json_string(json, "name", "Compilation");
+	json_string(json, "tableLabel", "{marker.data.tier}: {marker.data.function}");
+	COLUMN(json, "display", G_N_ELEMENTS(places), json_string(json, NULL, places[row]));
+	json_array_begin(json, "fields");
+	write_field(json, "function", "Function", "string");
+	write_field(json, "tier", "Tier", "string");
+	write_field(json, "size", "Size", "bytes");
+	json_array_end(json);
+	json_object_end(json);
+}
+
+/* The milliseconds between the samples of a busy thread. */
+static double sampling_interval(const struct selection *selection)
+{
+	const struct perf_event_attr *attr = &selection->event->attr;
+
+	if (attr->freq && attr->sample_freq)
+		return 1000.0 / (double)attr->sample_freq;
+	if (selection_counts_time(selection) && attr->sample_period)
+		return (double)attr->sample_period / (double)MILLISECOND;
+	return 1;
+}
+
+static void write_meta(struct json *json, const struct selection *selection)
+{
+	g_autofree char *title = selection_title(selection);
+
+	json_object_begin(json, "meta");
+	json_uint(json, "preprocessedProfileVersion", PROCESSED_VERSION);
+	json_uint(json, "version", GECKO_VERSION);
+	json_string(json, "product", title);
+	json_string(json, "importedFrom", "jitlens");
+	json_double(json, "interval", sampling_interval(selection));
+	json_uint(json, "startTime", selection_date(selection) / MILLISECOND);
+	json_uint(json, "processType", 0);
+	json_uint(json, "stackwalk", 1);
+	json_bool(json, "symbolicated", true);
+	json_bool(json, "symbolicationNotSupported", true);
+	json_bool(json, "sourceCodeIsNotOnSearchfox", true);
+	COLUMN(json, "categories", KIND_THREAD, write_category(json, row));
+	COLUMN(json, "markerSchema", 1, write_marker_schema(json));
+	json_object_end(json);
+}
+
+static void write_library(struct json *json, const char *name)
+{
+	static const char *const names[] = { "name", "path", "debugName", "debugPath" };
+
+	json_object_begin(json, NULL);
+	for (size_t i = 0; i < G_N_ELEMENTS(names); i++)
+		json_string(json, names[i], name);
+	json_string(json, "arch", "");
+	json_string(json, "breakpadId", "");
+	json_null(json, "codeId");
+	json_object_end(json);
+}
+
+static void write_firefox(struct out *out, const struct selection *selection,
+			  const struct export_options *options)
+{
+	g_autoptr(GPtrArray) compilations = selection_compilations(selection);
+	g_autoptr(GHashTable) marked_pids = g_hash_table_new(NULL, NULL);
+	scoped(string_table) libraries = string_table_create();
+	g_autofree uint32_t *node_of_entry = g_new0(uint32_t, selection->profile->entries->len);
+	struct writer writer = { { out },     selection, options->periods, compilations,
+				 marked_pids, libraries, node_of_entry };
+	struct json *json = &writer.json;
+
+	json_object_begin(json, NULL);
+	write_meta(json, selection);
+	COLUMN(json, "threads", selection->threads->len,
+	       write_thread(&writer, selection_thread(selection, row)));
+	COLUMN(json, "libs", libraries->strings->len,
+	       write_library(json, libraries->strings->pdata[row]));
+	write_empty(json, "pages");
+	json_object_end(json);
+}
+
+const struct export_format firefox_format = {
+	.name = "firefox",
+	.endings = { ".json" },
+	.details = SELECT_TIMES,
+	.write = write_firefox,
+};

@@ -1,0 +1,15 @@
+/* The boxes of a flame graph: each thread's name, with its stacks on top in the order of names. */
+#pragma once
+
+#include "profile/selection.h"
+
+struct flame_box {
+	const struct label *label; /* NULL for the root */
+	uint32_t depth;
+	uint64_t start; /* the period that lies to its left */
+	struct weight self;
+	struct weight total;
+};
+
+/* An array of them, in which each comes just before those that stand on it. */
+GArray *flame_lay_out(const struct selection *selection, struct labels *labels);

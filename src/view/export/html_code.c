@@ -1,0 +1,176 @@
+#include "view/export/html_code.h"
+
+#include "annotate/loops.h"
+#include "annotate/subject.h"
+#include "base/compare.h"
+#include "view/export/page.h"
+
+/* The sizes are of JSON, which shrinks to about a seventh in the page. */
+enum {
+	ROOM_FOR_WHOLE_FUNCTIONS = 6 << 20,
+	ROOM_FOR_ALL = 9 << 20,
+	LONGEST_WHOLE_FUNCTION = 3000, /* instructions */
+	ROWS_AROUND_SAMPLE = 8,
+};
+
+static void write_arrows(struct json *json, const struct listing *listing, size_t index,
+			 void (*draw)(const struct listing *, size_t, bool, GString *))
+{
+	g_autoptr(GString) arrows = g_string_new(NULL);
+
+	draw(listing, index, true, arrows);
+	if (arrows->len)
+		json_string(json, "loops", arrows->str);
+}
+
+static void write_source(struct json *json, const struct listing *listing, size_t index)
+{
+	const struct listing_row *row = &listing->rows[index];
+	g_autofree char *source = row->source ? g_strdup(row->source) : NULL;
+
+	json_object_begin(json, NULL);
+	json_uint(json, "line", row->line);
+	page_json_text(json, "file", row->file);
+	if (source)
+		page_json_text(json, "source", g_strstrip(g_strdelimit(source, "\t", ' ')));
+	if (row->inlined)
+		page_json_text(json, "inlined", row->inlined);
+	write_arrows(json, listing, index, loops_draw_before);
+	json_object_end(json);
+}
+
+static void write_instruction(struct json *json, const struct listing *listing, size_t index,
+			      bool lineless)
+{
+	const struct listing_row *row = &listing->rows[index];
+	uint64_t start = listing->rows[0].address;
+
+	json_object_begin(json, NULL);
+	json_uint(json, "at", row->address - start);
+	page_json_text(json, "text", row->text);
+	if (row->target_row != NO_ROW)
+		json_uint(json, "to", listing->rows[row->target_row].address - start);
+	if (lineless)
+		json_bool(json, "lineless", true);
+	write_arrows(json, listing, index, loops_draw);
+	json_object_end(json);
+}
+
+static bool is_near_sample(const struct listing *listing, size_t index)
+{
+	size_t end = MIN(index + ROWS_AROUND_SAMPLE + 1, listing->count);
+
+	for (size_t i = index - MIN(index, ROWS_AROUND_SAMPLE); i < end; i++) {
+		if (listing->rows[i].weight.samples)
+			return true;
+	}
+	return false;
+}
+
+static void write_skipped(struct json *json, size_t count)
+{
+	if (!count)
+		return;
+	json_object_begin(json, NULL);
+	json_uint(json, "skipped", count);
+	json_object_end(json);
+}
+
+static void write_rows(struct json *json, const struct listing *listing, bool whole)
+{
+	const struct listing_row *source = NULL;
+	size_t next = 0;
+
+	json_array_begin(json, "rows");
+	for (size_t i = 0; i < listing->count; i++) {
+		const struct listing_row *row = &listing->rows[i];
+
+		if (!whole && !is_near_sample(listing, i))
+			continue;
+		write_skipped(json, i - next);
+		if (row->line && (!source || i != next || row[-1].line != row->line ||
+				  g_strcmp0(row[-1].file, row->file))) {
+			write_source(json, listing, i);
+			source = row;
+		}
+		write_instruction(json, listing, i, source && !row->line);
+		next = i + 1;
+	}
+	write_skipped(json, listing->count - next);
+	json_array_end(json);
+}
+
+static const char *reason_to_leave_out(const struct page_code *code, size_t used, bool no_code)
+{
+	if (no_code)
+		return "this page was exported with --no-code";
+	if (used > (code->self ? ROOM_FOR_ALL : ROOM_FOR_WHOLE_FUNCTIONS))
+		return code->self
+			       ? "the page has room only for hotter functions; jitlens annotate shows them"
+			       : "none was sampled, and the page has room only for those that were";
+	return NULL;
+}
+
+static void write_code(struct out *out, const struct selection *selection,
+		       const struct page_code *code, const struct subject *subject,
+		       const struct export_options *options)
+{
+	const char *reason = reason_to_leave_out(code, out->used, options->no_code);
+	g_autoptr(GError) error = NULL;
+	scoped(listing) listing =
+		reason ? NULL
+		       : subject_listing(subject ?: &(struct subject){ code->routine },
+					 selection->replay->resolver,
+					 replay_machine(selection->replay), options->syntax,
+					 &error);
+	struct json json = { out };
+
+	json_object_begin(&json, NULL);
+	if (listing)
+		write_rows(&json, listing,
+			   out->used <= ROOM_FOR_WHOLE_FUNCTIONS &&
+				   listing->count <= LONGEST_WHOLE_FUNCTION);
+	else
+		page_json_text(&json, "reason", reason ?: error->message);
+	json_object_end(&json);
+}
+
+static int hottest_first(const void *left, const void *right, void *context)
+{
+	const struct page_code *codes = context, *a = &codes[*(const guint *)left],
+			       *b = &codes[*(const guint *)right];
+
+	return compare_u64(b->self, a->self) ?: compare_u64(b->total, a->total);
+}
+
+void html_code_write(struct out *out, const struct selection *selection, const GArray *codes,
+		     const struct export_options *options)
+{
+	scoped(subjects) subjects = subjects_create(selection->profile, NULL);
+	g_autoptr(GHashTable) by_routine = g_hash_table_new(NULL, NULL);
+	g_autofree guint *order = g_new(guint, codes->len + 1);
+	g_autofree size_t *starts = g_new0(size_t, codes->len + 1),
+			  *ends = g_new0(size_t, codes->len + 1);
+	scoped_out lines;
+
+	for (guint i = 0; i < subjects->all->len; i++) {
+		struct subject *subject = &g_array_index(subjects->all, struct subject, i);
+
+		if (subject->event == selection->event->index)
+			g_hash_table_insert(by_routine, subject->routine, subject);
+	}
+	for (guint i = 0; i < codes->len; i++)
+		order[i] = i;
+	g_qsort_with_data(order, (gint)codes->len, sizeof(*order), hottest_first, codes->data);
+	out_init(&lines, -1);
+	for (guint i = 0; i < codes->len; i++) {
+		const struct page_code *code = &g_array_index(codes, struct page_code, order[i]);
+
+		starts[order[i]] = lines.used;
+		write_code(&lines, selection, code, g_hash_table_lookup(by_routine, code->routine),
+			   options);
+		ends[order[i]] = lines.used;
+	}
+	for (guint i = 0; i < codes->len; i++)
+		out_bytes(out, lines.data + starts[i], ends[i] - starts[i]);
+}

@@ -1,0 +1,23 @@
+/* The instructions in the page. */
+#pragma once
+
+#include "view/export/export.h"
+
+/* A function that is in the page's stacks, each compilation on its own. */
+struct page_code {
+	struct routine *routine;
+	uint64_t self;	/* the period of the samples in its instructions */
+	uint64_t total; /* and of the stacks that lead through it */
+};
+
+/*
+ * Writes a line of JSON for each: {"rows": [...]}, or {"reason": why there are none}. A row is
+ *
+ *   {"at": offset, "text", "to": offset of its target, "loops": arrows, "lineless"}  an instruction
+ *   {"line", "file", "source", "inlined", "loops"}              the source of those that follow
+ *   {"skipped": count}                                          instructions that are left out
+ *
+ * The page has only so much room, which goes to the hottest.
+ */
+void html_code_write(struct out *out, const struct selection *selection, const GArray *codes,
+		     const struct export_options *options);

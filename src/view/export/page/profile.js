@@ -1,0 +1,171 @@
+// The page of one profile: ties the views to the recording and to each other.
+
+import { CodePane } from './code.js';
+import { addTo, byId, countText, element, isPressed, onToggle } from './dom.js';
+import { percentText, secondsText, shortName, stripes, swatch } from './dom.js';
+import { Flame } from './flame.js';
+import { Recording } from './recording.js';
+import { run, searchTest, startShell } from './shell.js';
+import { Table } from './table.js';
+import { Threads } from './threads.js';
+import { Timeline } from './timeline.js';
+
+class ProfilePage {
+  constructor(recording) {
+    this.recording = recording;
+    this.timeline = new Timeline(recording, () => this.select());
+    this.threads = new Threads(recording, () => this.select());
+    this.flame = new Flame(this);
+    this.code = new CodePane(recording);
+    const columns = this.columns();
+    this.table = new Table(columns, columns[0], (owner) => {
+      this.choose(owner);
+      this.flame.reveal();
+    });
+    onToggle('invert', () => this.showFlame());
+    onToggle('merge', () => this.showFlame());
+    startShell({
+      title: recording.title,
+      searched: () => this.search(),
+      undo: () => this.flame.unzoom() || this.timeline.choose(null),
+    });
+    this.select();
+    this.table.choose(this.table.rows.findIndex((row) => row.frames.some(this.hasCode, this)));
+  }
+
+  hasCode({ host }) {
+    return this.recording.frames[host].owner.codes.length > 0;
+  }
+
+  columns() {
+    const share = (title, measure) => ({
+      title,
+      className: 'number',
+      value: (row) => row[measure],
+      cell: (row) => percentText(row[measure], this.recording.whole),
+    });
+    const kindsOf = (row) => this.recording.byKind(row.frames, row.self ? 'self' : 'total');
+    const kindNames = (row) => kindsOf(row).map(([kind]) => this.recording.kinds[kind].name);
+    return [
+      share('Self', 'self'),
+      share('Total', 'total'),
+      { title: 'Samples', className: 'number', value: (row) => row.samples },
+      {
+        title: 'Tiers',
+        className: 'tiers',
+        value: (row) => kindNames(row).join(', '),
+        cell: (row) => swatch(this.stripesOf(kindsOf(row))),
+      },
+      {
+        title: 'Function',
+        className: 'name',
+        value: (row) => row.name,
+        cell: (row) => shortName(row.name),
+      },
+      { title: 'Object', className: 'object', value: (row) => row.dso ?? 'generated' },
+    ];
+  }
+
+  stripesOf(parts) {
+    return stripes(parts.map(([kind, weight]) => [this.recording.kinds[kind].colour, weight]));
+  }
+
+  kindShare([kind, weight], whole) {
+    const { name, colour } = this.recording.kinds[kind];
+    return [swatch(colour), `${name} `, element('span', 'dim', percentText(weight, whole))];
+  }
+
+  select() {
+    const { recording } = this;
+    const { span } = this.timeline;
+    recording.select(span, this.threads.picked);
+    const facts = [
+      `${countText(recording.counts.total[0], 'sample')} of ${recording.event}`,
+      secondsText(recording.seconds(span ? span[1] - span[0] : recording.tickCount)),
+      recording.lost && `${recording.lost} lost`,
+      recording.processor,
+    ];
+    byId('summary').textContent = facts.filter(Boolean).join(' · ');
+    const kinds = recording.byKind(recording.frames, 'self');
+    byId('legend').replaceChildren(
+      ...kinds.map((part) => element('span', '', ...this.kindShare(part, recording.whole))),
+    );
+    this.showFlame();
+    this.search();
+    this.code.refresh();
+  }
+
+  showFlame() {
+    const { stacks, weights, counts, frames, functionKeys, tierKeys } = this.recording;
+    this.flame.show({
+      stacks,
+      weights,
+      inverted: isPressed('invert'),
+      isLeaf: (node) => counts.self[node],
+      keys: isPressed('merge') ? functionKeys : tierKeys,
+      names: frames.map((frame) => frame.function),
+    });
+  }
+
+  search() {
+    const test = searchTest();
+    const { frames, functions, kinds } = this.recording;
+    const fits = (frame) => test(frame.function) || kinds[frame.kind].name === byId('search').value;
+    const found = test && frames.map(fits);
+    const rows = functions.filter((row) => row.samples || row.total);
+    this.flame.highlight(found);
+    this.table.show(test ? rows.filter((row) => row.frames.some(fits)) : rows);
+    this.timeline.show({ picked: this.threads.picked, found, chosen: this.table.chosen });
+  }
+
+  choose(owner, frames) {
+    this.table.mark(owner);
+    this.code.open(owner, frames);
+    this.timeline.show({ ...this.timeline.shown, chosen: owner });
+    this.flame.draw();
+  }
+
+  // The rest is what the flame graph asks about its boxes.
+
+  framesOf(box) {
+    const frames = new Set();
+    box.forEachPart((frame, weight) => weight && frames.add(this.recording.frames[frame]));
+    return [...frames];
+  }
+
+  kindsOf(box) {
+    const sums = new Map();
+    box.forEachPart((frame, weight) => addTo(sums, this.recording.frames[frame].kind, weight));
+    return [...sums].filter(([, weight]) => weight).sort(([a], [b]) => a - b);
+  }
+
+  background(box) {
+    return this.stripesOf(this.kindsOf(box));
+  }
+
+  classOf(box) {
+    if (!box.parent) return 'root';
+    const frames = this.framesOf(box);
+    const inlined = frames.every((frame) => frame.inlined) ? 'inlined' : '';
+    return frames[0].owner === this.table.chosen ? `${inlined} chosen` : inlined;
+  }
+
+  describe(box) {
+    const { whole, counts } = this.recording;
+    const frames = this.framesOf(box);
+    const samples = countText(box.measure(counts), 'sample');
+    const remarks = [frames[0]?.dso, frames.some((frame) => frame.inlined) && 'inlined'];
+    return [
+      element('b', '', box.name),
+      [`${percentText(box.weight, whole)}`, samples, ...remarks].filter(Boolean).join(' · '),
+      ...this.kindsOf(box).map((part) => this.kindShare(part, whole)),
+    ];
+  }
+
+  open(box) {
+    const frames = this.framesOf(box);
+    this.choose(frames[0].owner, frames);
+  }
+}
+
+run(async () => new ProfilePage(await Recording.load()));

@@ -1,0 +1,49 @@
+// The list in which processes and threads are picked.
+
+import { byId, countText, element, percentText } from './dom.js';
+
+export class Threads {
+  // `picked` has a flag for each thread; changed() is called when it has changed.
+  constructor({ threads, sampleCount }, changed) {
+    Object.assign(this, { threads, sampleCount, changed, lines: [] });
+    this.picked = new Uint8Array(threads.length).fill(1);
+    const all = threads.map((_, i) => i).sort((a, b) => threads[b].samples - threads[a].samples);
+    this.addLine('everything', 'All', all);
+    for (const [pid, members] of Map.groupBy(all, (i) => threads[i].pid)) {
+      const main = members.find((i) => threads[i].tid === pid) ?? members[0];
+      this.addLine('process', `${threads[main].name}, process ${pid}`, members);
+      for (const i of members) this.addLine('thread', `${threads[i].name} ${threads[i].tid}`, [i]);
+    }
+    this.draw();
+  }
+
+  addLine(className, name, members) {
+    const box = Object.assign(element('input'), { type: 'checkbox' });
+    const only = element('button', '', 'only');
+    const samples = members.reduce((sum, i) => sum + this.threads[i].samples, 0);
+    const share = element('span', 'number', percentText(samples, this.sampleCount));
+    box.addEventListener('change', () => this.pick(members, box.checked));
+    only.addEventListener('click', () => {
+      this.picked.fill(0);
+      this.pick(members, true);
+    });
+    byId('threads').append(element('div', className, element('label', '', box, name), share, only));
+    this.lines.push({ box, members });
+  }
+
+  pick(members, wanted) {
+    for (const i of members) this.picked[i] = wanted;
+    this.draw();
+    this.changed();
+  }
+
+  draw() {
+    for (const { box, members } of this.lines) {
+      box.checked = members.every((i) => this.picked[i]);
+      box.indeterminate = !box.checked && members.some((i) => this.picked[i]);
+    }
+    const count = this.picked.reduce((a, b) => a + b, 0);
+    const part = count < this.threads.length ? `${count} of ` : '';
+    byId('pick').textContent = `${part}${countText(this.threads.length, 'thread')} ▾`;
+  }
+}
