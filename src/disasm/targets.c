@@ -49,3 +49,25 @@ void disasm_guess_targets(unsigned machine, const uint8_t *bytes, size_t size, u
 	else if (machine == EM_AARCH64)
 		guess_aarch64(cursor_over(bytes, size), address, handler, context);
 }
+
+void disasm_guess_variables(unsigned machine, const uint8_t *bytes, size_t size, uint64_t address,
+			    target_handler *handler, void *context)
+{
+	enum {
+		MODE_MASK = 0xc7,
+		RELATIVE = 0x05
+	};
+
+	for (size_t at = 0; machine == EM_X86_64 && at + 5 <= size; at++) {
+		if ((bytes[at] & MODE_MASK) != RELATIVE)
+			continue;
+
+		struct cursor rest = cursor_over(bytes + at + 1, 4);
+		uint64_t target = address + at + 5 + (uint64_t)(int64_t)(int32_t)cursor_u32(&rest);
+
+		/* It counts from the end of the instruction, which may have a constant to come. */
+		handler(context, target);
+		handler(context, target + 1);
+		handler(context, target + 4);
+	}
+}

@@ -12,3 +12,7 @@ typedef void target_handler(void *context, uint64_t target);
  */
 void disasm_guess_targets(unsigned machine, const uint8_t *bytes, size_t size, uint64_t address,
 			  target_handler *handler, void *context);
+
+/* The same for the variables that x86-64 code reaches relative to its own address. */
+void disasm_guess_variables(unsigned machine, const uint8_t *bytes, size_t size, uint64_t address,
+			    target_handler *handler, void *context);

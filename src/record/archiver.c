@@ -102,8 +102,8 @@ static const struct symtab *symbols_of(struct object *object)
 			     : kallsyms_symbols(object->kallsyms);
 }
 
-/* Names the functions that a stored one calls, for its listing. */
-static void store_callee(void *context, uint64_t target)
+/* Names the functions and variables that a stored one refers to, for its listing. */
+static void store_target(void *context, uint64_t target)
 {
 	struct object *object = context;
 	const struct symbol *symbol = symtab_find(symbols_of(object), target);
@@ -131,9 +131,12 @@ static void store_symbol(struct object *object, const struct symbol *symbol, boo
 		pack_u32(object->symbols, object->dso.id);
 	}
 	note_pack_symbol(object->symbols, symbol, code);
-	if (code)
-		disasm_guess_targets(elf_image_machine(memory), code, symbol->size, symbol->start,
-				     store_callee, object);
+	if (!code)
+		return;
+	disasm_guess_targets(elf_image_machine(memory), code, symbol->size, symbol->start,
+			     store_target, object);
+	disasm_guess_variables(elf_image_machine(memory), code, symbol->size, symbol->start,
+			       store_target, object);
 }
 
 static bool address_of(const struct object *object, uint64_t place, uint64_t *address)

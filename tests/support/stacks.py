@@ -13,8 +13,9 @@ DWARF = [*CLOCK, "--call-graph", "dwarf"]
 OPTIMIZED = ["-O2", "-fomit-frame-pointer"]
 
 
-def samples(*options):
-    return [json.loads(line) for line in jitlens("script", "--json", *options).stdout.splitlines()]
+def samples(*options, **run_options):
+    text = jitlens("script", "--json", *options, **run_options).stdout
+    return [json.loads(line) for line in text.splitlines()]
 
 
 def name_of(frame):

@@ -23,7 +23,7 @@ CALLED static void repeat(void (*work)(void))
 
 INLINED void inner(unsigned long i)
 {
-	sink += i * i; /* the hot line */
+	sink = (sink + i) * (sink ^ i) + sink; /* the hot line */
 }
 
 INLINED void outer(void)

@@ -1,0 +1,199 @@
+"""Targets with namespaces of their own, files that change, and files that a target has rigged."""
+
+import os
+import shlex
+import shutil
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+
+from support.recordings import CLOCK, annotated, as_nobody, counts, perf_record, share
+from support.run import NOBODY, jitlens, jitlens_json, run, running, wait_until
+from support.runtimes import idling
+from support.stacks import (DWARF, OPTIMIZED, SOURCES, assert_true, chain_of, chains_while,
+                            samples)
+from support.tools import JITLENS, conda_program, need_root
+
+NAMESPACES = ["unshare", "--pid", "--mount", "--fork", "--kill-child", "--mount-proc"]
+
+
+def contained(*command, files=(), setup=":"):
+    """A command that runs as pid 1 and as nobody, in a /tmp that has only copies of `files`."""
+    need_root()
+    os.makedirs("image", exist_ok=True)
+    for file in files:
+        shutil.copy2(file, "image")
+    return [*NAMESPACES, "sh", "-ec", "mount -t tmpfs tmpfs /tmp; cp -a image/. /tmp; "
+            f"chmod 1777 /tmp; cd /tmp; {setup}; exec {shlex.join(map(str, [*NOBODY, *command]))}"]
+
+
+def pid_inside(outer):
+    return int(Path(f"/proc/{outer.pid}/task/{outer.pid}/children").read_text())
+
+
+@pytest.fixture
+def chain(compiled):
+    return compiled("stacks/chain.c", *OPTIMIZED)
+
+
+def test_a_native_program_outlives_its_container(chain):
+    jitlens("record", *DWARF, "--", *contained("/tmp/chain", "plain", 200, files=[chain]))
+    assert_true(chains_while("repeat", samples()), "_start;.*;main;repeat;.*")
+    assert any(chain_of(sample).endswith("leaf;outer;inner;") for sample in samples())
+    assert {row["line"] for row in annotated("leaf")[0]["instructions"]} >= {26, 31}
+
+
+def test_a_root_of_its_own_with_a_separate_debug_file(compiled, here):
+    need_root()
+    os.mkdir("root")
+    shutil.copy(compiled("stacks/chain.c", *OPTIMIZED, "-static"), "root")
+    run("sh", "-ec", "cd root; objcopy --only-keep-debug chain chain.debug; "
+        "objcopy --strip-all --add-gnu-debuglink=chain.debug chain")
+    jitlens("record", *DWARF, "--", *NAMESPACES[:-1], "--root=root", "/chain", "plain", 100)
+    shutil.rmtree("root")
+    assert sum(chain_of(each).endswith("main;repeat;leaf;outer;inner;") for each in samples()) > 50
+
+
+def test_short_programs_in_a_container(chain):
+    loop = "for i in 1 2 3 4 5 6 7 8 9; do cp chain c$i; ./c$i plain 2; done; sleep 0.2"
+    built = contained("sh", "-c", loop, files=[chain])
+    jitlens("record", *CLOCK, "--", *built)
+    rows = jitlens_json("report", "--sort", "dso,symbol")["events"][0]["rows"]
+    own = [row for row in rows if row["dso"] in [f"c{i}" for i in range(1, 10)]]
+    assert len({row["dso"] for row in own}) >= 7 and all(row["symbol"] for row in own)
+
+
+@pytest.mark.parametrize("naming", ["map", "dump", "late"])
+def test_generated_code_in_a_container(tinyjit, naming):
+    jitlens("record", *CLOCK, "--",
+            *contained("/tmp/tinyjit", naming, "run:inside:150", files=[tinyjit]))
+    assert counts("symbol")["inside"] > 400
+    assert annotated("inside")[0]["bytes_state"] == "captured"
+
+
+def test_node_in_a_container():
+    command = [conda_program("node20", "node"), "chain.js", 200]
+    done = jitlens("record", *CLOCK, "-g", "--", *contained(*command, files=[SOURCES / "chain.js"]))
+    assert_true(chains_while("leaf", samples()), ".*;outer;.*;middle;.*")
+    assert done.stdout == ""
+
+
+def test_a_jvm_in_a_container(commands):
+    java, _, classes = commands.java("jdk17")
+    jitlens("record", *DWARF, "--",
+            *contained(java, "-cp", "/tmp", "Chain", 300, files=[classes / "Chain.class"]))
+    assert_true(chains_while("Chain.leaf", samples()), ".*;Chain.main;Chain.outer;.*")
+
+
+def test_dotnet_in_a_container_is_asked_over_its_socket(commands):
+    dotnet, assembly = commands.dotnet("dotnet8", source=SOURCES / "Chain.cs")
+    files = [assembly, assembly.with_suffix(".runtimeconfig.json")]
+    jitlens("record", *CLOCK, "--", *contained(dotnet, assembly.name, 1000, files=files))
+    assert counts("function").most_common(1)[0][0].startswith("Chain.Leaf")
+
+
+def test_attaching_from_outside(compiled):
+    idle = compiled("runtimes/idle_jit.c")
+    with idling(*contained("/tmp/idle_jit", "/tmp/perf-%d.map", files=[idle])) as outer:
+        assert jitlens_json("methods", "-p", pid_inside(outer))["methods"]
+
+
+@pytest.fixture
+def other(compiled):
+    """The same code at the same addresses, under other names."""
+    return lambda *flags: compiled("stacks/chain.c", *OPTIMIZED, "-Dleaf=impostor", *flags)
+
+
+BUILD_IDS = pytest.mark.parametrize("flags", [[], ["-Wl,--build-id=none"]], ids=["id", "no-id"])
+
+
+@BUILD_IDS
+@pytest.mark.parametrize("change", ["rm app", "mv other app", "cp other app"])
+def test_a_binary_that_changes_after_the_run(compiled, other, flags, change):
+    shutil.copy(compiled("stacks/chain.c", *OPTIMIZED, *flags), "app")
+    shutil.copy(other(*flags), "other")
+    jitlens("record", *DWARF, "--", "./app", "plain", 50)
+    views = [["script", "--json"], ["annotate", "leaf"], ["report", "--sort", "srcline"]]
+    before = [jitlens(*view).stdout for view in views]
+    run(*change.split())
+    assert [view for view, text in zip(views, before) if jitlens(*view).stdout != text] == []
+    assert "the hot line" in before[1] and "chain.c:26" in before[2]
+    assert "impostor" not in jitlens("annotate", "impostor", status=None).stdout
+
+
+@BUILD_IDS
+@pytest.mark.parametrize("user", ["root", "nobody"])
+def test_a_binary_that_is_replaced_while_it_runs(compiled, other, flags, user, here):
+    shutil.copy(compiled("stacks/chain.c", *OPTIMIZED, *flags), "app")
+    recorder = as_nobody(here) if user == "nobody" else [JITLENS]
+    with running(*recorder[:-1], "./app", "plain", 60000) as target:
+        wait_until(lambda: f"{here}/app" in Path(f"/proc/{target.pid}/maps").read_text(), "exec")
+        os.rename(shutil.copy(other(*flags), "other"), "app")
+        with running(*recorder, "record", *CLOCK, "-p", target.pid, stderr=subprocess.PIPE) as rec:
+            wait_until(lambda: os.path.exists("perf.data") and os.path.getsize("perf.data") > 30000,
+                       "samples")
+            rec.send_signal(signal.SIGINT)
+            rec.wait(60)
+    assert share(counts("symbol"), "leaf") > 80
+
+
+@BUILD_IDS
+def test_two_binaries_at_one_path(compiled, other, flags):
+    shutil.copy(compiled("stacks/chain.c", *OPTIMIZED, *flags), "app")
+    shutil.copy(other(*flags), "other")
+    jitlens("record", *CLOCK, "--", "sh", "-c", "./app plain 100; mv other app; ./app plain 200")
+    found = counts("symbol")
+    assert found["impostor"] == pytest.approx(2 * found["leaf"], rel=0.3) and found["leaf"] > 200
+
+
+@BUILD_IDS
+@pytest.mark.parametrize("during", [True, False])
+def test_perfs_recording_of_a_binary_that_changed(compiled, other, flags, during):
+    shutil.copy(compiled("stacks/chain.c", *OPTIMIZED, *flags), "app")
+    shutil.copy(other(*flags), "other")
+    perf_record(*CLOCK, "--", "sh", "-c", "./app plain 50" + "; mv other app" * during)
+    if not during:
+        os.replace(shutil.copy("other", "new"), "app")
+    done = jitlens("report", "--stdio")
+    assert "impostor" not in done.stdout and "/app has changed" in done.stderr
+
+
+RIGGED_MAPS = {
+    "fifo": "mkfifo -m 666 perf-1.map",
+    "folder": "mkdir perf-1.map",
+    "device": "ln -s /dev/zero perf-1.map",
+    "another user's": "mv planted.map perf-1.map; chown 4321 perf-1.map",
+    "its own": "mv planted.map perf-1.map; chown 65534 perf-1.map",
+    "link through /proc": "ln -s /proc/1/cwd/planted.map perf-1.map",
+    "link to our side": "ln -s {here}/planted.map perf-1.map",
+    "link upwards": "ln -s ../../..{here}/planted.map perf-1.map",
+}
+
+
+@pytest.mark.parametrize("kind", RIGGED_MAPS)
+def test_only_a_plain_map_of_its_own_is_read(tinyjit, here, kind):
+    starts = range(0x70 << 40, 1 << 47, 1 << 31)
+    Path("planted.map").write_text("".join(f"{start:x} 80000000 planted\n" for start in starts))
+    # A map that is older than its process is refused anyway.
+    os.utime("planted.map", (time.time() + 600,) * 2)
+    setup = RIGGED_MAPS[kind].format(here=here)
+    jitlens("record", *CLOCK, "--", *contained("/tmp/tinyjit", "nameless", "run:x:50",
+                                               files=[tinyjit, "planted.map"], setup=setup))
+    found = counts("symbol")
+    assert ("planted" in found) == (kind == "its own") and sum(found.values()) > 100
+
+
+def test_cleaning_up_follows_no_link(here):
+    """node is in our own /tmp here, and leaves links where its map and its log were."""
+    Path("precious").write_text("kept")
+    script = f"""const fs = require('fs'), map = `/tmp/perf-${{process.pid}}.map`;
+        fs.unlinkSync(map);
+        for (const link of [map, `isolate-1-${{process.pid}}-v8.log`])
+            fs.symlinkSync('{here}/precious', link);
+        console.log(map);"""
+    link = jitlens("record", "--", conda_program("node20", "node"), "-e", script).stdout.strip()
+    Path(link).unlink(missing_ok=True)
+    assert Path("precious").read_text() == "kept"
