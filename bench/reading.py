@@ -1,0 +1,136 @@
+"""jitlens, perf and samply on the same recordings."""
+
+import collections
+import os
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+import workloads
+from measure import Contender, agree, race
+from support.recordings import PERF_CACHE, counts, perf_counts, remove_maps
+from support.run import jitlens_json, running
+from support.tools import JITLENS, conda_program
+
+PERF = ["perf", "--buildid-dir", PERF_CACHE.name]
+
+
+def both(path: str, options: str) -> tuple[Contender, Contender]:
+    command = [*options.split(), "-i", path]
+    return Contender("jitlens", [JITLENS, *command]), Contender("perf", [*PERF, *command])
+
+
+def samply(path: str) -> Contender:
+    return Contender("samply import", [conda_program("samply", "samply"), "import", "--save-only",
+                                       "-o", "samply.json", path])
+
+
+def agree_on_symbols(path: str) -> None:
+    """Where a JIT has reused an address, perf's name is arbitrary, so a few may differ."""
+    ours, theirs = counts("symbol", "-i", path), perf_counts("-i", path, "--no-inline")
+    agree("samples in user space have perf's symbol", (ours & theirs).total(), theirs.total(), 0.97)
+
+
+def flat() -> None:
+    path = workloads.million()
+    race("1M samples, report --no-children -g none",
+         *both(path, "report --stdio --no-children -g none"))
+    agree_on_symbols(path)
+
+
+def graphs() -> None:
+    path = workloads.million()
+    race("1M samples, default report", *both(path, "report --stdio"), samply(path))
+    ours, theirs = (dict((name, share) for share, name in re.findall(
+        r"^ +([\d.]+)% +[\d.]+% +\[.\] (\S.*?) *$", contender.answer(), re.MULTILINE)[:100])
+        for contender in both(path, "report --stdio -g none --sort symbol"))
+    named = [name for name in theirs if not re.fullmatch("(0x)?[0-9a-f]+", name)]
+    agree("of the top functions have perf's inclusive share, within 0.1 points",
+          sum(abs(float(ours.get(name, -1)) - float(theirs[name])) < 0.1 for name in named),
+          len(named), 0.9)
+
+
+def script() -> None:
+    contenders = both(workloads.million(), "script --no-inline")
+    race("1M samples, script --no-inline", *contenders)
+    ours, theirs = (collections.Counter(each.answer().splitlines()) for each in contenders)
+    agree("lines are perf's", (ours & theirs).total(), theirs.total(), 0.97)
+
+
+def unwinding() -> None:
+    path = workloads.stack_copies()
+    race("20,000 DWARF samples, report --no-inline", *both(path, "report --stdio --no-inline"),
+         samply(path), Contender("jitlens, with inlines", [JITLENS, "report", "--stdio", "-i", path]))
+    agree_on_symbols(path)
+    ours, theirs = ([stack.split() for stack in each.answer().split("\n\n")]
+                    for each in both(path, "script --no-inline -F tid,ip"))
+    agree("stacks begin with the same three frames as perf's",
+          sum(a[:min(4, len(b))] == b[:4] for a, b in zip(ours, theirs, strict=True)),
+          len(theirs), 0.9)
+
+
+def jitdump() -> None:
+    path = workloads.jitdump()
+
+    def remove_injected() -> None:
+        for file in [*Path().glob("jitted-*.so"), *Path().glob("injected.data*")]:
+            file.unlink()
+        shutil.rmtree("injected", ignore_errors=True)
+
+    hottest = jitlens_json("annotate", "-i", path)["functions"][0]
+    perf = "perf --buildid-dir injected"
+    inject = Contender("perf inject and annotate", [
+        "sh", "-c", f"{perf} inject --jit -i {path} -o injected.data && {perf} annotate --stdio -n "
+        f"-i injected.data -s {workloads.words(hottest['symbol'])}"], remove_injected)
+    race("a jitdump of 20,000 functions, to the annotated hottest one",
+         Contender("jitlens", [JITLENS, "annotate", "--stdio", "-i", path, "-s", "hottest"]),
+         inject, samply(path))
+    theirs = collections.Counter(map(int, re.findall(r"^ +(\d+) +: +[0-9a-f]+: ", inject.answer(),
+                                                     re.MULTILINE)))
+    ours = collections.Counter(row["samples"] for row in hottest["instructions"])
+    agree("instructions have perf's count", (ours & theirs).total(), ours.total(), 0.9)
+    remove_injected()
+
+
+def long_map() -> None:
+    path = workloads.long_map()
+    race("a perf map of 1M lines, report", *both(path, "report --stdio"))
+    agree_on_symbols(path)
+
+
+def record() -> None:
+    command = ["record", "-o", "true.data", "true"]
+    race("record true", Contender("jitlens", [JITLENS, *command]),
+         Contender("perf", [*PERF, *command]))
+
+
+def disasm() -> None:
+    with running("node", "--perf-basic-prof", *workloads.NODE_FLAGS,
+                 workloads.PROGRAMS / "functions.js", 100, stdin=subprocess.PIPE,
+                 stdout=subprocess.PIPE) as node:
+        node.stdout.readline()
+        body = jitlens_json("methods", "-p", node.pid, "-s", "hottest")["methods"][-1]
+        contenders = [
+            Contender("jitlens", [JITLENS, "disasm", "-p", node.pid, "--address", body["address"]]),
+            Contender("gdb", ["gdb", "-batch", "-nx", "-p", node.pid, "-ex",
+                              f"disassemble {body['address']},+{body['size']}"])]
+        race("disasm -p of one function of a running node", *contenders)
+        ours = jitlens_json("disasm", *contenders[0].command[2:])["functions"][0]["instructions"]
+        theirs = {int(address, 16) for address in re.findall(r"(0x\w+):\t", contenders[1].answer())}
+        agree("instructions begin where gdb's do",
+              sum(int(row["address"], 16) in theirs for row in ours), len(ours), 0.9)
+    remove_maps([node.pid])
+
+
+def scaling() -> None:
+    paths = workloads.million(), workloads.ten_million()
+    race("1M and 10M samples, default report", *(
+        Contender(f"jitlens, {os.path.getsize(path) >> 20} MB",
+                  [JITLENS, "report", "--stdio", "-i", path]) for path in paths))
+    one, ten = (counts("dso", "-i", path) for path in paths)
+    agree("samples are those of the million, ten times",
+          sum(ten[name] for name in one if ten[name] == 10 * one[name]), 10**7)
+
+
+PARTS = [flat, graphs, script, unwinding, jitdump, long_map, record, disasm, scaling]
