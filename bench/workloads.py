@@ -17,7 +17,7 @@ from support.tools import TOOLS
 
 PROGRAMS = Path(__file__).resolve().parent / "programs"
 ACORN = TOOLS / "npm" / "node_modules" / "acorn"
-NODE_FLAGS = ["--logfile=/dev/null", "--no-logfile-per-isolate"]
+NODE_FLAGS = ["--logfile=+", "--no-logfile-per-isolate"]
 PARSE = [PROGRAMS / "parse.js", ACORN]
 SECOND = 10**9
 

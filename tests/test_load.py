@@ -53,6 +53,13 @@ def test_attaching_to_a_thousand_threads(load):
     assert sum(kept_and_lost()) == 1000 * CALLS
 
 
+def test_ten_kilohertz_with_stack_copies(tinyjit):
+    [truth] = record_jit(tinyjit, "run:hot:1000", options=["-c", 100000, "--call-graph", "dwarf"])
+    kept, lost = kept_and_lost()
+    assert kept + lost == pytest.approx(truth["cpu"] / 100000, rel=0.25)
+    assert share(counts("symbol"), "hot") > 80
+
+
 @pytest.mark.parametrize("naming", ["map", "dump"])
 def test_a_hundred_thousand_bodies(tinyjit, naming):
     [truth] = record_jit(tinyjit, naming, "many:100000", "anon", "run:last:100")

@@ -1,12 +1,14 @@
 #include "base/arena.h"
 
+#include "base/huge_pages.h"
+
 #include <glib.h>
 #include <string.h>
 
 /* Blocks grow, so that thousands of nearly empty arenas stay small. */
 enum {
 	FIRST_BLOCK = 512,
-	LARGEST_BLOCK = 1 << 20,
+	LARGEST_BLOCK = 8 * HUGE_PAGE,
 };
 
 struct arena_block {
@@ -27,7 +29,7 @@ void arena_deinit(struct arena *arena)
 
 static char *add_block(struct arena *arena, size_t size)
 {
-	struct arena_block *block = g_malloc0(sizeof(*block) + size);
+	struct arena_block *block = prefer_huge_pages(g_malloc0(sizeof(*block) + size), size);
 
 	block->previous = arena->blocks;
 	arena->blocks = block;

@@ -1,5 +1,7 @@
 #include "base/intmap.h"
 
+#include "base/huge_pages.h"
+
 #include <glib.h>
 
 void intmap_deinit(struct intmap *map)
@@ -14,6 +16,7 @@ void intmap_grow(struct intmap *map)
 
 	map->capacity = old.capacity ? old.capacity * 2 : 8;
 	map->slots = g_new0(struct intmap_slot, map->capacity);
+	prefer_huge_pages(map->slots, map->capacity * sizeof(*map->slots));
 	for (struct intmap_slot *slot = NULL; (slot = intmap_next(&old, slot));)
 		*intmap_probe(map, slot->key) = *slot;
 	g_free(old.slots);

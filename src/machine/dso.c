@@ -3,6 +3,7 @@
 #include "jit/perfmap.h"
 #include "machine/dso_file.h"
 #include "machine/stored_lines.h"
+#include "symbols/preloader.h"
 
 #include <elf.h>
 #include <sys/utsname.h>
@@ -55,6 +56,7 @@ void dso_set_init(struct dso_set *set, const struct symbol_options *options,
 
 void dso_set_deinit(struct dso_set *set)
 {
+	g_clear_pointer(&set->preloader, preloader_destroy);
 	g_ptr_array_unref(set->all);
 	g_ptr_array_unref(set->spare);
 	g_hash_table_destroy(set->by_identity);

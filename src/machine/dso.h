@@ -77,8 +77,9 @@ struct dso_set {
 	struct arena arena;
 	struct symbol_options options;
 	struct notices *notices;
-	uint64_t recorded; /* the wall clock when the recording was last written, or 0 */
-	GPtrArray *spare;  /* forgotten ones, whose ids are used again */
+	uint64_t recorded;	     /* the wall clock when the recording was last written, or 0 */
+	GPtrArray *spare;	     /* forgotten ones, whose ids are used again */
+	struct preloader *preloader; /* or NULL */
 	/* Opens the file of a running process, wherever that sees it. NULL for a recording. */
 	int (*open)(void *context, const struct dso *dso);
 	void *context;

@@ -3,10 +3,12 @@
 #include "base/clock.h"
 #include "base/files.h"
 #include "symbols/debuginfod.h"
+#include "symbols/preloader.h"
 
 #include <sys/stat.h>
 
 #define REPLACED "another file took its place during the run"
+#define MOST_PRELOADED 64
 
 /* perf reads the build ids at the end, from whatever is at each path by then. */
 static bool took_its_place(const struct dso *dso, const struct elf_file *file)
@@ -54,9 +56,30 @@ static struct elf_image *open_at_path(const struct dso *dso)
 {
 	const struct dso_set *set = dso->set;
 	g_autofree char *path = g_strconcat(set->options.symfs ?: "", dso->path, NULL);
+	struct elf_image *loaded = set->preloader ? preloader_take(set->preloader, path) : NULL;
 
+	if (loaded)
+		return loaded;
 	return open_descriptor(dso, set->open && !set->options.symfs ? set->open(set->context, dso)
 								     : open_regular(path, NULL));
+}
+
+void dso_files_preload(struct dso_set *set, const struct perf_meta *meta)
+{
+	struct cursor cur = perf_meta_feature(meta, FEATURE_BUILD_ID);
+
+	/* Only a file that is known to be the right one is worth asking a server about. */
+	if (set->options.symfs || g_getenv("DEBUGINFOD_URLS") || !cursor_remaining(&cur))
+		return;
+
+	GPtrArray *paths = g_ptr_array_new_with_free_func(g_free);
+
+	for (struct build_id_entry entry;
+	     paths->len < MOST_PRELOADED && build_id_entry_next(&cur, &entry);) {
+		if (!entry.kernel && entry.path[0] == '/')
+			g_ptr_array_add(paths, g_strdup(entry.path));
+	}
+	set->preloader = preloader_create(paths);
 }
 
 /* perf keeps a copy of each file that it has sampled, under its build id. */

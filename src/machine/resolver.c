@@ -6,8 +6,6 @@
 #include "machine/parts.h"
 #include "symbols/demangle.h"
 
-#include <inttypes.h>
-
 static void clear_intmap(void *map)
 {
 	intmap_deinit(map);
@@ -220,6 +218,16 @@ struct frame resolver_foreign_frame(struct resolver *resolver, uint64_t ip)
 	return (struct frame){ ip, unnamed_routine(resolver, resolver->nowhere, ip, false) };
 }
 
+/* A large report has hundreds of thousands of these, and printf is slow. */
+static const char *place_text(struct arena *arena, uint64_t place)
+{
+	char text[] = "0x0000000000000000";
+
+	for (char *digit = text + strlen(text); place; place >>= 4)
+		*--digit = "0123456789abcdef"[place & 15];
+	return arena_string(arena, text);
+}
+
 const char *routine_symbol(struct routine *routine)
 {
 	struct dso_set *set = routine->dso->set;
@@ -231,14 +239,13 @@ const char *routine_symbol(struct routine *routine)
 	if (routine->name)
 		return routine->name;
 
-	g_autofree char *name = NULL;
+	g_autofree char *plain = routine->symbol && !set->options.no_demangle && !routine->kernel
+					 ? demangle(routine->symbol->name)
+					 : NULL;
 
-	if (!routine->symbol)
-		name = g_strdup_printf("0x%016" PRIx64, routine->place);
-	else if (!set->options.no_demangle && !routine->kernel)
-		name = demangle(routine->symbol->name);
-	routine->name = name || !routine->symbol ? arena_string(routine->names, name)
-						 : routine->symbol->name;
+	routine->name = !routine->symbol ? place_text(routine->names, routine->place)
+			: plain		 ? arena_string(routine->names, plain)
+					 : routine->symbol->name;
 	return routine->name;
 }
 

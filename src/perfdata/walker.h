@@ -21,11 +21,25 @@ struct walker {
 
 enum walk_step walker_take_extra(struct walker *walker, const struct perf_record *record);
 
-static inline enum walk_step walker_next(struct walker *walker, struct perf_record *record)
+/* Each header says where the next is, so without this every record would wait for memory. */
+static inline void prefetch_beyond(const struct perf_record *record, size_t left)
 {
 	enum {
-		PREFETCH_DISTANCE = 1024
+		LINE = 64,
+		DISTANCE = 4096,
+		/* Larger records are stack copies, which are all of about one size. */
+		LARGEST_FETCHED_WHOLE = 2048,
 	};
+	bool whole = record->size <= LARGEST_FETCHED_WHOLE;
+	size_t at = whole ? DISTANCE : 2 * (size_t)record->size;
+	size_t end = MIN(left, at + (whole ? record->size : 2 * LINE));
+
+	for (; at < end; at += LINE)
+		__builtin_prefetch(record->start + at);
+}
+
+static inline enum walk_step walker_next(struct walker *walker, struct perf_record *record)
+{
 	size_t left = walker->end - walker->offset;
 
 	if (left < RECORD_HEADER_SIZE)
@@ -35,8 +49,7 @@ static inline enum walk_step walker_next(struct walker *walker, struct perf_reco
 		return WALK_BROKEN;
 	if (record->size > left)
 		return WALK_CUT;
-	if (left > PREFETCH_DISTANCE)
-		__builtin_prefetch(record->start + PREFETCH_DISTANCE);
+	prefetch_beyond(record, left);
 	walker->offset += record->size;
 	return record->type < RECORD_FIRST_USER_TYPE ? WALK_RECORD
 						     : walker_take_extra(walker, record);

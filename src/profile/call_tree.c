@@ -1,6 +1,7 @@
 #include "profile/call_tree.h"
 
 #include "base/compare.h"
+#include "profile/stack_runs.h"
 
 /*
  * A tree is built from the top by splitting: all the chains that have come to a node are grouped by
@@ -8,18 +9,26 @@
  * large profile so cost one look each, and no memory.
  */
 
-/* A place in one entry's stack. */
+/* A run of stacks, and the level of the frame that comes next in them. */
 struct chain {
-	uint32_t entry;
-	uint32_t next; /* in the profile's frames */
+	uint32_t first;
+	uint32_t end;
+	int32_t level;
+	uint32_t group; /* while a node is being split */
 };
 
 struct group {
 	struct weight weight;
 	uint32_t class;
 	uint32_t routine;
+	uint32_t index;
 	uint32_t count;
-	uint32_t start;
+};
+
+/* Where the tree of a row begins. */
+struct roots {
+	GArray *chains; /* NULL for a row that is too light to have a tree */
+	uint32_t end;	/* that of the last chain */
 };
 
 struct call_trees {
@@ -27,10 +36,12 @@ struct call_trees {
 	struct call_tree_options options;
 	bool merge_tiers;
 	struct routine_classes classes;
-	GArray **chains;    /* by row id; NULL for a row that is too light to have a tree */
-	uint32_t *group_of; /* by class, while a node is being split: its group's index plus one */
+	struct stack_runs runs;
+	struct roots *roots; /* by row id */
+	bool *has_tree;	     /* by the table's classes of routines: whether any row of it has one */
+	uint32_t *group_of;  /* by class, while a node is being split: its group's index plus one */
 	GArray *groups;
-	GArray *scratch;
+	GArray *pieces; /* of struct chain */
 	struct arena nodes;
 };
 
@@ -41,41 +52,65 @@ static bool is_heavy(const struct call_trees *trees, uint64_t period, uint64_t p
 	return period >= (uint64_t)((double)whole * trees->options.threshold / 100);
 }
 
-static void add_chain(struct call_trees *trees, uint32_t *last_entries, uint32_t index,
-		      uint32_t routine, uint32_t start)
+/* NULL where a frame begins no tree. */
+static struct roots *roots_of(const struct call_trees *trees, const struct profile_entry *entry,
+			      uint32_t routine)
 {
 	const struct table *table = trees->table;
-	const struct profile_entry *entry = profile_entry(table->profile, index);
-	const struct row *row = table_row_of(table, entry, routine);
-	struct chain chain = { index, (uint32_t)entry->stack + start };
+	const struct row *row = trees->has_tree[table->classes.of_routine[routine]]
+					? table_row_of(table, entry, routine)
+					: NULL;
 
-	if (!row || !trees->chains[row->id] || last_entries[row->id] == index + 1 ||
+	if (!row || !trees->roots[row->id].chains ||
 	    !filter_takes_routine(table->options.filter, profile_routine(table->profile, routine)))
-		return;
-	last_entries[row->id] = index + 1;
-	g_array_append_val(trees->chains[row->id], chain);
+		return NULL;
+	return &trees->roots[row->id];
 }
 
-static void gather_chains(struct call_trees *trees)
+/* A stack counts once for a row, however often the row's function is in it. */
+static void add_root(const struct call_trees *trees, struct roots *roots, uint32_t stack,
+		     int32_t level)
+{
+	if (!roots || roots->end > stack)
+		return;
+
+	struct chain *last = (struct chain *)roots->chains->data + roots->chains->len;
+
+	if (roots->end == stack && trees->runs.stacks[stack].shared > (uint32_t)level &&
+	    last[-1].level == level)
+		last[-1].end++;
+	else
+		g_array_append_val(roots->chains, ((struct chain){ stack, stack + 1, level }));
+	roots->end = stack + 1;
+}
+
+static void gather_roots(struct call_trees *trees)
 {
 	const struct table *table = trees->table;
-	g_autofree uint32_t *last_entries = g_new0(uint32_t, table->rows->len + 1);
+	const struct stack_runs *runs = &trees->runs;
+	g_autoptr(GPtrArray) by_level = g_ptr_array_new();
 	bool down = trees->options.callers_first;
 
-	for (guint index = 0; index < table->profile->entries->len; index++) {
-		const struct profile_entry *entry = profile_entry(table->profile, index);
+	for (uint32_t stack = 0; stack < runs->count; stack++) {
+		const struct profile_entry *entry =
+			profile_entry(table->profile, runs->stacks[stack].entry);
+		int32_t depth = (int32_t)entry->depth;
 
-		if (!table_takes_entry(table, entry))
-			continue;
 		if (!trees->options.callees_only)
-			add_chain(trees, last_entries, index,
-				  profile_sampled(table->profile, entry),
-				  down ? entry->depth - 1 : 0);
-		for (uint32_t i = 0; table->options.children && i < entry->depth; i++) {
-			uint32_t frame = down ? entry->depth - 1 - i : i;
+			add_root(trees,
+				 roots_of(trees, entry, profile_sampled(table->profile, entry)),
+				 stack, down ? 0 : depth - 1);
+		if (!table->options.children)
+			continue;
+		if (by_level->len < entry->depth)
+			g_ptr_array_set_size(by_level, depth);
+		for (int32_t level = (int32_t)runs->stacks[stack].shared; level < depth; level++)
+			by_level->pdata[level] =
+				roots_of(trees, entry, stack_runs_frame(runs, stack, level));
+		for (int32_t i = 0; i < depth; i++) {
+			int32_t level = down ? i : depth - 1 - i;
 
-			add_chain(trees, last_entries, index,
-				  profile_stack(table->profile, entry)[frame], frame);
+			add_root(trees, by_level->pdata[level], stack, level);
 		}
 	}
 }
@@ -91,30 +126,37 @@ struct call_trees *call_trees_create(const struct table *table,
 	trees->merge_tiers = (aspects & (BY_FUNCTION | BY_SYMBOL | BY_TIER)) == BY_FUNCTION;
 	routine_classes_init(&trees->classes, table->profile->resolver,
 			     trees->merge_tiers ? BY_FUNCTION : BY_SYMBOL);
+	stack_runs_init(&trees->runs, table);
 	trees->group_of = g_new0(uint32_t, trees->classes.count + 1);
 	trees->groups = g_array_new(FALSE, FALSE, sizeof(struct group));
-	trees->scratch = g_array_new(FALSE, FALSE, sizeof(struct chain));
-	trees->chains = g_new0(GArray *, table->rows->len + 1);
+	trees->pieces = g_array_new(FALSE, FALSE, sizeof(struct chain));
+	trees->roots = g_new0(struct roots, table->rows->len + 1);
+	trees->has_tree = g_new0(bool, table->classes.count + 1);
 	for (guint i = 0; i < table->rows->len; i++) {
 		const struct row *row = table->rows->pdata[i];
 
-		if (is_heavy(trees, table_weight(table, row).period, 0))
-			trees->chains[row->id] = g_array_new(FALSE, FALSE, sizeof(struct chain));
+		if (!is_heavy(trees, table_weight(table, row).period, 0))
+			break;
+		trees->roots[row->id].chains =
+			g_array_sized_new(FALSE, FALSE, sizeof(struct chain), 1);
+		trees->has_tree[table->classes.of_routine[row->routine->id]] = true;
 	}
-	gather_chains(trees);
+	gather_roots(trees);
 	return trees;
 }
 
 void call_trees_destroy(struct call_trees *trees)
 {
 	for (guint i = 0; i < trees->table->rows->len; i++)
-		g_clear_pointer(&trees->chains[i], g_array_unref);
+		g_clear_pointer(&trees->roots[i].chains, g_array_unref);
 	routine_classes_deinit(&trees->classes);
+	stack_runs_deinit(&trees->runs);
 	arena_deinit(&trees->nodes);
 	g_array_unref(trees->groups);
-	g_array_unref(trees->scratch);
+	g_array_unref(trees->pieces);
 	g_free(trees->group_of);
-	g_free(trees->chains);
+	g_free(trees->has_tree);
+	g_free(trees->roots);
 	g_free(trees);
 }
 
@@ -123,39 +165,53 @@ bool call_trees_merge_tiers(const struct call_trees *trees)
 	return trees->merge_tiers;
 }
 
-static uint32_t next_routine(const struct call_trees *trees, struct chain chain)
+static struct group *group_for(struct call_trees *trees, uint32_t routine)
 {
-	return g_array_index(trees->table->profile->frames, uint32_t, chain.next);
+	uint32_t class = trees->classes.of_routine[routine];
+
+	if (!trees->group_of[class]) {
+		struct group fresh = { .class = class,
+				       .routine = routine,
+				       .index = trees->groups->len };
+
+		trees->group_of[class] = g_array_append_val(trees->groups, fresh)->len;
+	}
+	return &g_array_index(trees->groups, struct group, trees->group_of[class] - 1);
 }
 
-static void weigh_groups(struct call_trees *trees, struct call_node *node,
+/* Cuts the chains where their next frames differ. Gives the number of pieces, each a level on. */
+static size_t cut_chains(struct call_trees *trees, struct call_node *node,
 			 const struct chain *chains, size_t count)
 {
+	const struct stack_runs *runs = &trees->runs;
+	int32_t step = trees->options.callers_first ? 1 : -1;
+	guint pieces = 0;
+
 	g_array_set_size(trees->groups, 0);
-	for (size_t i = 0; i < count; i++) {
-		struct weight weight =
-			profile_entry(trees->table->profile, chains[i].entry)->weight;
-		uint32_t routine = next_routine(trees, chains[i]);
+	for (const struct chain *chain = chains; chain < chains + count; chain++) {
+		for (uint32_t first = chain->first, end; first < chain->end; first = end) {
+			end = step > 0 ? stack_runs_end(runs, first, chain->end, chain->level)
+				       : chain->end;
 
-		if (routine == STACK_END) {
-			weight_add(&node->own, weight);
-			continue;
+			struct weight weight = stack_runs_weight(runs, first, end);
+			uint32_t routine = stack_runs_frame(runs, first, chain->level);
+
+			if (routine == STACK_END) {
+				weight_add(&node->own, weight);
+				continue;
+			}
+
+			struct group *group = group_for(trees, routine);
+
+			weight_add(&group->weight, weight);
+			group->count++;
+			if (pieces == trees->pieces->len)
+				g_array_set_size(trees->pieces, 2 * pieces + 1);
+			g_array_index(trees->pieces, struct chain, pieces++) =
+				(struct chain){ first, end, chain->level + step, group->index };
 		}
-
-		uint32_t class = trees->classes.of_routine[routine];
-
-		if (!trees->group_of[class]) {
-			struct group fresh = { .class = class, .routine = routine };
-
-			trees->group_of[class] = g_array_append_val(trees->groups, fresh)->len;
-		}
-
-		struct group *group =
-			&g_array_index(trees->groups, struct group, trees->group_of[class] - 1);
-
-		weight_add(&group->weight, weight);
-		group->count++;
 	}
+	return pieces;
 }
 
 static int heavier_first(const void *left, const void *right)
@@ -178,48 +234,47 @@ static void keep_heavy_groups(struct call_trees *trees, const struct call_node *
 	g_array_sort(g_array_set_size(trees->groups, kept), heavier_first);
 }
 
-/* Moves the chains of the groups to the front, group by group, each one frame further on. */
-static void arrange_chains(struct call_trees *trees, struct chain *chains, size_t count)
+/* The pieces of the groups that were kept, group by group. */
+static struct chain *arrange_pieces(const struct call_trees *trees, size_t pieces, guint all_groups)
 {
-	struct group *groups = (struct group *)trees->groups->data;
-	uint32_t step = trees->options.callers_first ? UINT32_MAX : 1, total = 0;
+	g_autofree size_t *places = g_new0(size_t, all_groups); /* plus one */
+	size_t total = 0;
 
 	for (guint i = 0; i < trees->groups->len; i++) {
-		trees->group_of[groups[i].class] = i + 1;
-		groups[i].start = total;
-		total += groups[i].count;
-	}
-	if (trees->scratch->len < total)
-		g_array_set_size(trees->scratch, total);
-	for (size_t i = 0; i < count; i++) {
-		uint32_t routine = next_routine(trees, chains[i]);
-		uint32_t group = routine == STACK_END
-					 ? 0
-					 : trees->group_of[trees->classes.of_routine[routine]];
+		const struct group *group = &g_array_index(trees->groups, struct group, i);
 
-		if (group)
-			g_array_index(trees->scratch, struct chain, groups[group - 1].start++) =
-				(struct chain){ chains[i].entry, chains[i].next + step };
+		places[group->index] = total + 1;
+		total += group->count;
 	}
-	memcpy(chains, trees->scratch->data, total * sizeof(*chains));
-	for (guint i = 0; i < trees->groups->len; i++)
-		trees->group_of[groups[i].class] = 0;
+
+	struct chain *arranged = g_new(struct chain, total);
+
+	for (size_t i = 0; i < pieces; i++) {
+		const struct chain *piece = &g_array_index(trees->pieces, struct chain, i);
+
+		if (places[piece->group])
+			arranged[places[piece->group]++ - 1] = *piece;
+	}
+	return arranged;
 }
 
-static void split(struct call_trees *trees, struct call_node *node, struct chain *chains,
+static void split(struct call_trees *trees, struct call_node *node, const struct chain *chains,
 		  size_t count)
 {
-	weigh_groups(trees, node, chains, count);
+	size_t pieces = cut_chains(trees, node, chains, count);
+	guint all_groups = trees->groups->len;
+
 	keep_heavy_groups(trees, node);
 	if (!trees->groups->len)
 		return;
-	arrange_chains(trees, chains, count);
 	node->child_count = trees->groups->len;
 	node->children = arena_alloc(&trees->nodes, node->child_count * sizeof(*node));
 
+	g_autofree struct chain *arranged = arrange_pieces(trees, pieces, all_groups);
 	const struct group *groups =
 		arena_copy(&trees->nodes, trees->groups->data, node->child_count * sizeof(*groups));
 
+	chains = arranged;
 	for (size_t i = 0; i < node->child_count; chains += groups[i++].count) {
 		node->children[i].routine =
 			profile_routine(trees->table->profile, groups[i].routine);
@@ -230,18 +285,14 @@ static void split(struct call_trees *trees, struct call_node *node, struct chain
 
 const struct call_node *call_trees_build(struct call_trees *trees, const struct row *row)
 {
-	const GArray *gathered = trees->chains[row->id];
+	const GArray *chains = trees->roots[row->id].chains;
 
 	arena_deinit(&trees->nodes);
 
 	struct call_node *root = arena_new(&trees->nodes, struct call_node);
 
 	root->total = table_weight(trees->table, row);
-	if (gathered) {
-		g_autofree struct chain *chains =
-			g_memdup2(gathered->data, gathered->len * sizeof(*chains));
-
-		split(trees, root, chains, gathered->len);
-	}
+	if (chains)
+		split(trees, root, (const struct chain *)chains->data, chains->len);
 	return root;
 }

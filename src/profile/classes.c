@@ -11,7 +11,6 @@ struct class_key {
 	bool inlined;
 	unsigned tier;
 	uint32_t size;
-	uint32_t number;
 };
 
 static guint hash_text(const char *text)
@@ -20,19 +19,15 @@ static guint hash_text(const char *text)
 }
 
 /* A native function's place tells it apart well enough, without reading its long name. */
-static guint hash_key(const void *item)
+static uint64_t hash_key(const struct class_key *key)
 {
-	const struct class_key *key = item;
-
-	return (guint)hash_u64(key->place + key->size + pair_key(key->line, key->tier)) ^
+	return hash_u64(key->place + key->size + pair_key(key->line, key->tier)) ^
 	       hash_text(key->dso) ^ hash_text(key->file) ^
 	       (key->place ? 0 : hash_text(key->symbol) * 31 + hash_text(key->function));
 }
 
-static gboolean same_key(const void *left, const void *right)
+static bool same_key(const struct class_key *a, const struct class_key *b)
 {
-	const struct class_key *a = left, *b = right;
-
 	return a->place == b->place && a->tier == b->tier && a->size == b->size &&
 	       a->line == b->line && a->inlined == b->inlined && g_strcmp0(a->file, b->file) == 0 &&
 	       g_strcmp0(a->dso, b->dso) == 0 && g_strcmp0(a->symbol, b->symbol) == 0 &&
@@ -70,28 +65,40 @@ static struct class_key key_of(struct routine *routine, unsigned aspects)
 	return key;
 }
 
+/* The first routine with the same key. Where two keys share a hash, the second takes the next. */
+static const struct routine *first_alike(struct intmap *known, struct routine *routine,
+					 unsigned aspects)
+{
+	struct class_key key = key_of(routine, aspects);
+
+	for (uint64_t hash = hash_key(&key);; hash++) {
+		struct intmap_slot *slot = intmap_claim(known, hash);
+
+		if (!slot->pointer)
+			return slot->pointer = routine;
+
+		struct class_key other = key_of(slot->pointer, aspects);
+
+		if (same_key(&key, &other))
+			return slot->pointer;
+	}
+}
+
 void routine_classes_init(struct routine_classes *classes, const struct resolver *resolver,
 			  unsigned aspects)
 {
 	const GPtrArray *routines = resolver->routines;
-	g_autofree struct class_key *keys = g_new(struct class_key, routines->len + 1);
-	g_autoptr(GHashTable) known = g_hash_table_new(hash_key, same_key);
+	struct intmap known = { 0 };
 
 	classes->of_routine = g_new(uint32_t, routines->len + 1);
 	classes->count = 0;
 	for (guint id = 0; id < routines->len; id++) {
-		struct class_key *key = &keys[classes->count];
+		uint32_t first = first_alike(&known, routines->pdata[id], aspects)->id;
 
-		*key = key_of(routines->pdata[id], aspects);
-
-		const struct class_key *found = g_hash_table_lookup(known, key);
-
-		if (!found) {
-			key->number = classes->count++;
-			g_hash_table_add(known, key);
-		}
-		classes->of_routine[id] = (found ? found : key)->number;
+		classes->of_routine[id] =
+			first == id ? classes->count++ : classes->of_routine[first];
 	}
+	intmap_deinit(&known);
 }
 
 void routine_classes_deinit(struct routine_classes *classes)

@@ -3,6 +3,7 @@
 #include "disasm/disasm.h"
 #include "kernel/event.h"
 #include "machine/disk_names.h"
+#include "machine/dso_file.h"
 #include "machine/kernel_symbols.h"
 #include "machine/notes.h"
 #include "profile/time_spans.h"
@@ -48,6 +49,8 @@ struct replay *replay_open(const struct replay_options *options, struct notices 
 			event->name = event_name_of(&event->attr);
 	}
 	dso_set_read_build_ids(&replay->machine->dsos, replay->meta);
+	if (replay->machine->lacks_notes)
+		dso_files_preload(&replay->machine->dsos, replay->meta);
 	if (!kernel_symbols_open_files(replay->machine->kernel_symbols, error))
 		return NULL;
 	if (!perf_reader_has_notes(replay->reader) || options->symbols.perf_map)

@@ -104,14 +104,21 @@ static void count_entry(struct table *table, uint32_t index, const bool *taken)
 	}
 }
 
+static int compare_names(const char *a, const char *b)
+{
+	return a == b ? 0 : strcmp(a, b);
+}
+
 static int compare_by_key(const struct row *a, const struct row *b, enum sort_key key)
 {
 	switch (key) {
 	case SORT_COMM:
-		return strcmp(a->context->comm, b->context->comm);
+		return compare_names(a->context->comm, b->context->comm);
 	case SORT_DSO:
-		return strcmp(a->routine->dso->name, b->routine->dso->name);
+		return compare_names(a->routine->dso->name, b->routine->dso->name);
 	case SORT_SYMBOL:
+		if (!routine_is_named(a->routine) && !routine_is_named(b->routine))
+			return compare_u64(a->routine->place, b->routine->place);
 		return strcmp(routine_symbol(a->routine), routine_symbol(b->routine));
 	case SORT_FUNCTION:
 		return strcmp(routine_function(a->routine), routine_function(b->routine));
