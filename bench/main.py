@@ -4,15 +4,16 @@ import argparse
 import os
 import tempfile
 
+import overhead
 import reading
 
-PARTS = {part.__name__: part for part in reading.PARTS}
+PARTS = {part.__name__: part for part in [*reading.PARTS, *overhead.PARTS]}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="scripts/bench")
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"of: {', '.join(PARTS)}")
-    parser.add_argument("--keep", metavar="FOLDER", help="keep the recordings there, and reuse them")
+    parser.add_argument("--keep", metavar="FOLDER", help="keep the recordings there, for reuse")
     arguments = parser.parse_args()
     for name in set(arguments.parts) - set(PARTS):
         parser.error(f"there is no part named {name}")

@@ -61,7 +61,8 @@ def script() -> None:
 def unwinding() -> None:
     path = workloads.stack_copies()
     race("20,000 DWARF samples, report --no-inline", *both(path, "report --stdio --no-inline"),
-         samply(path), Contender("jitlens, with inlines", [JITLENS, "report", "--stdio", "-i", path]))
+         samply(path),
+         Contender("jitlens, with inlines", [JITLENS, "report", "--stdio", "-i", path]))
     agree_on_symbols(path)
     ours, theirs = ([stack.split() for stack in each.answer().split("\n\n")]
                     for each in both(path, "script --no-inline -F tid,ip"))

@@ -74,7 +74,7 @@ def compiler_until(seconds: int) -> str:
 def keep_first(path: str, samples: int) -> None:
     """Ends a recording after so many samples. Its features stay where they are."""
     data = Path(path).read_bytes()
-    start, size = struct.unpack_from("<QQ", data, 40)
+    [start] = struct.unpack_from("<Q", data, 40)
     ends = [at + len(record) for at, kind, record in perfdata.records_of(data)
             if kind == perfdata.SAMPLE]
     if len(ends) < samples:
@@ -91,7 +91,8 @@ def write_with_data(path: str, model: bytes, pieces: list[bytes]) -> None:
         struct.pack_into("<Q", features, at, struct.unpack_from("<Q", features, at)[0]
                          + new_size - size)
     with open(path, "wb") as file:
-        file.writelines([model[:48], struct.pack("<Q", new_size), model[56:start], *pieces, features])
+        file.writelines([model[:48], struct.pack("<Q", new_size), model[56:start], *pieces,
+                         features])
 
 
 @recording
@@ -138,5 +139,5 @@ def long_map(path: str) -> None:
     [map_file] = set(Path().glob("perf-*.map")) - before
     real = map_file.read_text()
     map_file.write_text("".join(
-        f"{0x7000_0000_0000 + 256 * line:x} {64 + line % 128:x} JS:*f{line} /app/m{line % 999}.js:1:1\n"
+        f"{0x7000_0000_0000 + 256 * line:x} {64 + line % 128:x} JS:*f{line} m{line % 999}.js:1:1\n"
         for line in range(10**6 - real.count("\n"))) + real)

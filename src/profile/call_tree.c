@@ -247,7 +247,7 @@ static struct chain *arrange_pieces(const struct call_trees *trees, size_t piece
 		total += group->count;
 	}
 
-	struct chain *arranged = g_new(struct chain, total);
+	struct chain *arranged = g_new0(struct chain, total);
 
 	for (size_t i = 0; i < pieces; i++) {
 		const struct chain *piece = &g_array_index(trees->pieces, struct chain, i);

@@ -12,7 +12,7 @@
 #include <sys/stat.h>
 
 enum {
-	PROGRESS_RECORDS = 1 << 15
+	PROGRESS_RECORDS = 1 << 8
 };
 
 static const char *default_path(void)
