@@ -29,15 +29,18 @@ struct rule *rule_create(struct arena *arena, enum rule_kind kind,
 	return rule;
 }
 
-static bool load_word(struct stack_copy *stack, uint64_t address, uint64_t *value)
+static inline bool load_word(struct stack_copy *stack, uint64_t address, uint64_t *value)
 {
 	struct cursor cur = stack->bytes;
-	uint64_t offset = address - stack->address;
+	uint64_t offset = address - stack->address, size = cursor_remaining(&cur);
 
-	cursor_bytes(&cur, offset);
+	if (offset > size || size - offset < stack->word_size) {
+		stack->exceeded |= offset < size + LARGEST_FRAME;
+		return false;
+	}
+	cur.at += offset;
 	*value = stack->word_size == 8 ? cursor_u64(&cur) : cursor_u32(&cur);
-	stack->exceeded |= cur.overrun && offset < cursor_remaining(&stack->bytes) + LARGEST_FRAME;
-	return !cur.overrun;
+	return true;
 }
 
 static bool read_register(const struct registers *frame, const struct registers *caller,
