@@ -65,7 +65,7 @@ static char *explain(const struct profile *profile, enum stack_end end)
 			"where the recording has stack copies, --symfs names a folder with the right one");
 	case STACK_CUT_NO_COPY:
 		return g_strdup(
-			"the kernel could not copy them, as during an exec or an exit; no flag mends that");
+			"the kernel could not copy them, as during an exec, an exit or a page fault; no flag mends that");
 	default:
 		return g_strdup_printf(
 			"they have more than %d frames, which is the most that is followed",
@@ -102,7 +102,7 @@ static bool starts_threads(const struct routine *routine)
 }
 
 /* The kernel does not say why it stopped, so a stack is whole if it gets to where threads start. */
-static double percent_broken(const struct profile *profile)
+static double percent_broken(const struct profile *profile, bool only_generated)
 {
 	const GPtrArray *routines = profile->resolver->routines;
 	g_autofree bool *is_start = g_new(bool, routines->len + 1);
@@ -115,7 +115,8 @@ static double percent_broken(const struct profile *profile)
 		const uint32_t *stack = profile_stack(profile, entry);
 		uint32_t frame = entry->depth - 1;
 
-		if (profile_routine(profile, stack[frame])->kernel)
+		if (profile_routine(profile, stack[frame])->kernel ||
+		    (only_generated && !profile_routine(profile, stack[0])->body))
 			continue;
 		while (frame && !is_start[stack[frame]])
 			frame--;
@@ -137,11 +138,13 @@ void stack_health_warn(const struct profile *profile, struct notices *notices)
 	    !(profile->meta->events[0]->attr.sample_type & PERF_SAMPLE_CALLCHAIN))
 		return;
 
-	double broken = percent_broken(profile);
+	/* A JVM's own threads have frame pointers, and may well take half of the samples. */
+	double all = percent_broken(profile, false);
+	double broken = all > 50 ? all : percent_broken(profile, true);
 
 	if (broken > 50)
 		notice(notices,
-		       "%.0f%% of the stacks are broken, as -g follows frame pointers and this code has none; "
+		       "%.0f%% of the stacks%s are broken, as -g follows frame pointers and this code has none; "
 		       "record with --call-graph dwarf, or use -fno-omit-frame-pointer (for Java, -XX:+PreserveFramePointer)",
-		       broken);
+		       broken, all > 50 ? "" : " in generated code");
 }

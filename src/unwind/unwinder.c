@@ -248,6 +248,20 @@ static void show_method(const struct code_locator *locator, uint64_t method, str
 	result->addresses[result->count++] = method;
 }
 
+/*
+ * The kernel stops copying at the top of the stack, which only a wrong guess reaches past, and at a
+ * page that has never been touched.
+ */
+static enum stack_end true_end(enum stack_end end, const struct rule *last,
+			       const struct user_state *state)
+{
+	if (end != STACK_WHOLE && !cursor_remaining(&state->stack))
+		return STACK_CUT_NO_COPY;
+	if (end == STACK_CUT_COPY && !state->stack_goes_on)
+		return last->kind == RULE_GUESS ? STACK_CUT_NO_RULE : STACK_CUT_NO_COPY;
+	return end;
+}
+
 void unwinder_run(struct unwinder *unwinder, const struct user_state *state,
 		  const struct code_locator *locator, size_t depth, struct unwound *result)
 {
@@ -271,10 +285,7 @@ void unwinder_run(struct unwinder *unwinder, const struct user_state *state,
 		if (frame->site.generated && !frame->site.body && !result->unnamed)
 			result->unnamed = result->addresses[result->count - 1];
 		if (!step(&walk, rule, frame, caller, &result->end)) {
-			if (result->end != STACK_WHOLE && !cursor_remaining(&state->stack))
-				result->end = STACK_CUT_NO_COPY;
-			else if (result->end == STACK_CUT_COPY && !state->stack_goes_on)
-				result->end = STACK_CUT_NO_RULE;
+			result->end = true_end(result->end, rule, state);
 			return;
 		}
 		if (caller->registers.known & register_bit(REGISTER_METHOD))
