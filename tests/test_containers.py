@@ -12,7 +12,6 @@ import pytest
 
 from support.recordings import CLOCK, annotated, as_nobody, counts, perf_record, share
 from support.run import NOBODY, jitlens, jitlens_json, run, running, wait_until
-from support.runtimes import idling
 from support.stacks import (DWARF, OPTIMIZED, SOURCES, assert_true, chain_of, chains_while,
                             samples)
 from support.tools import JITLENS, conda_program, need_root
@@ -95,10 +94,14 @@ def test_dotnet_in_a_container_is_asked_over_its_socket(commands):
     assert counts("function").most_common(1)[0][0].startswith("Chain.Leaf")
 
 
-def test_attaching_from_outside(compiled):
-    idle = compiled("runtimes/idle_jit.c")
-    with idling(*contained("/tmp/idle_jit", "/tmp/perf-%d.map", files=[idle])) as outer:
-        assert jitlens_json("methods", "-p", pid_inside(outer))["methods"]
+def test_attaching_from_outside(tinyjit):
+    command = contained("/tmp/tinyjit", "run:inside:1", "ready", "again:60000", files=[tinyjit])
+    with running(*command, stdout=subprocess.PIPE) as outer:
+        assert "ready\n" in outer.stdout
+        [method] = jitlens_json("methods", "-p", pid_inside(outer))["methods"]
+        jitlens("record", *CLOCK, "-p", pid_inside(outer), "--", "sleep", 0.5)
+    assert method["symbol"] == "inside" and share(counts("symbol"), "inside") > 80
+    assert annotated("inside")[0]["bytes_state"] == "captured"
 
 
 @pytest.fixture

@@ -1,5 +1,6 @@
 """Call chains from copies of the stack are the true ones, and say so where they are cut."""
 
+import functools
 import os
 import re
 import shutil
@@ -94,10 +95,14 @@ def test_a_jvm(commands, jdk, flags, rounds):
     assert sum("Chain.leaf;" in each for each in chains) > 0.9 * len(chains)
 
 
-@pytest.mark.parametrize("setting", ["PYTHON_PERF_JIT_SUPPORT", "PYTHONPERFSUPPORT"])
-def test_cpython_without_frame_pointers(setting):
-    jitlens("record", *DEEPER, "--", conda_program("python313", "python3.13"),
-            SOURCES / "chain.py", 300, env={**os.environ, setting: "1"})
+@pytest.mark.parametrize("setting, by_perf", [
+    ("PYTHON_PERF_JIT_SUPPORT", False), ("PYTHONPERFSUPPORT", False),
+    ("PYTHON_PERF_JIT_SUPPORT", True),
+])
+def test_cpython_without_frame_pointers(setting, by_perf):
+    record = perf_record if by_perf else functools.partial(jitlens, "record")
+    record(*DEEPER, "-k", "mono", "-m", "16M", "--", conda_program("python313", "python3.13"),
+           SOURCES / "chain.py", 300, env={**os.environ, setting: "1"})
     found = samples("--no-inline")
     remove_maps([found[0]["pid"]])
     Path(f"/tmp/jit-{found[0]['pid']}.dump").unlink(missing_ok=True)
@@ -176,6 +181,13 @@ def test_broken_frame_pointers_get_the_cure(compiled, chain):
     assert "--call-graph dwarf" in jitlens("report", "--stdio").stderr
     jitlens("record", *CLOCK, "--call-graph", "fp", "--", compiled("stacks/chain.c"), "plain", 100)
     assert jitlens("report", "--stdio").stderr == ""
+
+
+@pytest.mark.parametrize("jdk", JDKS)
+@pytest.mark.parametrize("flag", ["-XX:-PreserveFramePointer", "-XX:+PreserveFramePointer"])
+def test_a_jvm_needs_its_flag_for_frame_pointers(commands, jdk, flag):
+    jitlens("record", *CLOCK, "-g", "--", *commands.java(jdk), flag, "Chain", 200)
+    assert ("stacks" in jitlens("report", "--stdio").stderr) == (":-" in flag)
 
 
 @pytest.mark.parametrize("how, cause", [

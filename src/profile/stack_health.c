@@ -1,6 +1,7 @@
 #include "profile/stack_health.h"
 
 #include "kernel/sampling.h"
+#include "unwind/generated.h"
 
 enum {
 	WORRYING_PERCENT = 5,
@@ -101,11 +102,19 @@ static bool starts_threads(const struct routine *routine)
 	return strcmp(routine->symbol->name, "main") == 0;
 }
 
+/* Such code often leaves the register alone, so its stacks look whole, but skip its callers. */
+static bool skips_callers(const struct profile *profile, const struct routine *routine)
+{
+	return routine->body && profile->resolver->machine->architecture == EM_X86_64 &&
+	       generated_lacks_frame_pointer(routine->body, &processor_x86_64);
+}
+
 /* The kernel does not say why it stopped, so a stack is whole if it gets to where threads start. */
 static double percent_broken(const struct profile *profile, bool only_generated)
 {
 	const GPtrArray *routines = profile->resolver->routines;
 	g_autofree bool *is_start = g_new(bool, routines->len + 1);
+	g_autofree int8_t *skips = g_new0(int8_t, routines->len + 1); /* by host; 0 until known */
 	uint64_t judged = 0, broken = 0;
 
 	for (guint id = 0; id < routines->len; id++)
@@ -113,15 +122,19 @@ static double percent_broken(const struct profile *profile, bool only_generated)
 	for (guint i = 0; i < profile->entries->len; i++) {
 		const struct profile_entry *entry = profile_entry(profile, i);
 		const uint32_t *stack = profile_stack(profile, entry);
+		const struct routine *leaf = profile_routine(profile, stack[0])->host;
 		uint32_t frame = entry->depth - 1;
 
 		if (profile_routine(profile, stack[frame])->kernel ||
-		    (only_generated && !profile_routine(profile, stack[0])->body))
+		    (only_generated && !leaf->body))
 			continue;
 		while (frame && !is_start[stack[frame]])
 			frame--;
 		judged += entry->weight.samples;
-		broken += frame || entry->depth >= LONGEST_CHAIN ? 0 : entry->weight.samples;
+		if (!skips[leaf->id])
+			skips[leaf->id] = skips_callers(profile, leaf) ? 1 : -1;
+		if (skips[leaf->id] > 0 || (!frame && entry->depth < LONGEST_CHAIN))
+			broken += entry->weight.samples;
 	}
 	return judged < FEWEST_TO_JUDGE ? 0 : weight_percent(broken, judged);
 }
@@ -131,7 +144,8 @@ void stack_health_warn(const struct profile *profile, struct notices *notices)
 	for (enum stack_end end = 0; end < STACK_END_COUNT; end++) {
 		g_autofree char *text = stack_health_describe(profile, end);
 
-		if (text && percent_of_end(profile, end) >= WORRYING_PERCENT)
+		if (text && end != STACK_CUT_NO_COPY &&
+		    percent_of_end(profile, end) >= WORRYING_PERCENT)
 			notice(notices, "%s", text);
 	}
 	if (!profile->options.stacks || profile->options.max_stack || unwound_samples(profile) ||

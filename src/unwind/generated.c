@@ -111,3 +111,24 @@ const struct rule *generated_rule(const struct sighting *body, struct bare_code 
 	told->fallback = studied;
 	return told;
 }
+
+bool generated_lacks_frame_pointer(const struct code_body *body, const struct processor *processor)
+{
+	struct cursor cur = cursor_over(body->details->unwind, body->details->unwind_size);
+	struct hotspot_frame frame = { 0 };
+
+	cursor_copy(&cur, &frame, sizeof(frame));
+	if (body->origin != ORIGIN_HOTSPOT || frame.kind != HOTSPOT_FRAME_COMPILED ||
+	    frame.complete_offset <= 0 || body->bytes_state < BYTES_CAPTURED)
+		return false;
+
+	g_autofree uint8_t *bytes = body_bytes(body);
+	struct bare_code code = { bytes, body->size, frame.entry_offset,
+				  (size_t)frame.complete_offset, true };
+	struct arena arena = { 0 };
+	const struct rule *rule = processor->from_prologue(processor, &arena, &code, NULL);
+	bool lacks = rule && rule->recoveries[0].base == processor->sp;
+
+	arena_deinit(&arena);
+	return lacks;
+}
