@@ -1,6 +1,5 @@
 """The stand-in for objdump, under the real perf."""
 
-import contextlib
 import re
 import subprocess
 from pathlib import Path
@@ -11,6 +10,7 @@ from support.methods import methods
 from support.recordings import CLOCK, perf, perf_record
 from support.run import jitlens, run, running, wait_until
 from support.runtimes import idling
+from support.terminal import terminal
 from support.tools import JITLENS, program
 
 STAND_IN = JITLENS.with_name("jitlens-objdump")
@@ -29,27 +29,12 @@ def dolphin(commands):
             names.unlink(missing_ok=True)
 
 
-@contextlib.contextmanager
-def terminal(command):
-    def tmux(*arguments):
-        return run(program("tmux"), "-S", "tmux.socket", "-f", "/dev/null", *arguments).stdout
-
-    tmux("new-session", "-d", "-x", 160, "-y", 60, command)
-    try:
-        yield tmux
-    finally:
-        tmux("kill-server")
-
-
 def annotate_in_top(pid, symbol, instruction):
-    top = f"{program('perf')} top -p {pid} -e cpu-clock -d 1 --objdump={STAND_IN}"
-    with terminal(top) as tmux:
-        def shown(pattern):
-            return re.search(pattern, tmux("capture-pane", "-p"), re.M)
-
-        wait_until(lambda: shown(rf"^Overhead.*\n.*{symbol}"), f"{symbol} in perf top's first row")
-        tmux("send-keys", "a")
-        wait_until(lambda: shown(rf"^ *\d+\.\d\d .*\b{instruction}"), "an instruction with samples")
+    with terminal(program("perf"), "top", "-p", pid, *CLOCK, "-d", 1, f"--objdump={STAND_IN}",
+                  size=(160, 60)) as screen:
+        screen.shows(rf"^Overhead.*\n.*{symbol}")
+        screen.press("a")
+        screen.shows(rf"^ *\d+\.\d\d .*\b{instruction}")
 
 
 def test_perf_top_annotates_a_block_of_dolphin(dolphin):

@@ -8,7 +8,9 @@
 #include <poll.h>
 
 /* The first table does not wait for a whole interval. */
-#define FIRST_INTERVAL (250 * MILLISECOND)
+#define FIRST_INTERVAL (200 * MILLISECOND)
+/* By then the first samples tell which symbol tables to load, while the others come in. */
+#define WARM_UP (60 * MILLISECOND)
 
 enum {
 	PRINTED_ROWS = 20,
@@ -20,7 +22,8 @@ struct run {
 	struct invocation *call;
 	struct monitor *monitor;
 	const struct profile *profile; /* the latest */
-	uint64_t due;
+	uint64_t due;		       /* the next table */
+	uint64_t wake;		       /* the next refresh */
 	uint64_t tables;
 	struct browser_live live;
 	bool aged; /* in this interval */
@@ -35,6 +38,7 @@ static uint64_t interval(const struct run *run)
 static void begin_counting(struct run *run)
 {
 	run->due = clock_now() + MIN(FIRST_INTERVAL, interval(run));
+	run->wake = MIN(run->due, clock_now() + WARM_UP);
 }
 
 /* Gives whether a table is due. A flood of samples is also taken in between two tables. */
@@ -48,11 +52,12 @@ static bool refresh(struct run *run)
 		run->call->status = monitor_finish(run->monitor);
 	run->profile = monitor_refresh(run->monitor, run->aged ? AGEING_NONE : ageing);
 	run->aged = now < run->due && !run->over;
-	if (run->aged)
-		return false;
-	run->due = MAX(run->due + interval(run), clock_now() + interval(run) / 2);
-	run->tables++;
-	return true;
+	if (!run->aged) {
+		run->due = MAX(run->due + interval(run), clock_now() + interval(run) / 2);
+		run->tables++;
+	}
+	run->wake = run->due;
+	return !run->aged;
 }
 
 static bool has_ended(const struct run *run)
@@ -84,7 +89,7 @@ static bool print_until_over(struct run *run, GError **error)
 {
 	while (!has_ended(run)) {
 		struct pollfd signal = { monitor_fd(run->monitor), POLLIN };
-		struct timespec left = timespec_of_time(run->due - MIN(run->due, clock_now()));
+		struct timespec left = timespec_of_time(run->wake - MIN(run->wake, clock_now()));
 
 		ppoll(&signal, 1, &left, NULL);
 		if (refresh(run))
@@ -125,7 +130,7 @@ static bool browse_until_over(struct run *run, struct terminal *terminal, struct
 
 	while (browser && !has_ended(run)) {
 		enum browser_request request =
-			browser_run(browser, monitor_fd(run->monitor), run->due);
+			browser_run(browser, monitor_fd(run->monitor), run->wake);
 
 		if (request == BROWSER_QUIT)
 			break;
