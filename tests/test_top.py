@@ -217,11 +217,12 @@ def test_the_whole_machine_with_ebpf_and_a_copy_of_kallsyms(guest, bpf_runner):
         }}
         grep -A 1 -e ' _text$' -e ' native_safe_halt$' /proc/kallsyms >/tmp/copy
         sed -i '/^--/d; s/ native_safe_halt$/ renamed_halt/' /tmp/copy
-        top="$JITLENS top -F 200 -d 0.3 --kallsyms /tmp/copy --ignore-vmlinux"
+        top="$JITLENS top -F 200 -d 0.5 --kallsyms /tmp/copy --ignore-vmlinux"
         tmux new-session -d -x 120 -y 30 "$top"
         await renamed renamed_halt
         taskset -c 1 {bpf_runner} 99000 second_filter >ran &
         await table second_filter
+        kill -STOP $!
         tmux send-keys / second_filter Enter Enter
         await code 0x7654321
         tmux send-keys Q

@@ -10,7 +10,8 @@
 /* The first table does not wait for a whole interval. */
 #define FIRST_INTERVAL (200 * MILLISECOND)
 /* By then the first samples tell which symbol tables to load, while the others come in. */
-#define WARM_UP (60 * MILLISECOND)
+#define WARM_UP (80 * MILLISECOND)
+#define LONGEST_LAG (80 * MILLISECOND)
 
 enum {
 	PRINTED_ROWS = 20,
@@ -51,13 +52,21 @@ static bool refresh(struct run *run)
 	if (run->over)
 		run->call->status = monitor_finish(run->monitor);
 	run->profile = monitor_refresh(run->monitor, run->aged ? AGEING_NONE : ageing);
-	run->aged = now < run->due && !run->over;
-	if (!run->aged) {
-		run->due = MAX(run->due + interval(run), clock_now() + interval(run) / 2);
-		run->tables++;
+
+	/* On a loaded machine the recorder falls behind, and the table would be empty. */
+	bool lags = monitor_time(run->monitor) + LONGEST_LAG < run->due;
+	uint64_t end = clock_now();
+
+	run->aged = (now < run->due || lags) && !run->over;
+	if (run->aged) {
+		run->wake = MAX(run->due, end + LONGEST_LAG / 4);
+		return false;
 	}
+	/* However slow refreshes are, they take no more than half of the time. */
+	run->due = MAX(run->due + interval(run), end + MAX(interval(run) / 2, end - now));
 	run->wake = run->due;
-	return !run->aged;
+	run->tables++;
+	return true;
 }
 
 static bool has_ended(const struct run *run)

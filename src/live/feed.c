@@ -91,9 +91,10 @@ static void *work(void *context)
 	struct feed *feed = context;
 
 	for (bool going = true; going;) {
+		uint64_t start = clock_now();
 		bool over = !recorder_step(feed->recorder, -1);
 
-		going = publish(feed, clock_now() - NAMING_TIME, over);
+		going = publish(feed, start - NAMING_TIME, over);
 	}
 	return NULL;
 }

@@ -197,6 +197,11 @@ void monitor_forget(struct monitor *monitor,
 	malloc_trim(0);
 }
 
+uint64_t monitor_time(const struct monitor *monitor)
+{
+	return monitor->played_until;
+}
+
 uint64_t monitor_lost(const struct monitor *monitor)
 {
 	return machine_lost(monitor->machine, monitor->meta);

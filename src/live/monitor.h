@@ -41,6 +41,9 @@ const struct profile *monitor_refresh(struct monitor *monitor, enum ageing agein
 void monitor_forget(struct monitor *monitor,
 		    bool (*is_needed)(void *context, const struct profile *profile), void *context);
 
+/* The time up to which the latest profile has the samples. */
+uint64_t monitor_time(const struct monitor *monitor);
+
 uint64_t monitor_lost(const struct monitor *monitor);
 
 /* Writes one of its profiles as a recording. */

@@ -237,8 +237,8 @@ int terminal_read_key(struct terminal *terminal, int fd, uint64_t deadline)
 				{ terminal->resized, POLLIN },
 				{ fd, POLLIN } };
 
-	for (uint64_t now; !fds[2].revents && (now = clock_now()) < deadline;) {
-		struct timespec left = timespec_of_time(deadline - now);
+	/* Keys come before the deadline, or slow refreshes would lock the user out. */
+	for (;;) {
 		wint_t code;
 
 		if (fds[0].revents & (POLLHUP | POLLERR))
@@ -248,11 +248,12 @@ int terminal_read_key(struct terminal *terminal, int fd, uint64_t deadline)
 
 		int status = get_wch(&code);
 		int key = status == ERR ? PRESS_NONE : translate(status, code);
+		uint64_t now = clock_now();
+		struct timespec left = timespec_of_time(deadline - now);
 
-		if (key)
+		if (key || fds[2].revents || now >= deadline)
 			return key;
 		if (status == ERR)
 			ppoll(fds, G_N_ELEMENTS(fds), deadline == TIME_NEVER ? NULL : &left, NULL);
 	}
-	return PRESS_NONE;
 }
