@@ -63,7 +63,8 @@ static bool run(void *data, struct invocation *call, GError **error)
 	settings->recorder.command = call->words;
 	settings->recorder.argv = call->argv;
 	settings->recorder.live = true;
-	wanted->stacks = settings->recorder.sampling.call_graph;
+	wanted->stacks =
+		settings->recorder.sampling.call_graph || settings->recorder.sampling.stack_copy;
 	wanted->no_native_inlines = true;
 	wanted->lines = sort_keys_need_lines(&settings->table.keys);
 	wanted->hits = !settings->stdio;
