@@ -63,6 +63,14 @@ def test_files_that_nothing_announces(idle_jit, file, options, origin):
                                                                       ("caller", origin)]
 
 
+def test_a_name_that_a_buffering_writer_has_cut_is_not_taken(idle_jit):
+    with idle_jit() as process:
+        for size, names in (4096, ["whole"]), (4000, ["whole", "cut"]):
+            Path("own.map").write_text("1000 10 whole\n2000 10 cut".rjust(size, "\n"))
+            rows = methods("-p", process.pid, "--perf-map", "own.map")
+            assert [row["symbol"] for row in rows] == names
+
+
 def test_follow_prints_each_body_once_and_ends_with_the_process(idle_jit):
     with idle_jit() as process, running(JITLENS, "methods", "-p", process.pid, "--follow", "--json",
                                         stdout=subprocess.PIPE) as follower:

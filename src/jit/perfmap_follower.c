@@ -14,6 +14,7 @@ enum {
 	READ_SIZE = 64 << 10,
 	MOST_PER_POLL = 2 << 20,
 	TAIL_SIZE = 64,
+	STDIO_BLOCK = 4096,
 };
 
 struct perfmap_follower {
@@ -190,8 +191,12 @@ void perfmap_follower_poll(struct perfmap_follower *follower, const struct jit_p
 	if (follower->offset == follower->known_size)
 		look(follower);
 	read_lines(follower, poll->complete ? UINT64_MAX : MOST_PER_POLL);
-	if (poll->last)
-		perfmap_parser_finish(&follower->parser, follower->path, follower->target->notices);
+	if (!poll->last)
+		return;
+	/* A writer that buffers, as Mono does, has stopped in the middle of a name. */
+	if (follower->offset % STDIO_BLOCK == 0)
+		forget_partial_line(follower);
+	perfmap_parser_finish(&follower->parser, follower->path, follower->target->notices);
 }
 
 static void *attach(const struct jit_target *target, const struct process_mapping *mapping)
