@@ -11,15 +11,12 @@ extern const struct command methods_command;
 extern const struct command disasm_command;
 extern const struct command objdump_command;
 extern const struct command ftrace_command;
+extern const struct command doctor_command;
 extern const struct command list_command;
 extern const struct command stat_command;
 
 const struct command *const commands[] = {
-	&record_command, &report_command,
-	&script_command, &annotate_command,
-	&top_command,	 &export_command,
-	&diff_command,	 &methods_command,
-	&disasm_command, &objdump_command,
-	&stat_command,	 &list_command,
-	&ftrace_command, NULL,
+	&record_command, &report_command, &script_command,  &annotate_command, &top_command,
+	&export_command, &diff_command,	  &methods_command, &disasm_command,   &objdump_command,
+	&stat_command,	 &list_command,	  &ftrace_command,  &doctor_command,   NULL,
 };

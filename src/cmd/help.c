@@ -5,8 +5,7 @@ enum {
 	LINE_WIDTH = 80,
 };
 
-/* Writes words from column `indent`, where the output already stands, and ends the line. */
-static void print_wrapped(struct out *out, const char *text, size_t indent)
+void help_print_wrapped(struct out *out, const char *text, size_t indent)
 {
 	size_t column = indent;
 
@@ -62,22 +61,33 @@ static void print_option(struct out *out, const struct option_spec *spec)
 		column = 0;
 	}
 	out_repeat(out, ' ', HELP_COLUMN - column);
-	print_wrapped(out, spec->help, HELP_COLUMN);
+	help_print_wrapped(out, spec->help, HELP_COLUMN);
+}
+
+GPtrArray *help_options(const struct command *command)
+{
+	static const struct option_spec help = { OPTION_FLAG, 'h', "help", NULL, "show this help" };
+	GPtrArray *specs = g_ptr_array_new();
+
+	for (const struct option_group *group = command->syntax.groups; group->specs; group++) {
+		for (const struct option_spec *spec = group->specs; spec->kind; spec++) {
+			if (spec->help)
+				g_ptr_array_add(specs, (void *)spec);
+		}
+	}
+	g_ptr_array_add(specs, (void *)&help);
+	return specs;
 }
 
 void help_print_command(struct out *out, const struct command *command)
 {
+	g_autoptr(GPtrArray) specs = help_options(command);
+
 	out_printf(out, "Usage: jitlens %s %s\n\n", command->name, command->usage);
-	print_wrapped(out, command->description, 0);
+	help_print_wrapped(out, command->description, 0);
 	out_string(out, "\nOptions:\n");
-	for (const struct option_group *group = command->syntax.groups; group->specs; group++) {
-		for (const struct option_spec *spec = group->specs; spec->kind; spec++) {
-			if (spec->help)
-				print_option(out, spec);
-		}
-	}
-	print_option(out,
-		     &(struct option_spec){ OPTION_FLAG, 'h', "help", NULL, "show this help" });
+	for (guint i = 0; i < specs->len; i++)
+		print_option(out, specs->pdata[i]);
 	out_string(out, "\nExamples:\n");
 	for (const struct example *example = command->examples; example->command; example++)
 		out_printf(out, "  %s\n      %s\n", example->command, example->purpose);
@@ -85,9 +95,8 @@ void help_print_command(struct out *out, const struct command *command)
 
 void help_print_overview(struct out *out)
 {
-	out_string(out, "Usage: jitlens COMMAND [options] [-- workload]\n\n"
-			"A profiler and tracer that names and disassembles generated code.\n\n"
-			"Commands:\n");
+	out_string(out,
+		   "Usage: jitlens " PROGRAM_USAGE "\n\nA " PROGRAM_SUMMARY ".\n\nCommands:\n");
 	for (const struct command *const *command = commands; *command; command++)
 		out_printf(out, "  %-10s %s\n", (*command)->name, (*command)->summary);
 	out_string(out, "\n`jitlens COMMAND --help` lists a command's options, with examples.\n");

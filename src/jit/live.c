@@ -97,6 +97,11 @@ pid_t live_code_pid(const struct live_code *live)
 	return live->pid;
 }
 
+const char *live_code_runtime(const struct live_code *live)
+{
+	return live->watch ? jit_watch_runtime(live->watch) : NULL;
+}
+
 static void show_mappings(struct live_code *live)
 {
 	for (guint i = 0; i < live->mappings->len; i++) {

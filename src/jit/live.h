@@ -43,6 +43,9 @@ DEFINE_SCOPED(live_code, live_code_destroy)
 
 pid_t live_code_pid(const struct live_code *live);
 
+/* After a refresh: see jit_watch_runtime(). */
+const char *live_code_runtime(const struct live_code *live);
+
 /* Fails with ERROR_MISSING once the process has exited; the bodies that are known remain. */
 bool live_code_refresh(struct live_code *live, enum live_refresh depth, GError **error);
 

@@ -20,7 +20,7 @@ struct jit_target {
 	struct jit_launch *launch;
 	/* When its program began, by exec or fork; 0 where it was already running. */
 	uint64_t since;
-	struct notices *notices;
+	struct notices *notices; /* where one has a cure, that is its second line */
 	char *given_file; /* the absolute path of a map or dump that the user named, or NULL */
 };
 
@@ -55,6 +55,8 @@ struct jit_origin {
 	void (*poll)(void *state, const struct jit_poll *poll);
 	/* Leaves the process as it was found, removes the files that we caused, frees the state. */
 	void (*detach)(void *state);
+	/* The name of the runtime that it has recognised, or NULL. May be NULL itself. */
+	const char *(*runtime)(const void *state);
 };
 
 /* Every origin; ends with NULL. */

@@ -66,6 +66,17 @@ bool jit_watch_is_active(const struct jit_watch *watch)
 	return watch->active;
 }
 
+const char *jit_watch_runtime(const struct jit_watch *watch)
+{
+	const char *name = NULL;
+
+	for (size_t i = 0; !name && i < watch->count; i++) {
+		if (watch->states[i] && jit_origins[i]->runtime)
+			name = jit_origins[i]->runtime(watch->states[i]);
+	}
+	return name;
+}
+
 void jit_watch_poll(struct jit_watch *watch, const struct jit_poll *poll)
 {
 	for (size_t i = 0; i < watch->count; i++) {

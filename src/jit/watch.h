@@ -24,4 +24,7 @@ void jit_watch_mapped(struct jit_watch *watch, const struct process_mapping *map
 /* Whether any origin applies, so that polling is of use. */
 bool jit_watch_is_active(const struct jit_watch *watch);
 
+/* The name of the process's runtime, such as "node", or NULL where none is recognised. */
+const char *jit_watch_runtime(const struct jit_watch *watch);
+
 void jit_watch_poll(struct jit_watch *watch, const struct jit_poll *poll);

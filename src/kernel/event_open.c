@@ -31,7 +31,7 @@ bool event_is_unsupported(const struct perf_event_attr *attr, int errno_value)
 	       (errno_value == EINVAL && needs_counters(attr));
 }
 
-static bool has_capability(unsigned number)
+bool has_capability(unsigned number)
 {
 	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
 	struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = { 0 };

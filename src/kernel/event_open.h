@@ -16,6 +16,9 @@ bool event_is_unsupported(const struct perf_event_attr *attr, int errno_value);
 void event_explain_refusal(GError **error, const char *name, const struct perf_event_attr *attr,
 			   pid_t pid, int cpu, int errno_value);
 
+/* Whether a CAP_ number is among this thread's effective capabilities. */
+bool has_capability(unsigned number);
+
 /* An array of int. */
 GArray *cpus_online(void);
 

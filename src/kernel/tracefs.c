@@ -15,7 +15,7 @@
 /* Its inode number, which is fixed in the kernel. */
 #define FIRST_PID_NAMESPACE 0xeffffffc
 
-static char *find_mount(void)
+char *tracefs_mount_point(void)
 {
 	FILE *mounts = setmntent("/proc/self/mounts", "re");
 	struct mntent entry;
@@ -69,7 +69,7 @@ static int mount_privately(GError **error)
 
 int tracefs_open(GError **error)
 {
-	g_autofree char *path = find_mount();
+	g_autofree char *path = tracefs_mount_point();
 
 	return path ? open_mounted(path, error) : mount_privately(error);
 }

@@ -9,6 +9,9 @@
 /* A descriptor of its top folder, or -1. The error names the cause and the cure. */
 int tracefs_open(GError **error);
 
+/* Where it is mounted for all to see, for g_free(); or NULL. */
+char *tracefs_mount_point(void);
+
 /* Whether our pids are the ones that tracefs and tracepoints use. */
 bool in_first_pid_namespace(void);
 

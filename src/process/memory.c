@@ -16,7 +16,7 @@ ssize_t process_read_some(pid_t pid, uint64_t address, void *buffer, size_t size
 
 const char *process_read_cure(void)
 {
-	int64_t scope = read_number("/proc/sys/kernel/yama/ptrace_scope", 0);
+	int64_t scope = read_number(YAMA_SCOPE_PATH, 0);
 
 	if (scope >= 3)
 		return "kernel.yama.ptrace_scope is 3, which only a reboot lowers";

@@ -6,6 +6,8 @@
 #include <stdint.h>
 #include <sys/types.h>
 
+#define YAMA_SCOPE_PATH "/proc/sys/kernel/yama/ptrace_scope"
+
 /*
  * Gives the number of bytes read, which is short where the mapping ends, or -1 with errno: EFAULT
  * for an unmapped address, ESRCH for a process that has gone, EPERM for one that we may not read.

@@ -352,10 +352,16 @@ static void dotnet_detach(void *opaque)
 	g_free(state);
 }
 
+static const char *dotnet_runtime(const void *state G_GNUC_UNUSED)
+{
+	return ".NET";
+}
+
 const struct jit_origin dotnet_origin = {
 	.prepare = dotnet_prepare,
 	.attach = dotnet_attach,
 	.mapped = dotnet_mapped,
 	.poll = dotnet_poll,
 	.detach = dotnet_detach,
+	.runtime = dotnet_runtime,
 };

@@ -100,9 +100,15 @@ static void hotspot_detach(void *opaque)
 	g_free(state);
 }
 
+static const char *hotspot_runtime(const void *state G_GNUC_UNUSED)
+{
+	return "HotSpot";
+}
+
 const struct jit_origin hotspot_origin = {
 	.prepare = hotspot_prepare,
 	.attach = hotspot_attach,
 	.poll = hotspot_poll,
 	.detach = hotspot_detach,
+	.runtime = hotspot_runtime,
 };

@@ -138,7 +138,7 @@ static void runtime_poll(void *opaque, const struct jit_poll *poll)
 
 	if (!map && !dump)
 		notice_once(state->target->notices, state->runtime->name,
-			    "%s (process %d) does not name its code: %s", state->runtime->name,
+			    "%s (process %d) does not name its code:\n%s", state->runtime->name,
 			    state->target->view->pid, state->runtime->advice);
 }
 
@@ -164,10 +164,18 @@ static void runtime_detach(void *opaque)
 	g_free(state);
 }
 
+static const char *runtime_name(const void *opaque)
+{
+	const struct runtime_state *state = opaque;
+
+	return state->runtime ? state->runtime->name : NULL;
+}
+
 const struct jit_origin runtimes_origin = {
 	.prepare = runtime_settings_prepare,
 	.attach = runtime_attach,
 	.mapped = runtime_mapped,
 	.poll = runtime_poll,
 	.detach = runtime_detach,
+	.runtime = runtime_name,
 };

@@ -1,0 +1,130 @@
+"""jitlens doctor. Its cures change the machine, so they are tried in the guest."""
+
+import json
+import os
+import re
+import shlex
+from pathlib import Path
+
+import pytest
+
+from support.run import NOBODY, jitlens, jitlens_json, run, running, wait_until
+from support.runtimes import idling
+from support.tools import JITLENS, need_root, program
+
+
+def by_name(result):
+    return {check["check"]: check for check in result["checks"]}
+
+
+def doctor(*options):
+    return by_name(jitlens_json("doctor", *options))
+
+
+def lacks(checks):
+    return {name for name, check in checks.items() if check["status"] == "lacking"}
+
+
+def test_text_has_what_json_has_and_agrees_with_the_commands():
+    need_root()
+    text = " ".join(run(*NOBODY, JITLENS, "doctor").stdout.split())
+    checks = by_name(json.loads(run(*NOBODY, JITLENS, "doctor", "--json").stdout))
+
+    assert "capabilities" in lacks(checks)
+    for name, check in checks.items():
+        said = f"{check['status']} {name} {check['detail']}"
+        if name in lacks(checks):
+            said += f" stops: {check['stops']} mend: {check['mend']}"
+        assert said in text
+
+    counted = jitlens("stat", "-e", "cycles:u", "true").stderr
+    assert ("pmu" in lacks(doctor())) == ("not supported" in counted)
+
+
+def test_each_cure_mends_its_lack_and_the_doctor_changes_nothing(guest):
+    def look(cure, proof="true"):
+        """Gives the checks after the cure, and whether the proof works before and after it."""
+        done = guest.shell(f"""
+            user() {{ prlimit --memlock=0 {shlex.join(NOBODY)} $JITLENS "$@"; }}
+            state() {{ (cd /proc/sys/kernel; cat perf_event_* kptr* yama/* /proc/mounts); }}
+            {proof} >/dev/null 2>&1; echo $?; {cure} >/dev/null || exit
+            {proof} >/dev/null 2>&1; echo $?
+            before=$(state); user doctor --json; [ "$before" = "$(state)" ]
+        """)
+        before, after, result = done.stdout.splitlines()
+        return by_name(json.loads(result)), before == "0", after == "0"
+
+    def cure(name, proof):
+        mend = checks[name]["mend"]
+        assert mend.startswith("sudo ")
+        after, worked_before, works = look(mend[5:].replace("sysctl", "busybox sysctl -w"), proof)
+        assert (worked_before, works, after[name]["status"]) == (False, True, "ok"), name
+        return after
+
+    settings = "busybox sysctl -w kernel.perf_event_mlock_kb={} kernel.kptr_restrict={} " \
+               "kernel.yama.ptrace_scope={}"
+    try:
+        checks, _, _ = look(settings.format(100, 2, 1))
+        assert lacks(checks) == {"capabilities", "sampling", "kernel-samples", "whole-machine",
+                                 "tracepoints", "tracefs", "kallsyms", "process-memory"}
+        assert checks["process-memory"]["mend"] == "sudo sysctl kernel.yama.ptrace_scope=0"
+        checks = cure("sampling", "user record -m 8 true")
+        checks = cure("locked-memory", "user record true")
+        checks = cure("kallsyms", f"{shlex.join(NOBODY)} grep -m1 ^ffff /proc/kallsyms")
+        assert {"kernel-samples", "whole-machine"} & lacks(checks) == {"whole-machine"}
+        checks = cure("whole-machine", "user stat -a true")
+        checks = cure("tracefs", "user stat -e kmem:kfree true")
+        checks = cure("tracepoints", "user record -e kmem:kfree true")
+        assert lacks(checks) == {"capabilities", "pmu", "ftrace", "process-memory"}
+        assert lacks(by_name(json.loads(guest.jitlens("doctor", "--json").stdout))) == {"pmu"}
+    finally:
+        guest.shell(f"{settings.format(516, 0, 0)} kernel.perf_event_paranoid=3;"
+                    "mount -o remount,gid=0,mode=700 /sys/kernel/tracing")
+
+
+@pytest.mark.parametrize("runtime", ["HotSpot", ".NET"])
+def test_a_runtime_that_needs_nothing(commands, runtime):
+    command = ([*commands.java("jdk17"), "Hot"] if runtime == "HotSpot"
+               else [*commands.dotnet("dotnet10"), "idle"])
+    with idling(*command) as process:
+        checks = doctor("-p", process.pid)
+
+    assert not {"target", "runtime"} & lacks(checks) and checks["runtime"]["pid"] == process.pid
+    assert re.fullmatch(rf"{runtime} names \d{{3,}} code bodies", checks["runtime"]["detail"])
+
+
+def test_node_is_told_its_flags_and_they_work():
+    script = ["-e", "console.log('idle'); process.stdin.resume()"]
+    with idling(program("node"), *script) as process:
+        check = doctor("-p", process.pid)["runtime"]
+    assert check["status"] == "lacking" and check["detail"].startswith("node ")
+
+    with idling(program("node"), *re.findall(r"--\S+", check["mend"]), *script) as process:
+        check = doctor("-p", process.pid)["runtime"]
+        Path(f"/tmp/perf-{process.pid}.map").unlink()
+    assert check["status"] == "ok" and check["detail"].startswith("node names ")
+
+
+def test_dotnet_without_its_socket(commands):
+    with idling(*commands.dotnet("dotnet10"), "idle",
+                env={**os.environ, "DOTNET_EnableDiagnostics_IPC": "0"}) as process:
+        check = doctor("-p", process.pid)["runtime"]
+
+    assert "no method events" in check["detail"] and "DOTNET_PerfMapEnabled=3" in check["mend"]
+
+
+def test_other_processes(compiled):
+    need_root()
+    with idling(compiled("runtimes/idle_jit.c"), "unusual.txt") as process:
+        assert "--perf-map FILE" in doctor("-p", process.pid)["runtime"]["mend"]
+        checks = by_name(json.loads(run(*NOBODY, JITLENS, "doctor", "--json", "-p",
+                                        process.pid).stdout))
+        assert checks["target"]["mend"] == "sudo jitlens ..."
+        assert checks["runtime"]["status"] == "unknown"
+    assert "no such process" in jitlens("doctor", "-p", process.pid, status=1).stderr
+
+    Path("\x1b[2J").symlink_to(program("sleep"))
+    with running("./\x1b[2J", 60) as process:
+        wait_until(lambda: "libc" in Path(f"/proc/{process.pid}/maps").read_text(), "its start")
+        text = jitlens("doctor", "-p", process.pid).stdout
+    assert "it has no generated code" in text and "(\\x1b[2J)" in text
