@@ -44,9 +44,18 @@ libraries = [
   cc.find_library('m'),
 ]
 
+docdir = get_option('datadir') / 'doc' / 'jitlens'
+
 subdir('src')
 if get_option('fuzz')
   subdir('tests/fuzz')
-elif get_option('tests').allowed()
+  subdir_done()
+endif
+
+subdir('src/lib')
+subdir('src/manual')
+install_subdir('docs', install_dir: docdir)
+install_subdir('examples', install_dir: docdir, exclude_directories: ['MethodSize/bin', 'MethodSize/obj'])
+if get_option('tests').allowed()
   subdir('tests')
 endif

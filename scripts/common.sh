@@ -12,6 +12,7 @@ elif [ "$(id -u)" = 0 ]; then
 else
 	tools=${XDG_CACHE_HOME:-$HOME/.cache}/jitlens-tools
 fi
+sysroot=$tools/sysroot-arm64
 
 # build FOLDER [meson options]
 build() {

@@ -1,11 +1,19 @@
 sources = run_command(
-  'find', '.', '-name', '*.c', '-not', '-path', './cmd/main.c', '-printf', '%P\n',
+  'find', '.', '-name', '*.c', '-not', '-path', './cmd/main.c',
+  '-not', '-path', './lib/*', '-not', '-path', './manual/*', '-printf', '%P\n',
   check: true,
 ).stdout().split()
 
 subdir('view/export/page')
 
-core_library = static_library('jitlens-core', sources, pages, dependencies: libraries)
+# It goes into libjitlens too. Hidden functions can be inlined and called directly even there.
+core_library = static_library(
+  'jitlens-core',
+  sources,
+  pages,
+  dependencies: libraries,
+  gnu_symbol_visibility: 'hidden',
+)
 core = declare_dependency(
   link_with: core_library,
   include_directories: '.',

@@ -15,7 +15,7 @@ from support.guest import booted  # noqa: E402
 from support.recordings import HOSTILE_NAMES, WORK, record_jit  # noqa: E402
 from support.run import run  # noqa: E402
 from support.runtimes import Commands  # noqa: E402
-from support.tools import PROGRAMS, program  # noqa: E402
+from support.tools import BUILD, PROGRAMS, program  # noqa: E402
 
 
 def open_folder():
@@ -55,6 +55,14 @@ def compiled(session_folder):
         return output
 
     return build
+
+
+@pytest.fixture(scope="session")
+def installed(session_folder):
+    """The prefix of this build, installed under a folder of its own."""
+    run(program("meson"), "install", "-C", BUILD, "--no-rebuild", "--destdir",
+        session_folder / "installed")
+    return next(session_folder.glob("installed/**/bin/jitlens")).parents[1]
 
 
 @pytest.fixture(scope="session")

@@ -10,12 +10,10 @@ import pytest
 
 from support.methods import assert_hot_function_is_named, methods, named
 from support.run import jitlens, jitlens_json, run, running, wait_until
-from support.runtimes import DOTNETS, idling, work_again
+from support.runtimes import DOTNET_TIERS, DOTNETS, idling, work_again
 from support.tools import JITLENS
 
 HOT = "Hot.hot(int32)"
-TIERS = [None, "minopts", "fullopts", "tier0", "tier1", "tier1-OSR", "tier0-instrumented",
-         "tier1-instrumented"]
 
 
 def environment(**settings):
@@ -34,7 +32,7 @@ def test_bodies_equal_those_of_a_listener_in_the_process(commands, version, debu
     rows = methods()
     ours = {(int(row["address"], 16), row["size"], row["tier"], row["function"].split("(")[0])
             for row in rows}
-    theirs = {(int(address), int(size), TIERS[int(flags) >> 7 & 7], name)
+    theirs = {(int(address), int(size), DOTNET_TIERS[int(flags) >> 7 & 7], name)
               for address, size, flags, name in (line.split(" ", 3) for line in heard.splitlines())}
 
     assert len(theirs) >= 4 and theirs <= ours

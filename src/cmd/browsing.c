@@ -5,7 +5,7 @@
 
 const struct option_spec listing_options[] = {
 	{ OPTION_CALL, 'M', "disassembler-style", "STYLE", "att or intel (att)",
-	  offsetof(struct listing_style, syntax), parse_syntax },
+	  offsetof(struct listing_style, syntax), parse_syntax, .choices = "att intel" },
 	{ OPTION_FLAG, 0, "asm-raw", NULL, "show each instruction's bytes",
 	  offsetof(struct listing_style, raw_bytes) },
 	{ OPTION_FLAG, 0, "no-source", NULL, "put no source lines between the instructions",

@@ -22,7 +22,7 @@ static const struct option_spec options[] = {
 	{ OPTION_FLAG, 0, "all", NULL,
 	  "also the functions of the process's ELF files, or the kernel's", AT(all) },
 	{ OPTION_CALL, 'M', "disassembler-style", "STYLE", "att or intel (att)", AT(style.syntax),
-	  parse_syntax },
+	  parse_syntax, .choices = "att intel" },
 	{ OPTION_FLAG, 0, "asm-raw", NULL, "show each instruction's bytes", AT(style.raw_bytes) },
 	{ OPTION_FLAG, 0, "stdio", NULL, NULL, AT(stdio) },
 	{ OPTION_END },

@@ -24,7 +24,7 @@ static bool parse_format(void *field, const char *value, GError **error)
 static const struct option_spec options[] = {
 	{ OPTION_CALL, 0, "format", "NAME",
 	  "html, svg, folded, pprof, firefox or speedscope (by the file's ending)", AT(format),
-	  parse_format },
+	  parse_format, .choices = "html svg folded pprof firefox speedscope" },
 	{ OPTION_PATH, 'o', "output", "FILE",
 	  "where to write, or - for standard output (profile.html)", AT(output) },
 	{ OPTION_STRING, 'e', "event", "NAME", "which of several events to take (the first)",
@@ -34,7 +34,7 @@ static const struct option_spec options[] = {
 	{ OPTION_FLAG, 0, "no-code", NULL, "leave machine code and source text out",
 	  AT(export.no_code) },
 	{ OPTION_CALL, 'M', "disassembler-style", "STYLE", "att or intel (att)", AT(export.syntax),
-	  parse_syntax },
+	  parse_syntax, .choices = "att intel" },
 	{ OPTION_FLAG, 0, "merge-tiers", NULL,
 	  "one frame for all tiers of a function, in svg, folded and speedscope",
 	  AT(export.merge_tiers) },

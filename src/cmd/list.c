@@ -163,7 +163,8 @@ const struct command list_command = {
 			{ NULL },
 		},
 	.syntax = { (const struct option_group[]){ { options }, { NULL } },
-		    "-d --desc --no-desc -v --long-desc --details --deprecated --debug --cputype" },
+		    "-d --desc --no-desc -v --long-desc --details --deprecated --debug --cputype",
+		    .choices = "hw sw cache pmu tracepoint" },
 	.settings_size = sizeof(struct list_settings),
 	.run = run,
 };

@@ -34,7 +34,7 @@ static bool parse_order(void *field, const char *value, GError **error)
 
 static const struct option_spec options[] = {
 	{ OPTION_CALL, 0, "sort", "KEY", "address, size, tier, name, samples or time (address)",
-	  AT(order), parse_order },
+	  AT(order), parse_order, .choices = "address size tier name samples time" },
 	{ OPTION_FLAG, 0, "history", NULL,
 	  "in the order of compilation, with the time at which each was running", AT(history) },
 	{ OPTION_FLAG, 'f', "follow", NULL, "go on, and print bodies as they are compiled",

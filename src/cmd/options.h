@@ -36,6 +36,7 @@ struct option_spec {
 	/* Gets the address of the field, and NULL where no value was given. */
 	bool (*parse)(void *field, const char *value, GError **error);
 	enum option_value value;
+	const char *choices; /* for completion: the values, or a comma list's items, as "a b c" */
 };
 
 /* A table that ends with OPTION_END, and where its struct lies in the command's settings. */
@@ -52,6 +53,7 @@ struct option_syntax {
 	bool takes_workload;
 	/* Every word is a plain one, unless the only one is --help: the options are another's. */
 	bool passes_words_on;
+	const char *choices; /* for completion: what the first plain word may be */
 };
 
 /*

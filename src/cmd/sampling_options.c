@@ -100,7 +100,7 @@ const struct option_spec sampling_option_specs[] = {
 	  AT(sampling.call_graph) },
 	{ OPTION_CALL, 0, "call-graph", "HOW",
 	  "fp, the same as -g; or dwarf[,SIZE], which unwinds copies of the stack (8192 bytes) and needs no frame pointers",
-	  AT(sampling), parse_call_graph },
+	  AT(sampling), parse_call_graph, .choices = "fp dwarf" },
 	{ OPTION_CALL, 'm', "mmap-pages", "SIZE",
 	  "the ring for each CPU, in pages or like 4M (512K; more with dwarf)",
 	  AT(sampling.ring_pages), parse_ring_size },

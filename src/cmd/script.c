@@ -22,7 +22,8 @@ static bool parse_fields(void *field, const char *value, GError **error)
 static const struct option_spec options[] = {
 	{ OPTION_CALL, 'F', "fields", "FIELDS",
 	  "comm, pid, tid, cpu, time, period, event, ip, sym, symoff, dso, srcline, trace, addr, data_src, weight, ins_lat, phys_addr, data_page_size, code_page_size; +NAME adds and -NAME removes",
-	  AT(style.fields), parse_fields },
+	  AT(style.fields), parse_fields,
+	  .choices = "comm pid tid cpu time period event ip sym symoff dso trace srcline" },
 	{ OPTION_FLAG, 'G', "hide-call-graph", NULL,
 	  "one line for each sample, without its callers", AT(style.hide_stacks) },
 	{ OPTION_NUMBER, 0, "max-stack", "N", "print only the innermost frames",

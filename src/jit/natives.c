@@ -117,6 +117,8 @@ struct elf_image *mapped_elf_open(const struct process_view *view,
 {
 	struct elf_image *image = mapped_elf_find(view, mapping, &(struct build_id){ 0 }, error);
 
+	if (image)
+		elf_image_set_root(image, file_root_of_view(view));
 	*bias = image ? load_bias(image, mapping) : 0;
 	return image;
 }

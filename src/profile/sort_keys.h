@@ -19,6 +19,8 @@ enum sort_key {
 	SORT_KEY_COUNT,
 };
 
+#define SORT_KEY_NAMES "comm pid tid tgid cpu dso symbol function tier symbol_size srcline srcfile"
+
 struct sort_keys {
 	enum sort_key keys[SORT_KEY_COUNT];
 	unsigned count;

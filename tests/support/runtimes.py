@@ -15,6 +15,9 @@ from support.tools import PROGRAMS, TOOLS, conda_program, lacking, program
 SOURCES = PROGRAMS / "runtimes"
 JDKS = ["jdk17", "jdk25"]
 DOTNETS = ["dotnet8", "dotnet10"]
+# By three bits of a method event's flags.
+DOTNET_TIERS = [None, "minopts", "fullopts", "tier0", "tier1", "tier1-OSR", "tier0-instrumented",
+                "tier1-instrumented"]
 
 
 def jdk_program(jdk, name):

@@ -1,7 +1,7 @@
 /* Given MACHINE and att or intel, it lists how we differ from the objdump text on its input. */
 #include "unit.h"
 
-#include "disasm/disasm.h"
+#include "disasm/stubs.h"
 
 #include <elf.h>
 #include <stdio.h>
@@ -48,6 +48,46 @@ TEST(flow_and_addresses)
 		assert_int_equal(got.flow, cases[i].flow);
 		assert_int_equal(got.target, cases[i].target);
 		assert_int_equal(got.reference, cases[i].reference);
+	}
+}
+
+TEST(where_stubs_jump)
+{
+	static const struct {
+		unsigned machine;
+		const char *bytes;
+		size_t size;
+		struct stub_jump jump; /* zero for none */
+	} cases[] = {
+		{ EM_X86_64, "\xe9\x10\0\0\0", 5, { 0x1015 } },
+		/* mov 8(%rip),%rax; decw (%rax); je; jmp *0x20(%rip) */
+		{ EM_X86_64,
+		  "\x48\x8b\x05\x08\0\0\0\x66\xff\x08\x74\x06\xff\x25\x20\0\0\0",
+		  18,
+		  { 0x1032, true } },
+		/* movabs $0x7f00000001,%r11; jmp *%r11, and then the same through %rbx */
+		{ EM_X86_64, "\x49\xbb\x01\0\0\0\x7f\0\0\0\x41\xff\xe3", 13, { 0x7f00000001 } },
+		{ EM_X86_64, "\x49\xbb\x01\0\0\0\x7f\0\0\0\xff\xe3", 12 },
+		{ EM_X86_64, "\xe8\x10\0\0\0\xe9\x10\0\0\0", 10 },
+		{ EM_X86_64, "\x90\xe9\x10", 3 },
+		/* ldr x10, 0x5000; ldr x12, 0x5008; br x10 */
+		{ EM_AARCH64,
+		  "\x0a\0\x02\x58\x2c\0\x02\x58\x40\x01\x1f\xd6",
+		  12,
+		  { 0x5000, true } },
+		/* ldr x11, 0xff8; br x11 */
+		{ EM_AARCH64, "\xcb\xff\xff\x58\x60\x01\x1f\xd6", 8, { 0xff8, true } },
+		{ EM_AARCH64, "\x04\0\0\x14", 4, { 0x1010 } },
+		{ EM_AARCH64, "\xc0\x03\x5f\xd6", 4 },
+	};
+
+	for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+		struct stub_jump jump;
+		bool found = disasm_stub_jump(cases[i].machine, (const uint8_t *)cases[i].bytes,
+					      cases[i].size, 0x1000, &jump);
+
+		assert_int_equal(found ? jump.address : 0, cases[i].jump.address);
+		assert_int_equal(found && jump.through_memory, cases[i].jump.through_memory);
 	}
 }
 
@@ -141,6 +181,7 @@ int main(int argc, char **argv)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(flow_and_addresses),
+		cmocka_unit_test(where_stubs_jump),
 		cmocka_unit_test(random_bytes_always_move_on),
 	};
 
