@@ -15,7 +15,10 @@ struct elf_image *mapped_elf_find(const struct process_view *view,
 				  const struct process_mapping *mapping, const struct build_id *id,
 				  GError **error);
 
-/* The same by inode. `*bias` is what its addresses have been moved by. */
+/*
+ * The same by inode. `*bias` is what its addresses have been moved by. Its debug file is looked for
+ * through the view, which must outlive the result, and none is downloaded.
+ */
 struct elf_image *mapped_elf_open(const struct process_view *view,
 				  const struct process_mapping *mapping, uint64_t *bias,
 				  GError **error);
