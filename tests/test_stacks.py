@@ -13,7 +13,7 @@ from support.run import jitlens, jitlens_json, run
 from support.runtimes import DOTNETS, JDKS
 from support.stacks import (DWARF, OPTIMIZED, SOURCES, assert_true, chain_of, chains_while,
                             samples)
-from support.tools import conda_program, program
+from support.tools import JITLENS, conda_program, program
 
 DEEPER = [*CLOCK, "--call-graph", "dwarf,16384"]
 ANY = "(?:[^;]+;)*"
@@ -67,6 +67,10 @@ def test_as_an_ordinary_user(chain, here):
 def test_perfs_copies(chain):
     perf_record(*DWARF, "-m", "8M", "--", chain, "all", 50)
     assert_true_in_c()
+    one_core = ["taskset", "--cpu-list", min(os.sched_getaffinity(0)), JITLENS]
+    for view in (["script"], ["script", "--max-stack", 3, "--time", "40%-60%"], ["report"]):
+        same = jitlens(*view).stdout == run(*one_core, *view).stdout
+        assert same, view
 
 
 @pytest.mark.parametrize("version", ["node18", "node20", "node26"])

@@ -7,6 +7,8 @@
 #include "machine/kernel_symbols.h"
 #include "machine/notes.h"
 #include "profile/time_spans.h"
+#include "profile/unwind_ahead.h"
+#include "unwind/sample.h"
 
 #include <inttypes.h>
 #include <sys/stat.h>
@@ -15,10 +17,12 @@ enum {
 	PROGRESS_RECORDS = 1 << 8
 };
 
-static const char *default_path(void)
+static const char *path_of(const struct replay_options *options)
 {
 	struct stat status;
 
+	if (options->path)
+		return options->path;
 	/* A script's own input is often a pipe too, so a file that is there comes first. */
 	if (access("perf.data", F_OK) < 0 && fstat(STDIN_FILENO, &status) == 0 &&
 	    S_ISFIFO(status.st_mode))
@@ -34,8 +38,8 @@ struct replay *replay_open(const struct replay_options *options, struct notices 
 	replay->options = options;
 	replay->machine = machine_create(&options->symbols, notices);
 	replay->resolver = resolver_create(replay->machine);
-	replay->reader = perf_reader_open(options->path ? options->path : default_path(),
-					  machine_apply_note, replay->machine, notices, error);
+	replay->reader = perf_reader_open(path_of(options), machine_apply_note, replay->machine,
+					  notices, error);
 	if (!replay->reader)
 		return NULL;
 	replay->meta = perf_reader_meta(replay->reader);
@@ -49,9 +53,10 @@ struct replay *replay_open(const struct replay_options *options, struct notices 
 			event->name = event_name_of(&event->attr);
 	}
 	dso_set_read_build_ids(&replay->machine->dsos, replay->meta);
-	if (replay->machine->lacks_notes)
+	if (replay->machine->lacks_notes && !options->no_names)
 		dso_files_preload(&replay->machine->dsos, replay->meta);
-	if (!kernel_symbols_open_files(replay->machine->kernel_symbols, error))
+	if (!options->no_names &&
+	    !kernel_symbols_open_files(replay->machine->kernel_symbols, error))
 		return NULL;
 	if (!perf_reader_has_notes(replay->reader) || options->symbols.perf_map)
 		replay->machine->disk_names =
@@ -65,6 +70,7 @@ struct replay *replay_open(const struct replay_options *options, struct notices 
 
 void replay_destroy(struct replay *replay)
 {
+	g_clear_pointer(&replay->ahead, unwind_ahead_destroy);
 	g_clear_pointer(&replay->spans, g_array_unref);
 	group_reads_deinit(&replay->group_reads);
 	resolver_destroy(replay->resolver);
@@ -119,6 +125,18 @@ static bool next_of_group(struct replay *replay, struct replay_item *item)
 	return false;
 }
 
+/* Only those who want stacks ask the resolver for inlined native functions. */
+static void complete_chain(struct replay *replay, struct perf_sample *sample)
+{
+	if (!(replay->resolver->detail & DETAIL_NATIVE_INLINES))
+		return;
+	if (!replay->ahead_was_tried)
+		replay->ahead = unwind_ahead_create(replay->options, path_of(replay->options));
+	replay->ahead_was_tried = true;
+	if (replay->ahead)
+		unwind_ahead_complete(replay->ahead, replay->records, sample);
+}
+
 static bool take_sample(struct replay *replay, struct replay_item *item)
 {
 	if (!perf_sample_parse(&item->record, &item->sample)) {
@@ -126,6 +144,8 @@ static bool take_sample(struct replay *replay, struct replay_item *item)
 		return false;
 	}
 	item->thread = machine_thread(replay->machine, item->sample.pid, item->sample.tid);
+	if (sample_has_stack_copy(&item->sample))
+		complete_chain(replay, &item->sample);
 	if (G_LIKELY(!sample_reads_group(&item->sample)))
 		return replay_wants(replay, &item->sample);
 	replay->group_item = *item;

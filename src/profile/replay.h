@@ -10,6 +10,7 @@ struct replay_options {
 	struct symbol_options symbols;
 	const char *time; /* as for --time, or NULL */
 	GArray *cpus;	  /* of int, or NULL */
+	bool no_names;	  /* no address will be looked up, so no symbols are loaded in advance */
 	/* Is called now and then with how much has been read, from 0 to 1. May be NULL. */
 	void (*progress)(void *context, double done);
 	void *context;
@@ -33,6 +34,8 @@ struct replay {
 	uint64_t malformed;
 	struct group_reads group_reads;
 	struct replay_item group_item;
+	struct unwind_ahead *ahead; /* or NULL */
+	bool ahead_was_tried;
 };
 
 /* `options` must outlive the result. */
