@@ -67,8 +67,10 @@ def test_a_frame_leads_to_annotates_instructions_and_lines(page, tiered):
     page.click(".box", "other")
     assert width_of(page, "other") == pytest.approx(1)
     function, = annotated("other", "-i", tiered)
-    assert instructions(page) == [[each["text"], each["samples"]]
-                                  for each in function["instructions"]]
+    start = int(function["address"], 16)
+    assert instructions(page) == [
+        [re.sub(r"(0x\w+) <other.*", lambda to: f"↑ {int(to[1], 16) - start:x}", each["text"]),
+         each["samples"]] for each in function["instructions"]]
     assert page.each(".source .place") == ["tiny.src:10", "tiny.src:11"]
     page.click("#lines")
     assert sum(map(float, page.each(".source .share", "e.textContent || 0"))) == pytest.approx(

@@ -1,17 +1,15 @@
 // The pane that shows a function's compilations, one at a time or side by side.
 
-import { byId, countText, element, isPressed, onToggle } from './dom.js';
-import { percentText, secondsText, swatch } from './dom.js';
+import { addTo, byId, countText, element, isPressed, onToggle } from './dom.js';
+import { percentText, secondsText, shortName, swatch } from './dom.js';
 import { Listing } from './listing.js';
 
-const FIRST_SIDE_BY_SIDE = 2;
+const NEAREST = { block: 'nearest', inline: 'nearest' };
 const MOST_COMPILATIONS = 100;
-
-const hottestFirst = (a, b) => b.weight - a.weight || b.frame.total - a.frame.total;
 
 export class CodePane {
   constructor(recording) {
-    Object.assign(this, { recording, codes: [], shown: [], listings: [] });
+    Object.assign(this, { recording, codes: [], ranked: [], shown: [], listings: [] });
     onToggle('beside', () => this.showFirst(this.shown[0]));
     onToggle('lines', () => this.draw());
     byId('next').addEventListener('click', () => {
@@ -21,21 +19,28 @@ export class CodePane {
 
   // Shows a function, or the code that it was inlined into. That of `frames` comes first.
   open(owner, frames = owner.frames) {
-    const hostsOf = (some) => new Set(some.map(({ host }) => this.recording.frames[host]));
-    const [wanted, related] = [hostsOf(frames), hostsOf(owner.frames)];
+    const hostOf = ({ host }) => this.recording.frames[host];
+    const wanted = new Set(frames.map(hostOf));
+    const shares = new Map(); // how much of the function is in each of its hosts
+    for (const frame of owner.frames) addTo(shares, hostOf(frame), frame.total);
     const owners = new Set([owner, ...[...wanted].map((host) => host.owner)]);
-    const all = [...owners].flatMap(({ codes }) => codes.filter(({ frame }) => related.has(frame)));
-    const first = all.sort(hottestFirst).find(({ frame }) => wanted.has(frame));
+    const all = [...owners].flatMap(({ codes }) => codes.filter(({ frame }) => shares.has(frame)));
+    const rank = (code) => (code.samples ? shares.get(code.frame) : 0);
+    const first = all
+      .sort((a, b) => rank(b) - rank(a) || b.weight - a.weight || b.frame.total - a.frame.total)
+      .find(({ frame }) => wanted.has(frame));
     this.owner = owner;
-    this.codes = [...new Set([...all.slice(0, MOST_COMPILATIONS), ...(first ? [first] : [])])];
-    this.codes.sort((a, b) => (a.from ?? 0) - (b.from ?? 0));
+    this.ranked = [...new Set([first ?? [], all.slice(0, MOST_COMPILATIONS)].flat())];
+    this.codes = this.ranked.toSorted((a, b) => (a.from ?? 0) - (b.from ?? 0));
     byId('function').textContent = byId('function').title = owner.name;
     this.showFirst(first);
   }
 
+  // Beside it goes the best of another tier, or else the next best.
   showFirst(first) {
-    const ranked = new Set(first ? [first, ...this.codes.toSorted(hottestFirst)] : []);
-    this.shown = [...ranked].slice(0, isPressed('beside') ? FIRST_SIDE_BY_SIDE : 1);
+    const others = isPressed('beside') ? this.ranked.filter((code) => code !== first) : [];
+    const second = others.find(({ frame }) => frame.kind !== first.frame.kind) ?? others[0];
+    this.shown = [first, second].filter(Boolean);
     this.draw();
   }
 
@@ -55,8 +60,8 @@ export class CodePane {
 
   kindOf(code) {
     const { name, colour } = this.recording.kinds[code.frame.kind];
-    const host = code.frame.owner === this.owner ? '' : ` in ${code.frame.function}`;
-    return [swatch(colour), `${name}${host}`];
+    const host = code.frame.owner === this.owner ? '' : ` in ${shortName(code.frame.function)}`;
+    return [swatch(colour), `${name}${host}${code.version > 1 ? ` v${code.version}` : ''}`];
   }
 
   makeButton(code) {
@@ -92,10 +97,14 @@ export class CodePane {
     const shown = (this.drawing = this.codes.filter((code) => this.shown.includes(code)));
     byId('compilations').replaceChildren(...this.codes.map((code) => this.makeButton(code)));
     byId('compilations').hidden = byId('beside').disabled = this.codes.length < 2;
+    byId('compilations').children[this.codes.indexOf(shown[0])]?.scrollIntoView(NEAREST);
     byId('columns').setAttribute('aria-busy', true);
     const data = await Promise.all(shown.map((code) => this.recording.listing(code)));
     if (this.drawing !== shown) return;
-    this.listings = shown.map((code, i) => new Listing(code, data[i], isPressed('lines')));
+    this.listings = shown.map((code, i) => {
+      const inlined = code.frame.owner === this.owner ? null : this.owner.name;
+      return new Listing(code, data[i], { byLine: isPressed('lines'), inlined });
+    });
     const columns = shown.map((code, i) => this.makeColumn(code, this.listings[i]));
     if (!shown.length) columns.push(element('p', 'remark', 'This code has no symbols.'));
     byId('columns').replaceChildren(...columns);

@@ -12,7 +12,7 @@ const shareText = (percent) => `${percent.toFixed(2)}%`;
 const changeText = (points) => `${points < 0 ? '−' : '+'}${Math.abs(points).toFixed(2)}`;
 
 function changeCell({ change, noise }) {
-  if (noise) return element('span', 'dim', `~ ${changeText(change)}`);
+  if (noise) return element('span', 'dim', `${changeText(change)} ~`);
   return element('b', change > 0 ? 'grown' : 'shrunk', changeText(change));
 }
 

@@ -1,5 +1,7 @@
 // Making elements. Text goes in only as text nodes, so that no name can become markup.
 
+const DEEPEST_BRACKETS = 6;
+
 export const byId = (id) => document.getElementById(id);
 
 export function element(tag, className, ...children) {
@@ -35,12 +37,14 @@ export const countText = (count, noun) =>
 export const secondsText = (seconds) => `${seconds.toFixed(3)} s`;
 export const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
 
-// A name for a narrow place: without folders, parameters and all but the last of its namespaces.
+// A name for a narrow place: without folders, type arguments, parameters and outer namespaces.
 export function shortName(name) {
   if (/:\d+$/.test(name)) return name.replace(/ (file:)?\/.*\//, ' ');
-  const plain = name.replaceAll('(anonymous namespace)::', '');
-  const [, kept] = /^(?:[\w$]+(?:\.|::))*([\w$+]+(?:\.|::)[\w$~]+)(?:\(.*\))?$/.exec(plain) ?? [];
-  return kept ?? plain.replace(/^(?:[\w$]+(?:\.|::))+(?=[\w$+]+(?:\.|::))/, '');
+  if (/^\w+(\.\w+)*\.\d+$/.test(name)) return name; // as GCC names its copies: f.isra.0
+  const innermost = /(?<=[\w$])(`\d+|<[^<>]*>|\[[^[\]]*\]|\([^()]*\))/g;
+  let plain = name.replaceAll('(anonymous namespace)::', '');
+  for (let depth = 0; depth < DEEPEST_BRACKETS; depth++) plain = plain.replace(innermost, '');
+  return plain.replace(/^(?:[\w$]+(?:\.|::))+(?=[\w$+]+(?:\.|::)[^.])/, '');
 }
 
 export function addTo(map, key, amount) {

@@ -1,6 +1,6 @@
 // One compilation's instructions or source lines. html_code.h says what a listing holds.
 
-import { countText, element, percentOf } from './dom.js';
+import { countText, element, percentOf, shortName } from './dom.js';
 import { lowerBound } from './recording.js';
 
 const HOT_PERCENT = 5;
@@ -35,14 +35,27 @@ function sourceCells({ file, line, inlined, source }) {
   const place = element('span', 'place', `${file?.split('/').pop() ?? 'line'}:${line}`);
   place.title = file ?? '';
   const text = source ? `  ${source}` : '';
-  return [place, text, element('span', 'dim', inlined ? `  inlined from ${inlined}` : '')];
+  return [place, text, element('span', 'dim', inlined ? `  in ${shortName(inlined)}` : '')];
 }
 
-function instructionText({ text, to }) {
+// A jump within the code shows its target as the margin does.
+function instructionText({ at, text, to }) {
   const [, mnemonic, operands] = /^(\S*)(.*)$/s.exec(text);
-  const rest = element(to === undefined ? 'span' : 'a', '', operands);
-  if (to !== undefined) rest.dataset.to = to;
-  return [element('b', '', mnemonic), rest];
+  if (to === undefined) return [element('b', '', mnemonic), element('span', '', operands)];
+  const target = `${to > at ? '↓' : '↑'} ${to.toString(16)}`;
+  const link = element('a', '', operands.replace(/0x[0-9a-f]+( <.*>)?$/, target));
+  link.dataset.to = to;
+  return [element('b', '', mnemonic), link];
+}
+
+// Fades the rows that are not of this inlined function.
+function fadeOthers(rows, made, inlined) {
+  let inside = false;
+  if (!rows.some((row) => row.inlined === inlined)) return;
+  rows.forEach((row, i) => {
+    if (row.line) inside = row.inlined === inlined;
+    made[i].classList.toggle('other', !inside);
+  });
 }
 
 function instructionRow(row, code) {
@@ -78,7 +91,8 @@ function lineRows(rows, code) {
 }
 
 export class Listing {
-  constructor(code, { rows, reason }, byLine) {
+  // `inlined` names the function of interest where that is only a part of the code.
+  constructor(code, { rows, reason }, { byLine, inlined }) {
     this.element = element('div', 'listing');
     this.element.tabIndex = 0;
     this.visited = 0;
@@ -88,6 +102,7 @@ export class Listing {
     }
     addHits(rows, code);
     const made = byLine ? lineRows(rows, code) : rows.map((row) => instructionRow(row, code));
+    if (inlined && !byLine) fadeOthers(rows, made, inlined);
     for (const row of made) this.element.append(row);
     this.element.addEventListener('click', ({ target: { dataset } }) => {
       if (dataset.to) this.goTo(this.element.querySelector(`[data-at="${dataset.to}"]`));
@@ -104,7 +119,8 @@ export class Listing {
   // To the hottest row, then to the next hottest, and so on.
   goToNextHot() {
     const rows = [...this.element.querySelectorAll('[data-percent]')];
-    rows.sort((a, b) => b.dataset.percent - a.dataset.percent);
+    const faded = (row) => row.classList.contains('other');
+    rows.sort((a, b) => faded(a) - faded(b) || b.dataset.percent - a.dataset.percent);
     this.goTo(rows[this.visited++ % rows.length]);
   }
 }

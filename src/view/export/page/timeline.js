@@ -5,7 +5,8 @@ import { percentText, secondsText, swatch } from './dom.js';
 
 const MARKS_HEIGHT = 14;
 const NARROWEST_BAR = 3;
-const SAMPLES_PER_BAR = 12;
+const SAMPLES_PER_BAR = 30;
+const UNCUT_BARS = 0.98;
 const NAMED_COMPILATIONS = 6;
 
 export class Timeline {
@@ -123,13 +124,16 @@ export class Timeline {
 
   drawBars(pen, width, floor) {
     const { kinds } = this.recording;
-    const highest = Math.max(...this.bars.map((bar) => bar.reduce((a, b) => a + b)));
+    const sums = this.bars.map((bar) => bar.reduce((a, b) => a + b));
+    // A few spikes are cut down, so that they do not flatten the rest.
+    const ranked = sums.filter(Boolean).sort((a, b) => a - b);
+    const highest = ranked[Math.floor(ranked.length * UNCUT_BARS)];
     const edge = (i) => Math.round((i * width) / this.bars.length);
     this.bars.forEach((bar, i) => {
       let top = floor;
       bar.forEach((weight, place) => {
         if (!weight) return;
-        const height = (weight / highest) * (floor - 2);
+        const height = (weight / Math.max(highest, sums[i])) * (floor - 2);
         pen.globalAlpha = place < kinds.length ? 1 : 0.2;
         pen.fillStyle = kinds[place % kinds.length].colour;
         pen.fillRect(edge(i), (top -= height), edge(i + 1) - edge(i), height);
