@@ -292,11 +292,11 @@ char *selection_title(const struct selection *selection)
 
 	for (uint32_t count = cursor_u32(&words); count && cursor_remaining(&words); count--) {
 		const char *word = feature_string(&words), *slash = strrchr(word, '/');
+		bool is_path = slash && slash[1] && word[0] != '-' && !strchr(word, ' ');
 
 		if (in_workload)
 			g_string_append_printf(title, "%s%s", title->len ? " " : "",
-					       slash && slash[1] && word[0] != '-' ? slash + 1
-										   : word);
+					       is_path ? slash + 1 : word);
 		in_workload |= strcmp(word, "--") == 0;
 	}
 	/* A sleep only says for how long something else was recorded. */

@@ -1,6 +1,6 @@
 /*
- * The page of one profile. It has three blocks, which page/recording.js reads: "facts" is JSON,
- * "numbers" is columns of varints that hold every sample, and "listings" is in html_code.h.
+ * The page of one profile. page/recording.js reads its blocks: "facts" is JSON, "numbers" is
+ * columns of varints that hold every sample, and the rest are in html_code.h.
  */
 #include "annotate/subject.h"
 #include "base/clock.h"
@@ -208,13 +208,16 @@ static void write_codes(struct json *json, const struct writer *writer)
 {
 	json_array_begin(json, "codes");
 	for (guint i = 0; i < writer->codes->len; i++) {
-		struct routine *routine = g_array_index(writer->codes, struct page_code, i).routine;
+		const struct page_code *code = &g_array_index(writer->codes, struct page_code, i);
+		struct routine *routine = code->routine;
 		const struct code_body *body = routine->body;
 
 		json_object_begin(json, NULL);
 		json_uint(json, "frame", labels_of_routine(writer->labels, routine)->id);
 		json_address(json, "address", routine_address(routine));
 		json_uint(json, "size", routine_size(routine));
+		json_uint(json, "block", code->block);
+		json_uint(json, "line", code->line);
 		if (body) {
 			write_moment(json, writer, "from", body->start_time);
 			write_moment(json, writer, "until", body->end_time);
@@ -293,12 +296,10 @@ static void write_html(struct out *out, const struct selection *selection,
 	for (guint i = 0; i < selection->entries->len; i++)
 		add_entry(&writer, g_array_index(selection->entries, uint32_t, i));
 	out_string(out, profile_template.head);
+	html_code_write(out, selection, codes, options);
 	write_facts(&(struct json){ &text }, &writer);
 	page_write_block(out, "facts", text.data, text.used);
 	write_numbers(out, &writer);
-	text.used = 0;
-	html_code_write(&text, selection, codes, options);
-	page_write_block(out, "listings", text.data, text.used);
 	out_string(out, profile_template.tail);
 }
 

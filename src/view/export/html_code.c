@@ -9,6 +9,7 @@
 enum {
 	ROOM_FOR_WHOLE_FUNCTIONS = 6 << 20,
 	ROOM_FOR_ALL = 9 << 20,
+	BLOCK_SIZE = 256 << 10,
 	LONGEST_WHOLE_FUNCTION = 3000, /* instructions */
 	ROWS_AROUND_SAMPLE = 8,
 };
@@ -111,11 +112,11 @@ static const char *reason_to_leave_out(const struct page_code *code, size_t used
 	return NULL;
 }
 
-static void write_code(struct out *out, const struct selection *selection,
+static void write_code(struct out *out, size_t used, const struct selection *selection,
 		       const struct page_code *code, const struct subject *subject,
 		       const struct export_options *options)
 {
-	const char *reason = reason_to_leave_out(code, out->used, options->no_code);
+	const char *reason = reason_to_leave_out(code, used, options->no_code);
 	g_autoptr(GError) error = NULL;
 	scoped(listing) listing =
 		reason ? NULL
@@ -128,7 +129,7 @@ static void write_code(struct out *out, const struct selection *selection,
 	json_object_begin(&json, NULL);
 	if (listing)
 		write_rows(&json, listing,
-			   out->used <= ROOM_FOR_WHOLE_FUNCTIONS &&
+			   used <= ROOM_FOR_WHOLE_FUNCTIONS &&
 				   listing->count <= LONGEST_WHOLE_FUNCTION);
 	else
 		page_json_text(&json, "reason", reason ?: error->message);
@@ -143,14 +144,14 @@ static int hottest_first(const void *left, const void *right, void *context)
 	return compare_u64(b->self, a->self) ?: compare_u64(b->total, a->total);
 }
 
-void html_code_write(struct out *out, const struct selection *selection, const GArray *codes,
+void html_code_write(struct out *out, const struct selection *selection, GArray *codes,
 		     const struct export_options *options)
 {
 	scoped(subjects) subjects = subjects_create(selection->profile, NULL);
 	g_autoptr(GHashTable) by_routine = g_hash_table_new(NULL, NULL);
 	g_autofree guint *order = g_new(guint, codes->len + 1);
-	g_autofree size_t *starts = g_new0(size_t, codes->len + 1),
-			  *ends = g_new0(size_t, codes->len + 1);
+	uint32_t block = 0, line = 0;
+	size_t written = 0;
 	scoped_out lines;
 
 	for (guint i = 0; i < subjects->all->len; i++) {
@@ -164,13 +165,19 @@ void html_code_write(struct out *out, const struct selection *selection, const G
 	g_qsort_with_data(order, (gint)codes->len, sizeof(*order), hottest_first, codes->data);
 	out_init(&lines, -1);
 	for (guint i = 0; i < codes->len; i++) {
-		const struct page_code *code = &g_array_index(codes, struct page_code, order[i]);
+		struct page_code *code = &g_array_index(codes, struct page_code, order[i]);
 
-		starts[order[i]] = lines.used;
-		write_code(&lines, selection, code, g_hash_table_lookup(by_routine, code->routine),
-			   options);
-		ends[order[i]] = lines.used;
+		code->block = block;
+		code->line = line++;
+		write_code(&lines, written + lines.used, selection, code,
+			   g_hash_table_lookup(by_routine, code->routine), options);
+		if (lines.used < BLOCK_SIZE && i + 1 < codes->len)
+			continue;
+
+		g_autofree char *id = g_strdup_printf("listings%u", block++);
+
+		page_write_block(out, id, lines.data, lines.used);
+		written += lines.used;
+		lines.used = line = 0;
 	}
-	for (guint i = 0; i < codes->len; i++)
-		out_bytes(out, lines.data + starts[i], ends[i] - starts[i]);
 }

@@ -8,10 +8,15 @@ struct page_code {
 	struct routine *routine;
 	uint64_t self;	/* the period of the samples in its instructions */
 	uint64_t total; /* and of the stacks that lead through it */
+	/* Where html_code_write() has put it. */
+	uint32_t block;
+	uint32_t line;
 };
 
 /*
- * Writes a line of JSON for each: {"rows": [...]}, or {"reason": why there are none}. A row is
+ * Writes the blocks "listings0", "listings1" and so on, which the page unpacks as it needs them.
+ * They have a line of JSON for each code: {"rows": [...]}, or {"reason": why there are none}. A row
+ * is
  *
  *   {"at": offset, "text", "to": offset of its target, "loops": arrows, "lineless"}  an instruction
  *   {"line", "file", "source", "inlined", "loops"}              the source of those that follow
@@ -19,5 +24,5 @@ struct page_code {
  *
  * The page has only so much room, which goes to the hottest.
  */
-void html_code_write(struct out *out, const struct selection *selection, const GArray *codes,
+void html_code_write(struct out *out, const struct selection *selection, GArray *codes,
 		     const struct export_options *options);

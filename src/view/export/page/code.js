@@ -26,6 +26,7 @@ export class CodePane {
     const owners = new Set([owner, ...[...wanted].map((host) => host.owner)]);
     const all = [...owners].flatMap(({ codes }) => codes.filter(({ frame }) => shares.has(frame)));
     const rank = (code) => (code.samples ? shares.get(code.frame) : 0);
+    for (const code of all) this.recording.weigh(code);
     const first = all
       .sort((a, b) => rank(b) - rank(a) || b.weight - a.weight || b.frame.total - a.frame.total)
       .find(({ frame }) => wanted.has(frame));
@@ -46,6 +47,7 @@ export class CodePane {
 
   // After a change of span or threads, another compilation may be the one that ran.
   refresh() {
+    for (const code of this.codes) this.recording.weigh(code);
     if (this.shown.some(({ samples }) => samples)) this.draw();
     else if (this.owner) this.open(this.owner);
   }

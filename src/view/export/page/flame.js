@@ -74,11 +74,13 @@ export class Flame {
     if (hidden && this.zoom !== this.root) this.zoom = box;
     if ((box.weight / this.zoom.weight) * this.pane.clientWidth < NARROWEST_BOX) this.zoom = box;
     this.draw();
+    this.drawNow();
     byId('cursor').scrollIntoView({ block: 'nearest' });
   }
 
   // Scrolls to the widest box of the chosen function, unless that is too narrow to have a name.
   reveal() {
+    this.drawNow();
     const named = [...this.pane.querySelectorAll('.chosen:not(:empty)')];
     const [widest] = named.sort((a, b) => this.boxes.get(b).weight - this.boxes.get(a).weight);
     if (!widest) return;
@@ -110,7 +112,15 @@ export class Flame {
     return made;
   }
 
+  // Several changes in a row are drawn once.
   draw() {
+    if (!this.stale) queueMicrotask(() => this.drawNow());
+    this.stale = true;
+  }
+
+  drawNow() {
+    if (!this.stale) return;
+    this.stale = false;
     const drawn = document.createDocumentFragment();
     const fullWidth = this.pane.clientWidth;
     const scale = fullWidth / this.zoom.weight;

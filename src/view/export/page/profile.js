@@ -115,13 +115,13 @@ class ProfilePage {
     const rows = functions.filter((row) => row.samples || row.total);
     this.flame.highlight(found);
     this.table.show(test ? rows.filter((row) => row.frames.some(fits)) : rows);
-    this.timeline.show({ picked: this.threads.picked, found, chosen: this.table.chosen });
+    this.timeline.show({ picked: this.threads.picked, found });
   }
 
   choose(owner, frames) {
     this.table.mark(owner);
     this.code.open(owner, frames);
-    this.timeline.show({ ...this.timeline.shown, chosen: owner });
+    this.timeline.mark(owner);
     this.flame.draw();
   }
 

@@ -18,21 +18,29 @@ function unpackNodes(column) {
   return column;
 }
 
-// A spot is an offset in a code. Gives all that there are, and each sample's.
-function unpackSpots(codes, offsets, frameOfSample) {
-  const [recallCode, recallSpot] = [recaller(), []];
-  const spots = [];
-  for (let i = 0; i < codes.length; i++) {
-    const code = recallCode(frameOfSample(i), codes[i]);
-    const known = (recallSpot[code] ??= []);
-    if (offsets[i] < known.length) {
-      codes[i] = known[offsets[i]];
-    } else {
-      codes[i] = spots.push({ code: code - 1, offset: offsets[i] - known.length }) - 1;
-      known.push(codes[i]);
-    }
+// A spot is an offset in a code. Gives each code its `spots`, and gives the number of all and
+// each sample's. Code 0 stands for none.
+function unpackSpots(codes, ids, offsets, nodes, frames) {
+  const recallCode = recaller();
+  const lists = [[], ...codes.map((code) => (code.spots = []))];
+  let count = 0;
+  for (let i = 0; i < ids.length; i++) {
+    const known = lists[recallCode(frames[nodes[i]], ids[i])];
+    const rank = Math.min(offsets[i], known.length);
+    if (rank === known.length) known.push({ id: count++, offset: offsets[i] - rank });
+    ids[i] = known[rank].id;
   }
-  return [spots, codes];
+  return [count, ids];
+}
+
+function addUp(keys, count, { threads, weights }, first, end, picked) {
+  const sums = new Float64Array(count);
+  const counts = new Float64Array(count);
+  for (let i = first; i < end; i++) {
+    sums[keys[i]] += weights[i] * picked[threads[i]];
+    counts[keys[i]] += picked[threads[i]];
+  }
+  return [sums, counts];
 }
 
 // The index of the first entry of a rising column that is not below `value`.
@@ -59,9 +67,9 @@ export class Recording {
     const ticks = accumulate(readColumn(count));
     const threads = readColumn(count);
     const nodes = unpackNodes(readColumn(count));
-    const frameOfSample = (i) => this.stacks.frames[nodes[i]];
-    const [all, spots] = unpackSpots(readColumn(count), readColumn(count), frameOfSample);
-    this.spots = all;
+    const [ids, offsets] = [readColumn(count), readColumn(count)];
+    const [spotCount, spots] = unpackSpots(this.codes, ids, offsets, nodes, this.stacks.frames);
+    Object.assign(this, { spotCount, blocks: [] });
     this.samples = { ticks, threads, nodes, spots, weights: readColumn(count, Float64Array) };
     this.groupFrames();
   }
@@ -86,10 +94,10 @@ export class Recording {
       if (!tiers.has(tier)) tiers.set(tier, tiers.size);
       frame.tierKey = tiers.get(tier);
     }
-    this.codes.forEach((code, id) => {
-      Object.assign(code, { id, frame: this.frames[code.frame] });
+    for (const code of this.codes) {
+      code.frame = this.frames[code.frame];
       code.frame.owner.codes.push(code);
-    });
+    }
     this.functions = [...functions.values()];
     this.functionKeys = this.frames.map((frame) => frame.owner.id);
     this.tierKeys = this.frames.map((frame) => frame.tierKey);
@@ -102,28 +110,20 @@ export class Recording {
 
   // `span` is [first tick, end tick], or null for all; `picked` has a flag for each thread.
   select(span, picked) {
-    const { ticks, threads, nodes, spots, weights } = this.samples;
+    const { ticks, nodes, spots } = this.samples;
     const [first, end] = span ? span.map((tick) => lowerBound(ticks, tick)) : [0, ticks.length];
-    const [self, counts] = [0, 0].map(() => new Float64Array(this.nodeCount));
-    const [spotWeights, spotCounts] = [0, 0].map(() => new Float64Array(this.spots.length));
-    for (let i = first; i < end; i++) {
-      if (!picked[threads[i]]) continue;
-      self[nodes[i]] += weights[i];
-      counts[nodes[i]]++;
-      spotWeights[spots[i]] += weights[i];
-      spotCounts[spots[i]]++;
-    }
+    const [self, counts] = addUp(nodes, this.nodeCount, this.samples, first, end, picked);
+    this.spotSums = addUp(spots, this.spotCount, this.samples, first, end, picked);
     this.weights = this.stacks.weigh(self);
     this.counts = this.stacks.weigh(counts);
     this.whole = this.weights.total[0];
     this.sumFunctions();
-    this.sumCodes(spotWeights, spotCounts);
   }
 
   sumFunctions() {
     const { stacks, weights, counts, frames } = this;
-    for (const each of this.functions) Object.assign(each, { self: 0, total: 0, samples: 0 });
-    for (const frame of frames) Object.assign(frame, { self: 0, total: 0 });
+    for (const each of this.functions) each.self = each.total = each.samples = 0;
+    for (const frame of frames) frame.self = frame.total = 0;
     for (let node = 1; node < stacks.count; node++) {
       if (!counts.total[node]) continue;
       const frame = frames[stacks.frames[node]];
@@ -136,16 +136,14 @@ export class Recording {
     }
   }
 
-  sumCodes(spotWeights, spotCounts) {
-    for (const code of this.codes) Object.assign(code, { weight: 0, samples: 0, hits: [] });
-    for (const [spot, { code: id, offset }] of this.spots.entries()) {
-      if (id < 0 || !spotCounts[spot]) continue;
-      const code = this.codes[id];
-      const [weight, samples] = [spotWeights[spot], spotCounts[spot]];
-      code.hits.push({ offset, weight, samples });
-      code.weight += weight;
-      code.samples += samples;
-    }
+  // Sets the code's `hits`, `weight` and `samples`, for what is selected.
+  weigh(code) {
+    const [weights, counts] = this.spotSums;
+    code.hits = code.spots
+      .filter(({ id }) => counts[id])
+      .map(({ id, offset }) => ({ offset, weight: weights[id], samples: counts[id] }));
+    code.weight = code.hits.reduce((sum, hit) => sum + hit.weight, 0);
+    code.samples = code.hits.reduce((sum, hit) => sum + hit.samples, 0);
   }
 
   // [kind, weight] pairs of these frames, in the order of the kinds.
@@ -156,8 +154,8 @@ export class Recording {
   }
 
   // Instructions are unpacked when they are first wanted, and parsed one function at a time.
-  async listing(code) {
-    this.listings ??= readText('listings').then((text) => text.split('\n'));
-    return JSON.parse((await this.listings)[code.id]);
+  async listing({ block, line }) {
+    this.blocks[block] ??= readText(`listings${block}`).then((text) => text.split('\n'));
+    return JSON.parse((await this.blocks[block])[line]);
   }
 }

@@ -2,11 +2,17 @@
 
 import { byId, onKeys } from './dom.js';
 
+function fromBase64(encoded) {
+  if (Uint8Array.fromBase64) return Uint8Array.fromBase64(encoded);
+  const text = atob(encoded);
+  const bytes = new Uint8Array(text.length);
+  for (let i = 0; i < text.length; i++) bytes[i] = text.charCodeAt(i);
+  return bytes;
+}
+
 // The bytes of one of the page's blocks, which are gzip in base64.
 export async function readBlock(id) {
-  const text = atob(byId(id).textContent);
-  const packed = new Uint8Array(text.length);
-  for (let i = 0; i < text.length; i++) packed[i] = text.charCodeAt(i);
+  const packed = fromBase64(byId(id).textContent);
   const stream = new Blob([packed]).stream().pipeThrough(new DecompressionStream('gzip'));
   return new Uint8Array(await new Response(stream).arrayBuffer());
 }
@@ -15,15 +21,17 @@ export const readText = async (id) => new TextDecoder().decode(await readBlock(i
 
 // Gives a function that reads the next column of so many LEB128 numbers.
 export function columnReader(bytes) {
-  let at = 0;
+  let position = 0;
   return (count, Column = Uint32Array) => {
     const column = new Column(count);
+    let at = position;
     for (let i = 0; i < count; i++) {
-      let value = 0;
-      let scale = 1;
-      for (; bytes[at] > 127; scale *= 128) value += (bytes[at++] - 128) * scale;
-      column[i] = value + bytes[at++] * scale;
+      let byte = bytes[at++];
+      let value = byte & 127;
+      for (let scale = 128; byte > 127; scale *= 128) value += ((byte = bytes[at++]) & 127) * scale;
+      column[i] = value;
     }
+    position = at;
     return column;
   };
 }

@@ -88,14 +88,19 @@ export class Timeline {
     }
   }
 
-  // `picked` has a flag for each thread, and `found` one for each frame or is null. The
-  // compilations of `chosen`, a function, stand out.
+  // `picked` has a flag for each thread, and `found` one for each frame or is null.
   show(shown) {
-    const { picked, found, chosen } = (this.shown = shown);
-    const { clientWidth: width, clientHeight: height } = this.canvas;
+    const { picked, found } = (this.shown = shown);
     const pids = new Set(this.recording.threads.filter((_, i) => picked[i]).map(({ pid }) => pid));
     this.compilations = this.recording.compilations.filter(({ pid }) => pids.has(pid));
-    this.sumBars(width, picked, found);
+    this.sumBars(this.canvas.clientWidth, picked, found);
+    this.mark(this.chosen);
+  }
+
+  // Draws it all, and lets the compilations of a function stand out.
+  mark(chosen) {
+    const { clientWidth: width, clientHeight: height } = this.canvas;
+    this.chosen = chosen;
     Object.assign(this.canvas, {
       width: width * devicePixelRatio,
       height: height * devicePixelRatio,
@@ -115,10 +120,10 @@ export class Timeline {
       ({ kind, host }, i) => kind + (found && !found[i] && !found[host] ? kinds.length : 0),
     );
     this.bars = Array.from({ length: count }, () => new Float64Array(2 * kinds.length));
-    for (let i = 0; i < samples.ticks.length; i++) {
-      if (!picked[samples.threads[i]]) continue;
-      const bar = this.bars[Math.floor((samples.ticks[i] * count) / this.end)];
-      bar[places[stacks.frames[samples.nodes[i]]]] += samples.weights[i];
+    const { ticks, threads, nodes, weights } = samples;
+    const [bars, leaves, scale] = [this.bars, stacks.frames, count / this.end];
+    for (let i = 0; i < ticks.length; i++) {
+      if (picked[threads[i]]) bars[(ticks[i] * scale) | 0][places[leaves[nodes[i]]]] += weights[i];
     }
   }
 
