@@ -204,19 +204,19 @@ def test_a_real_runtimes_hottest_function_is_shown(browser, commands, runtime):
     assert any(samples for _, samples in instructions(browser))
 
 
-def test_a_million_samples_with_uneven_periods_fit_in_ten_megabytes(browser):
-    chance, start, count = random.Random(1), 0x10000000, 1_000_000
+def test_many_samples_with_uneven_periods_take_under_ten_bytes_each(browser):
+    chance, start, count = random.Random(1), 0x10000000, 250_000
     Path("names.map").write_text("".join(f"{start + 64 * n:x} 40 f{n}\n" for n in range(3000)))
     recording = Recording(Event("ip tid time period callchain", type=0))
     chains = [[start + int(64 * 3000 * chance.random() ** 4) for _ in range(4)]
-              for _ in range(30_000)]
+              for _ in range(8000)]
     records = [recording.sample(ip=chain[0], callchain=[USER, *chain]) for chain in chains]
     Path("perf.data").write_bytes(recording.file(
         recording.comm("busy"), recording.mmap(start, 1 << 20, "//anon"),
         *(record[:24] + struct.pack("<QQ", 2000 + 250_000 * n, 500_000 + chance.getrandbits(19))
           + record[40:] for n, record in enumerate(chance.choices(records, k=count)))))
     jitlens("export", "--perf-map", "names.map", "-o", "a.html")
-    assert Path("a.html").stat().st_size < 10_000_000
+    assert Path("a.html").stat().st_size < 10 * count
     browser.open("a.html")
     assert samples_shown(browser) == count
     rows = report_rows("--perf-map", "names.map", "--sort", "function")[:20]

@@ -12,6 +12,7 @@ enum {
 	BLOCK_SIZE = 256 << 10,
 	LONGEST_WHOLE_FUNCTION = 3000, /* instructions */
 	ROWS_AROUND_SAMPLE = 8,
+	CALLER_DISCOUNT = 32,
 };
 
 static void write_arrows(struct json *json, const struct listing *listing, size_t index,
@@ -136,12 +137,18 @@ static void write_code(struct out *out, size_t used, const struct selection *sel
 	json_object_end(&json);
 }
 
+/* A wide box invites a click, even where the time is all in what it calls. */
+static uint64_t interest_of(const struct page_code *code)
+{
+	return code->self + code->total / CALLER_DISCOUNT;
+}
+
 static int hottest_first(const void *left, const void *right, void *context)
 {
 	const struct page_code *codes = context, *a = &codes[*(const guint *)left],
 			       *b = &codes[*(const guint *)right];
 
-	return compare_u64(b->self, a->self) ?: compare_u64(b->total, a->total);
+	return compare_u64(interest_of(b), interest_of(a));
 }
 
 void html_code_write(struct out *out, const struct selection *selection, GArray *codes,
