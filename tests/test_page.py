@@ -112,9 +112,10 @@ def test_a_span_limits_every_view(page, tiered):
     warm = next(time for time, line in zip(times, script) if "JS:*" in line)
     part = 0.9 * (warm - times[0]) / (times[-1] - times[0])
     page.drag("#timeline", 0.001, part)
-    low, high = (sum(time <= times[0] + (part + slack) * (times[-1] - times[0]) for time in times)
-                 for slack in (-0.01, 0.002))
-    assert low - 20 <= samples_shown(page) <= high
+    places = [(time - times[0]) / (times[-1] - times[0]) for time in times]
+    low, high = (sum(0.001 - slack <= place <= part + slack for place in places)
+                 for slack in (-0.002, 0.002))
+    assert low <= samples_shown(page) <= high
     assert "other" not in table(page) and "other" not in page.each(".box")
     assert page.each(".heading")[0].startswith("baseline")
     assert sum(samples for _, samples in instructions(page)) == table(page)[WORK]
