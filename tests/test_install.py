@@ -14,6 +14,12 @@ pytestmark = pytest.mark.skipif(SANITIZED, reason="these make builds of their ow
 BUILD_SECONDS = 900
 
 
+@pytest.fixture(autouse=True)
+def without_ccache(monkeypatch):
+    """In a new folder it never hits, and a miss costs half as much again."""
+    monkeypatch.setenv("CCACHE_DISABLE", "1")
+
+
 @pytest.fixture
 def checkout(here):
     """A clone, from a URL, of a repository that holds the working tree."""
