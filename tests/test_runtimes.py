@@ -9,7 +9,7 @@ import pytest
 
 from support.methods import assert_hot_function_is_named, methods, named
 from support.run import jitlens, jitlens_json, running, wait_until
-from support.runtimes import SOURCES
+from support.runtimes import SOURCES, idling, work_again
 from support.tools import JITLENS
 
 
@@ -102,3 +102,20 @@ def test_a_running_process_without_names_gets_its_flag(commands, runtime, flag):
         code = re.compile(r"[rw-]{2}x[ps] \w+ \S+ \d+ +(/dev/zero.*|/memfd.*)?$", re.M)
         wait_until(lambda: code.search(Path(f"/proc/{process.pid}/maps").read_text()), "its JIT")
         assert jitlens("methods", "-p", process.pid).stderr.count(flag) == 1
+
+
+@pytest.mark.parametrize("dying", ["java", "dotnet"])
+def test_a_recording_goes_on_when_a_runtime_dies_midway(commands, here, dying):
+    with idling(*commands.java("jdk17"), "-XX:-UsePerfData", "Hot") as java, \
+            idling(*commands.dotnet("dotnet10"), "idle", env={"TMPDIR": here}) as dotnet:
+        first, second = (java, dotnet) if dying == "java" else (dotnet, java)
+        with idling(JITLENS, "record", "-q", "-p", f"{first.pid},{second.pid}", "--",
+                    "sh", "-c", "echo idle; cat") as recorder:
+            work_again(first)
+            first.kill()
+            work_again(second)
+        assert recorder.returncode == 0
+
+    for process in (first, second):
+        assert sum(row["samples"] for row in methods("-i", "perf.data", "-p", process.pid,
+                                                     "-s", "Hot.hot")) > 50
