@@ -104,6 +104,8 @@ def test_each_command_has_examples_that_use_its_options():
 
 def test_a_slip_gets_the_nearest_command_or_option():
     assert "did you mean report?" in jitlens("reprot", status=2).stderr
+    assert "did you mean --version?" in jitlens("--versoin", status=2).stderr
+    assert "did you mean --no-children?" in jitlens("report", "--no-chidren", status=2).stderr
     assert "did you mean doctor?" in jitlens("help", "docter", status=2).stderr
     assert "did you mean --percent-limit?" in jitlens("report", "--precent-limit=1",
                                                       status=2).stderr

@@ -12,6 +12,9 @@ static const struct command *find_command(const char *name)
 		g_ptr_array_add(names, (void *)(*command)->name);
 	}
 
+	g_ptr_array_add(names, "--help");
+	g_ptr_array_add(names, "--version");
+
 	g_autofree char *hint =
 		text_suggest(name, (const char *const *)names->pdata, names->len, "");
 	g_autofree char *message = g_strdup_printf("unknown command '%s'%s", name,

@@ -146,14 +146,18 @@ static bool is_perf_only(const struct parser *parser, const char *typed)
 
 static bool refuse(const struct parser *parser, const char *typed, GError **error)
 {
-	g_autoptr(GPtrArray) names = g_ptr_array_new();
+	g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
 
 	if (is_perf_only(parser, typed))
 		return fail(error, ERROR_USAGE, "perf's option %s is not supported", typed);
 	for (const struct option_group *group = parser->syntax->groups; group->specs; group++) {
 		for (const struct option_spec *spec = group->specs; spec->kind; spec++) {
-			if (spec->name && typed[1] == '-')
-				g_ptr_array_add(names, (void *)spec->name);
+			if (!spec->name || typed[1] != '-')
+				continue;
+			g_ptr_array_add(names, g_strdup(spec->name));
+			if (spec->kind == OPTION_FLAG && g_str_has_prefix(typed, "--no") &&
+			    !g_str_has_prefix(spec->name, "no-"))
+				g_ptr_array_add(names, g_strconcat("no-", spec->name, NULL));
 		}
 	}
 
