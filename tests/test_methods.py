@@ -185,6 +185,7 @@ def test_aarch64_code_in_a_jitdump_and_in_a_recording(idle_jit):
     assert [text.split()[0] for text in texts(body)] == ["mov", "b", "ret"]
 
     with idle_jit() as process:
+        Path("arm.dump").touch()  # One that is older than the process is not taken.
         jitlens("record", "-p", process.pid, "--perf-map", "arm.dump", "--", "true")
     assert texts(disasm("--address", "0x1000")[0]) == texts(body)
 

@@ -83,10 +83,8 @@ class Hot
     static void UseLibrary()
     {
         IComparable[] values = { 1, 2L, 3.0, "four", TimeSpan.Zero };
-        for (var watch = Stopwatch.StartNew(); watch.ElapsedMilliseconds < 500;) {
-            for (int i = 0; i < 100_000; i++)
-                result += values[i % values.Length].CompareTo(null);
-        }
+        for (int i = 0; i < 80_000_000; i++)
+            result += values[i % values.Length].CompareTo(null);
     }
 
     static void Main(string[] arguments)
