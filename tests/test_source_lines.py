@@ -94,6 +94,7 @@ FORMS = {
     "zlib-gnu": f"gcc {BUILD}; objcopy --compress-debug-sections=zlib-gnu app",
     "zstd": f"gcc {BUILD}; objcopy --compress-debug-sections=zstd app",
     "debuglink": f"{SPLIT}; objcopy --add-gnu-debuglink=app.debug app",
+    "dwz": f"gcc {BUILD}; cp app app2; dwz -m $PWD/app.common app app2",
     "dwo": f"gcc {BUILD} -gsplit-dwarf",
 }
 

@@ -2,6 +2,7 @@
 
 import functools
 import os
+import platform
 import re
 import shutil
 from pathlib import Path
@@ -57,6 +58,13 @@ def test_c_with_only_debug_frame(compiled):
     chain = compiled("stacks/chain.c", *OPTIMIZED, "-fno-asynchronous-unwind-tables")
     jitlens("record", *DWARF, "--", chain, "all", 50)
     assert_true_in_c()
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="needs x86-64")
+def test_a_32_bit_program(compiled):
+    bare = compiled("stacks/bare.c", *OPTIMIZED, "-m32", "-nostdlib", "-static", "-Wl,-e,begin")
+    jitlens("record", *DWARF, "--", bare)
+    assert_true(chains_while("leaf", samples()), "begin;middle;(?:leaf;)?")
 
 
 def test_as_an_ordinary_user(chain, here):
