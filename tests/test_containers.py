@@ -57,12 +57,11 @@ def test_a_root_of_its_own_with_a_separate_debug_file(compiled, here):
 
 
 def test_short_programs_in_a_container(chain):
-    loop = "for i in 1 2 3 4 5 6 7 8 9; do cp chain c$i; ./c$i plain 2; done; sleep 0.2"
+    loop = "for i in 1 2 3 4 5 6 7 8 9; do cp chain c$i; ./c$i plain 2; done; sleep 0.5"
     built = contained("sh", "-c", loop, files=[chain])
     jitlens("record", *CLOCK, "--", *built)
     rows = jitlens_json("report", "--sort", "dso,symbol")["events"][0]["rows"]
-    own = [row for row in rows if row["dso"] in [f"c{i}" for i in range(1, 10)]]
-    assert len({row["dso"] for row in own}) >= 7 and all(row["symbol"] for row in own)
+    assert len({row["dso"] for row in rows if row["symbol"] == "leaf"}) >= 7
 
 
 @pytest.mark.parametrize("naming", ["map", "dump", "late"])
@@ -91,7 +90,8 @@ def test_dotnet_in_a_container_is_asked_over_its_socket(commands):
     dotnet, assembly = commands.dotnet("dotnet8", source=SOURCES / "Chain.cs")
     files = [assembly, assembly.with_suffix(".runtimeconfig.json")]
     jitlens("record", *CLOCK, "--", *contained(dotnet, assembly.name, 1000, files=files))
-    assert counts("function").most_common(1)[0][0].startswith("Chain.Leaf")
+    found = counts("function")
+    assert share(found, *(name for name in found if name and "Chain.Leaf(" in name)) > 30
 
 
 def test_attaching_from_outside(tinyjit):

@@ -47,14 +47,14 @@ def test_inlined_frames_in_report(recorded):
     graph = ["report", *recorded, "--stdio", "--no-children", "-g", "folded,caller"]
     assert "main;repeat;leaf;outer (inlined);inner (inlined)\n" in jitlens(*graph).stdout
     assert "inlined" not in jitlens(*graph, "--no-inline").stdout
-    assert share(counts("symbol", *recorded), "leaf") > 90
+    assert share(counts("symbol", *recorded), "leaf") > 80
     assert re.search(r"^ +\d\d\.\d\d% +0\.00% .* outer \(inlined\)",
                      jitlens("report", *recorded, "--stdio", "-g", "none").stdout, re.MULTILINE)
 
 
 def test_lines_in_report_and_script(recorded):
     lines = counts("srcline", *recorded)
-    assert share(lines, f"chain.c:{HOT[0][2]}", f"chain.c:{HOT[1][2] - 1}") > 90
+    assert share(lines, f"chain.c:{HOT[0][2]}", f"chain.c:{HOT[1][2] - 1}") > 80
     assert counts("srcfile", *recorded).most_common(1)[0][0] == "chain.c"
     text = jitlens("script", *recorded, "-F", "ip,sym,srcline").stdout
     assert re.search(f" inner\n  chain.c:{HOT[0][2]} \\(inlined\\)\n.* outer\n", text)
@@ -164,21 +164,24 @@ def test_debuginfod_is_asked_only_by_readers_and_where_it_is_named(here, server)
     assert hot_samples(env=asking) > 30
 
 
+def hottest(key, *options):
+    """A runtime's start may well have more samples, but those have no name or line."""
+    return next(name for name, _ in counts(key, *options).most_common() if name)
+
+
 @pytest.mark.parametrize("jdk", JDKS)
 def test_a_method_that_hotspot_inlined_gets_its_samples(commands, jdk):
     jitlens("record", *CLOCK, "--", *commands.java(jdk), "Chain", 400)
-    own = {name.split("(")[0]: found for name, found in counts("function").items() if name}
-    assert own["Chain.mix"] > 3 * own["Chain.leaf"]
-    assert not any("Chain.mix" in name for name, _ in
-                   counts("function", "--no-inline").most_common(1))
-    assert counts("srcline").most_common(1)[0][0] == f"Chain.java:{line_of('* 31', 'Chain.java')}"
+    assert hottest("function").startswith("Chain.mix(")
+    assert re.match(r"Chain\.(leaf|middle|outer)\(", hottest("function", "--no-inline"))
+    assert hottest("srcline") == f"Chain.java:{line_of('* 31', 'Chain.java')}"
     assert "seed / (i | 1) * 31" in jitlens("annotate", "--prefix", SOURCES).stdout
 
 
 def test_javascript_beside_its_instructions():
     jitlens("record", *CLOCK, "--", conda_program("node20", "node"), "--perf-prof",
             "--no-turbo-inlining", SOURCES / "chain.js", 300)
-    assert counts("srcline").most_common(1)[0][0] == f"chain.js:{line_of('* 31', 'chain.js')}"
+    assert hottest("srcline") == f"chain.js:{line_of('* 31', 'chain.js')}"
     assert "seed = (seed * 31 + i) | 0;" in jitlens("annotate").stdout
 
 

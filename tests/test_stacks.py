@@ -171,7 +171,7 @@ def test_cut_stacks_are_marked_and_the_advice_mends_them(chain):
     assert_true(chains_while("repeat", samples("--no-inline")), f"cut;(?:deep;)+{WORK}")
     assert jitlens_json("report")["cut_stacks"]["copy_size"] > 300
     done = jitlens("report", "--stdio")
-    [advice] = re.findall(r"[89]\d\.\d\d% of the stacks were cut short: .* record with (.*)",
+    [advice] = re.findall(r"(?:[89]\d|100)\.\d\d% of the stacks were cut .* record with (.*)",
                           done.stdout)
     assert advice in done.stderr and "[cut short]" in done.stdout
 
