@@ -11,13 +11,11 @@ function checksum(bytes) {
 }
 
 function main(milliseconds) {
-  const bytes = Uint8Array.from({ length: 2048 }, (_, i) => i * 7);
+  const bytes = Buffer.alloc(4 << 20, 'jitlens');
   let hash = 0;
   const start = process.cpuUsage();
   do {
-    for (let round = 0; round < 200; round++) {
-      hash = checksum(bytes);
-    }
+    hash = checksum(bytes);
   } while (process.cpuUsage(start).user < milliseconds * 1000);
   console.log(`checksum ${(hash >>> 0).toString(16)}`);
 }
