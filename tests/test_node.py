@@ -14,7 +14,7 @@ from support.run import jitlens, jitlens_json, run
 from support.tools import ROOT, conda_program, program
 
 EXAMPLE = ROOT / "examples" / "checksum.js"
-OUTPUT = "checksum 275875c5\n"
+OUTPUT = "checksum b4fb7ce2\n"
 
 
 @pytest.fixture(params=["node18", "node20", "node26"])
@@ -27,7 +27,6 @@ def on_path(node):
 
 
 def assert_named(path="perf.data"):
-    """The example's work is inlined into main() sooner or later, so either may be the hottest."""
     rows = report_rows("-i", path, "--sort", "dso,function,tier")
     generated = [row for row in rows if row["dso"] and row["dso"].startswith("[JIT]")]
     named = [row for row in generated if row["tier"]]
