@@ -81,14 +81,15 @@ def jitdump() -> None:
 
     hottest = jitlens_json("annotate", "-i", path)["functions"][0]
     perf = "perf --buildid-dir injected"
+    annotate = f"{perf} annotate --stdio -n -i injected.data {workloads.words(hottest['symbol'])}"
     inject = Contender("perf inject and annotate", [
-        "sh", "-c", f"{perf} inject --jit -i {path} -o injected.data && {perf} annotate --stdio -n "
-        f"-i injected.data -s {workloads.words(hottest['symbol'])}"], remove_injected)
+        "sh", "-c", f"{perf} inject --jit -i {path} -o injected.data && {annotate}"],
+        remove_injected)
     race("a jitdump of 20,000 functions, to the annotated hottest one",
          Contender("jitlens", [JITLENS, "annotate", "--stdio", "-i", path, "-s", "hottest"]),
          inject, samply(path))
-    theirs = collections.Counter(map(int, re.findall(r"^ +(\d+) +: +[0-9a-f]+: ", inject.answer(),
-                                                     re.MULTILINE)))
+    listing = Contender("perf annotate", ["sh", "-c", annotate]).answer()
+    theirs = collections.Counter(map(int, re.findall(r"^ +(\d+) +: +\w+: ", listing, re.MULTILINE)))
     ours = collections.Counter(row["samples"] for row in hottest["instructions"])
     agree("instructions have perf's count", (ours & theirs).total(), ours.total(), 0.9)
     remove_injected()

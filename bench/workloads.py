@@ -127,8 +127,8 @@ def stack_copies(path: str) -> None:
 
 @recording
 def jitdump(path: str) -> None:
-    record(path, "-k mono", words("node", "--perf-prof", "--interpreted-frames-native-stack",
-                                  *NODE_FLAGS, PROGRAMS / "functions.js", 20000))
+    record(path, "-k mono", words("node", "--perf-prof", "--always-sparkplug", *NODE_FLAGS,
+                                  PROGRAMS / "functions.js", 20000))
 
 
 @recording

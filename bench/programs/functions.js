@@ -1,8 +1,7 @@
 // Compiles many functions, and then runs one of them hot: functions.js COUNT.
-let total = 0;
-for (let i = 0; i < Number(process.argv[2]); i++) {
-  total += new Function(`return function f${i}(x) { return (x * ${i}) ^ (x >> 3); }`)()(i);
-}
+const sources = Array.from({ length: Number(process.argv[2]) },
+  (_, i) => `function f${i}(x) { return (x * ${i}) ^ (x >> 3); }`);
+let total = eval(`[${sources}]`).reduce((sum, compiled, i) => sum + compiled(i), 0);
 
 function hottest(rounds) {
   let sum = 0;

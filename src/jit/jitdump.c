@@ -47,6 +47,7 @@ struct jitdump {
 	size_t window_size;
 	size_t window_capacity;
 	uint64_t window_offset;
+	struct cursor mapped; /* see jitdump_map() */
 
 	/* Records of lines and unwinding come before their load. A move reads all three again. */
 	uint64_t group_offset;
@@ -105,6 +106,16 @@ void jitdump_destroy(struct jitdump *dump)
 int32_t jitdump_pid(const struct jitdump *dump)
 {
 	return dump->pid;
+}
+
+GMappedFile *jitdump_map(struct jitdump *dump)
+{
+	GMappedFile *file = g_mapped_file_new_from_fd(dump->fd, FALSE, NULL);
+
+	if (file)
+		dump->mapped = cursor_over(g_mapped_file_get_contents(file),
+					   g_mapped_file_get_length(file));
+	return file;
 }
 
 static void fill_window(struct jitdump *dump, uint64_t offset, size_t size)
@@ -213,8 +224,14 @@ static uint64_t report_load(struct jitdump *dump, struct cursor cur, uint64_t ti
 			    &(struct sighting){ address, (uint32_t)size, .symbol = symbol },
 			    dump->from_v8, dump->lines, &dump->file_names);
 
+	struct cursor mapped = dump->mapped;
+
+	cursor_bytes(&mapped, dump->window_offset + (uint64_t)(bytes - dump->window));
+
+	const uint8_t *lasting = cursor_bytes(&mapped, size);
 	struct code_details details = {
-		.bytes = bytes,
+		.bytes = lasting ?: bytes,
+		.bytes_last = lasting,
 		.machine = dump->machine,
 		.lines = (const struct code_line *)dump->lines->data,
 		.line_count = dump->lines->len,

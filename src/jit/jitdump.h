@@ -18,6 +18,12 @@ void jitdump_destroy(struct jitdump *dump);
 DEFINE_SCOPED(jitdump, jitdump_destroy)
 
 /*
+ * From now on code is reported where it lies in the file, since most of it is never looked at. The
+ * result, which may be NULL, must outlive whatever keeps the sightings.
+ */
+GMappedFile *jitdump_map(struct jitdump *dump);
+
+/*
  * Reports the whole records that have been added, in about `limit` bytes at most. The file may end
  * inside a record. Fails, for good, where it is not a jitdump or cannot be followed further.
  */

@@ -66,6 +66,7 @@ struct code_line {
 struct code_details {
 	const char *function;	       /* NULL: it is parsed from the symbol */
 	const uint8_t *bytes;	       /* NULL: the recorder copies them once they are sampled */
+	bool bytes_last;	       /* they outlive the sink, so they need no copy */
 	uint16_t machine;	       /* the ELF machine of `bytes`, or 0 for the recording's */
 	const struct code_line *lines; /* by rising offset */
 	uint32_t line_count;

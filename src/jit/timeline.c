@@ -116,7 +116,9 @@ static void keep_details(struct arena *arena, struct claim *claim, const struct 
 	if (more->function)
 		details->function = arena_string(arena, more->function);
 	if (more->bytes)
-		details->bytes = arena_copy(arena, more->bytes, claim->sighting.size);
+		details->bytes = more->bytes_last
+					 ? more->bytes
+					 : arena_copy(arena, more->bytes, claim->sighting.size);
 	if (more->line_count) {
 		details->lines = keep_lines(arena, more->lines, more->line_count);
 		details->line_count = more->line_count;

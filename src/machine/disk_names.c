@@ -14,6 +14,7 @@ struct disk_names {
 	bool only_given;
 	struct notices *notices;
 	GHashTable *dumps_read;
+	GPtrArray *mapped_dumps;
 	bool monotonic;	      /* the samples are on the clock that dumps use */
 	bool on_perf_clock;   /* the clock that counts of cycles convert to */
 	uint64_t wall_offset; /* from the samples' clock to the wall clock; 0 where unknown */
@@ -35,6 +36,7 @@ struct disk_names *disk_names_create(const struct perf_meta *meta,
 	names->only_given = only_given;
 	names->notices = notices;
 	names->dumps_read = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+	names->mapped_dumps = g_ptr_array_new_with_free_func((GDestroyNotify)g_mapped_file_unref);
 	names->monotonic = attr->use_clockid && attr->clockid == CLOCK_MONOTONIC;
 	names->on_perf_clock = !attr->use_clockid;
 	cursor_u64(&clock);
@@ -46,6 +48,7 @@ struct disk_names *disk_names_create(const struct perf_meta *meta,
 void disk_names_destroy(struct disk_names *names)
 {
 	g_hash_table_destroy(names->dumps_read);
+	g_ptr_array_unref(names->mapped_dumps);
 	g_free(names->symfs);
 	g_free(names);
 }
@@ -117,7 +120,10 @@ static void read_dump(struct disk_names *names, struct process *process, const c
 
 	scoped(jitdump) dump = jitdump_create(fd, path, to_sample_clock, names, names->notices);
 	struct sighting_sink sink = timeline_sink(process->timeline);
+	GMappedFile *mapped = jitdump_map(dump);
 
+	if (mapped)
+		g_ptr_array_add(names->mapped_dumps, mapped);
 	jitdump_read_whole(dump, &sink);
 }
 
