@@ -171,14 +171,28 @@ void natives_destroy(struct natives *natives)
 	g_free(natives);
 }
 
+static struct elf_image *image_of(const struct natives *natives, struct native_file *file)
+{
+	if (!file->tried)
+		file->image = mapped_elf_open(natives->view, &file->mapping, &file->bias, NULL);
+	file->tried = true;
+	return file->image;
+}
+
 static const struct symtab *symbols_of(const struct natives *natives, struct native_file *file)
 {
 	if (natives->kallsyms)
 		return kallsyms_symbols(natives->kallsyms);
-	if (!file->tried)
-		file->image = mapped_elf_open(natives->view, &file->mapping, &file->bias, NULL);
-	file->tried = true;
-	return file->image ? elf_image_symbols(file->image) : NULL;
+	return image_of(natives, file) ? elf_image_symbols(file->image) : NULL;
+}
+
+static const struct symbol *symbol_at(const struct natives *natives, struct native_file *file,
+				      uint64_t address)
+{
+	if (natives->kallsyms)
+		return symtab_find(kallsyms_symbols(natives->kallsyms), address);
+	return image_of(natives, file) ? elf_image_symbol_at(file->image, address - file->bias)
+				       : NULL;
 }
 
 static bool holds(const struct native_file *file, uint64_t address)
@@ -199,10 +213,8 @@ bool natives_find(struct natives *natives, uint64_t address, struct native_funct
 {
 	for (guint i = 0; i < natives->files->len; i++) {
 		struct native_file *file = &g_array_index(natives->files, struct native_file, i);
-		const struct symtab *table =
-			holds(file, address) ? symbols_of(natives, file) : NULL;
 		const struct symbol *symbol =
-			table ? symtab_find(table, address - file->bias) : NULL;
+			holds(file, address) ? symbol_at(natives, file, address) : NULL;
 
 		if (symbol) {
 			*function = function_of(file, symbol);

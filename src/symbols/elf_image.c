@@ -1,6 +1,7 @@
 #include "symbols/elf_image.h"
 
 #include "base/files.h"
+#include "symbols/elf_probe.h"
 #include "symbols/elf_symbols.h"
 
 #include <link.h>
@@ -17,6 +18,7 @@ struct elf_image {
 	struct elf_file *debug;
 	struct elf_file *embedded;
 	struct symtab *symtab;
+	struct elf_probe *probe;
 	bool dwarf_tried;
 	struct debug_info *dwarf;
 	struct elf_table exports;
@@ -81,6 +83,7 @@ void elf_image_destroy(struct elf_image *image)
 		return;
 	debug_info_destroy(image->dwarf);
 	symtab_destroy(image->symtab);
+	g_clear_pointer(&image->probe, elf_probe_destroy);
 	elf_file_destroy(image->embedded);
 	elf_file_destroy(image->debug);
 	elf_file_destroy(image->file);
@@ -140,6 +143,17 @@ const struct symtab *elf_image_symbols(struct elf_image *image)
 		image->embedded = debug_file_embedded(image->file);
 	image->symtab = elf_symbols_load(image->file, image->debug ?: image->embedded);
 	return image->symtab;
+}
+
+const struct symbol *elf_image_symbol_at(struct elf_image *image, uint64_t address)
+{
+	if (!image->symtab && !image->probe)
+		image->probe = elf_probe_create(debug_file(image) ?: image->file);
+
+	const struct symbol *probed =
+		!image->symtab && image->probe ? elf_probe_find(image->probe, address) : NULL;
+
+	return probed ?: symtab_find(elf_image_symbols(image), address);
 }
 
 struct debug_info *elf_image_debug_info(struct elf_image *image)

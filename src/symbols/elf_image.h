@@ -56,6 +56,9 @@ const struct elf_segment *elf_image_segments(const struct elf_image *image, size
 /* Functions from symtab, dynsym, the PLT (as NAME@plt) and a separate debug file. Never NULL. */
 const struct symtab *elf_image_symbols(struct elf_image *image);
 
+/* One of those, or NULL. Quicker for a few addresses, but not the same pointer each time. */
+const struct symbol *elf_image_symbol_at(struct elf_image *image, uint64_t address);
+
 /* The DWARF of the file or of its debug file, or NULL. */
 struct debug_info *elf_image_debug_info(struct elf_image *image);
 

@@ -1,6 +1,7 @@
 #include "symbols/symtab.h"
 
 #include "base/arena.h"
+#include "base/huge_pages.h"
 #include "symbols/demangle.h"
 
 #include <elf.h>
@@ -89,7 +90,8 @@ void symbols_sort(struct symbol *symbols, size_t count)
 	if (sorted)
 		return;
 
-	g_autofree struct symbol *spare = g_new(struct symbol, count);
+	g_autofree struct symbol *spare =
+		prefer_huge_pages(g_new(struct symbol, count), count * sizeof(*symbols));
 	struct symbol *from = symbols;
 
 	while (varying) {

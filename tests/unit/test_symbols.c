@@ -147,6 +147,26 @@ TEST(this_program_names_itself)
 	assert_true(found >= 2);
 }
 
+TEST(a_few_addresses_get_the_whole_tables_names)
+{
+	static const char path[] = "/proc/self/exe";
+	scoped(elf_image) whole = elf_image_open(open(path, O_RDONLY), "/none", NULL);
+	const struct symtab *table = elf_image_symbols(whole);
+	size_t count;
+	const struct symbol *symbols = symtab_symbols(table, &count);
+
+	for (size_t i = 0; i < count; i += 3) {
+		scoped(elf_image) fresh = elf_image_open(open(path, O_RDONLY), "/none", NULL);
+
+		for (uint64_t half = 0; half <= 2; half++) {
+			uint64_t address = symbols[i].start + symbols[i].size * half / 2;
+			const struct symbol *found = elf_image_symbol_at(fresh, address);
+
+			assert_string_equal(found ? found->name : "none", name_at(table, address));
+		}
+	}
+}
+
 TEST(damaged_files_do_no_harm)
 {
 	g_autoptr(GRand) random = g_rand_new_with_seed(1);
@@ -184,6 +204,7 @@ int main(void)
 		cmocka_unit_test(kallsyms_as_they_come),
 		cmocka_unit_test(restricted_kallsyms_are_refused),
 		cmocka_unit_test(this_program_names_itself),
+		cmocka_unit_test(a_few_addresses_get_the_whole_tables_names),
 		cmocka_unit_test(damaged_files_do_no_harm),
 	};
 
