@@ -8,7 +8,7 @@ import time
 from support.tools import JITLENS, need_root
 
 TIMEOUT = 120
-NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
+NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups", "--pdeathsig=keep"]
 
 
 def check(done, status):
