@@ -9,6 +9,7 @@
 #include "process/view.h"
 
 #include <malloc.h>
+#include <sys/prctl.h>
 
 #define DECAY (7.0 / 8)
 /* Old tallies look into the kernel's present timeline, so it keeps its dead code for a while. */
@@ -55,12 +56,23 @@ static void free_snapshot(void *snapshot)
 	snapshot_destroy(snapshot);
 }
 
+/*
+ * Each refresh frees large blocks. Left in the heap, they break it up, and huge pages fill in the
+ * holes that were given back. The workload has been forked, so it keeps its own settings.
+ */
+static void keep_heap_small(void)
+{
+	mallopt(M_MMAP_THRESHOLD, 128 << 10);
+	prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);
+}
+
 struct monitor *monitor_create(struct recorder *recorder, const struct monitor_options *options,
 			       struct notices *notices, GError **error)
 {
 	scoped(monitor) monitor = g_new0(struct monitor, 1);
 	struct machine *machine = machine_create(&options->symbols, notices);
 
+	keep_heap_small();
 	monitor->options = options;
 	monitor->meta = recorder_meta(recorder);
 	monitor->machine = machine;
