@@ -42,6 +42,11 @@ def test_functions_that_take_turns_at_one_address(tinyjit, setup):
     assert_true_bytes(NAMES, ran)
 
 
+def test_a_look_in_the_middle_of_a_write_does_not_start_the_map_again(tinyjit):
+    record_jit(tinyjit, "run:first:50", "run:second:50", "stall:30", "run:third:50")
+    assert sorted(row["symbol"] for row in jitlens_json("methods")["methods"]) == NAMES[:3]
+
+
 @pytest.mark.parametrize("options", [["-k", "realtime"], ["-z"]])
 def test_turns_with_other_options(tinyjit, options):
     ran = record_jit(tinyjit, *TURNS, options=options)

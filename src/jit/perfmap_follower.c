@@ -9,6 +9,8 @@
 
 /* File times come from a clock that moves once a scheduler tick, so they can be this early. */
 #define FILE_TIME_ERROR (11 * MILLISECOND)
+/* A write changes the file's time first, and its size at most this much later. */
+#define LONGEST_WRITE SECOND
 
 enum {
 	READ_SIZE = 64 << 10,
@@ -107,19 +109,24 @@ static bool open_map(struct perfmap_follower *follower, struct stat *status)
 	return true;
 }
 
-static bool was_rewritten(const struct perfmap_follower *follower, uint64_t size)
+static bool tail_has_changed(const struct perfmap_follower *follower)
 {
 	char tail[TAIL_SIZE];
 
-	/* Written to, yet no longer than before: there is no telling what changed. */
-	if (size <= follower->offset)
-		return follower->modified != 0;
 	return read_tail(follower, tail) != follower->tail_size ||
 	       memcmp(tail, follower->tail, follower->tail_size) != 0;
 }
 
+static bool was_rewritten(const struct perfmap_follower *follower, uint64_t size)
+{
+	/* Written to, yet no longer than before: there is no telling what changed. */
+	if (size <= follower->offset)
+		return follower->modified != 0;
+	return tail_has_changed(follower);
+}
+
 /* Notes how far the file reaches now, and the dates of what has been added since the last look. */
-static void look(struct perfmap_follower *follower)
+static void look(struct perfmap_follower *follower, bool can_wait)
 {
 	uint64_t previous = follower->last_look;
 	struct stat status;
@@ -137,6 +144,11 @@ static void look(struct perfmap_follower *follower)
 
 	if (size == follower->offset && modified == follower->modified)
 		return;
+	if (size == follower->offset && follower->modified && can_wait &&
+	    now - previous < LONGEST_WRITE && !tail_has_changed(follower)) {
+		follower->last_look = previous;
+		return;
+	}
 	if (was_rewritten(follower, size))
 		move_to(follower, 0);
 	follower->known_size = size;
@@ -189,7 +201,7 @@ void perfmap_follower_poll(struct perfmap_follower *follower, const struct jit_p
 	if (poll->complete)
 		read_lines(follower, UINT64_MAX);
 	if (follower->offset == follower->known_size)
-		look(follower);
+		look(follower, !poll->last);
 	read_lines(follower, poll->complete ? UINT64_MAX : MOST_PER_POLL);
 	if (!poll->last)
 		return;

@@ -10,6 +10,7 @@
  *   move:MS                move it, and run it there
  *   data:MS, calls:MS      run one that has data among its code; one that calls others
  *   many:COUNT             make and run that many short ones, in a small space
+ *   stall:MS               change the map's time, as a write does before its size, and run on
  *   fork, exec             go on in a child; go on in a new program
  *   hide, ready, kill      forbid reading its memory; say "ready"; die by SIGKILL
  */
@@ -22,6 +23,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
@@ -277,6 +279,8 @@ static void take_running_step(const char *step, char *value)
 		value = colon + 1;
 	} else if (is(step, "patch"))
 		code[1] ^= 0x55;
+	else if (is(step, "stall"))
+		futimens(fileno(names), NULL);
 	else if (is(step, "move"))
 		move_function();
 	else if (is(step, "data"))
