@@ -9,6 +9,8 @@
 
 /* A perf map's line this soon after a runtime's own word is about the same code. */
 #define TWIN_WINDOW (50 * MILLISECOND)
+/* Code can be named a little before its memory is known to be executable. */
+#define MAPPING_DELAY (5 * SECOND)
 
 /* The bodies that have been worked out for one claim. */
 struct lineage {
@@ -569,8 +571,9 @@ struct timeline *timeline_copy_since(struct timeline *timeline, uint64_t time,
 		timeline_inherit(copy, timeline->parent, timeline->fork_time);
 	for (guint i = 0; i < timeline->claims->len; i++) {
 		const struct claim *claim = timeline->claims->pdata[i];
+		bool is_new = claim->sighting.seen > time - MIN(time, MAPPING_DELAY);
 
-		if (!exists(context, claim->sighting.address, claim_end(claim)) ||
+		if (!(is_new || exists(context, claim->sighting.address, claim_end(claim))) ||
 		    !outlives(timeline, claim, time))
 			continue;
 

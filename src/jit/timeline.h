@@ -61,7 +61,7 @@ bool timeline_has_grown(const struct timeline *timeline);
 
 /*
  * A new timeline that answers for the times after `time` alone. It leaves out the code that was
- * replaced or gone by then, and that for whose range `exists` is false.
+ * replaced or gone by then, and, unless it is new, that for whose range `exists` is false.
  */
 struct timeline *timeline_copy_since(struct timeline *timeline, uint64_t time,
 				     bool (*exists)(void *context, uint64_t start, uint64_t end),

@@ -34,6 +34,15 @@ static bool is_mapped(void *context, uint64_t start, uint64_t end)
 	return low < mappings->len && all[low].start < end;
 }
 
+/* V8 also lists bytecode, which lies among its data, where new lines are slow to replace it. */
+static bool can_run(void *context, uint64_t start, uint64_t end)
+{
+	const struct process *process = context;
+
+	return process->pid == KERNEL_PID || address_space_find(&process->space, start) ||
+	       address_space_find(&process->space, end - 1);
+}
+
 /* The kernel reports no unmapping, so only the process's present maps can tell. */
 void dead_code_forget(struct machine *machine, struct process *process, uint64_t time)
 {
@@ -41,8 +50,8 @@ void dead_code_forget(struct machine *machine, struct process *process, uint64_t
 					     ? NULL
 					     : process_mappings(process->pid, NULL);
 
-	machine_replace_timeline(machine, process,
-				 timeline_copy_since(process->timeline, time, is_mapped, mappings));
 	address_space_prune(&process->space, is_mapped, mappings);
+	machine_replace_timeline(machine, process,
+				 timeline_copy_since(process->timeline, time, can_run, process));
 	process->mappings_kept = process->space.count;
 }
