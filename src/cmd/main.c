@@ -2,6 +2,8 @@
 #include "cmd/help.h"
 #include "jit/node/flags.h"
 
+#include <fcntl.h>
+
 static const struct command *find_command(const char *name)
 {
 	g_autoptr(GPtrArray) names = g_ptr_array_new();
@@ -42,6 +44,17 @@ static int print_version(void)
 	return out_flush(&out, NULL) ? 0 : 1;
 }
 
+/* Otherwise a recording could get the number of standard error, and warnings would land in it. */
+static void occupy_closed_streams(void)
+{
+	int fd;
+
+	do
+		fd = open("/", O_PATH | O_CLOEXEC);
+	while (fd >= 0 && fd <= STDERR_FILENO);
+	fd_close(&fd);
+}
+
 int main(int argc, char **argv)
 {
 	static const char *const help_words[] = { "help", "--help", "-h", NULL };
@@ -52,6 +65,7 @@ int main(int argc, char **argv)
 		command_complain(NULL, "cannot run node: it is no longer on the PATH");
 		return 127;
 	}
+	occupy_closed_streams();
 	if (argc > 0 && g_str_has_suffix(argv[0], "jitlens-objdump"))
 		return command_main(find_command("objdump"), argv, argv + 1);
 	if (argc < 2)
