@@ -189,6 +189,13 @@ def test_only_a_plain_map_of_its_own_is_read(tinyjit, here, kind):
     assert ("planted" in found) == (kind == "its own") and sum(found.values()) > 100
 
 
+def test_a_file_of_the_kernels_is_no_map(tinyjit):
+    done = jitlens("record", *CLOCK, "--", *contained(
+        "/tmp/tinyjit", "nameless", "run:x:50", files=[tinyjit],
+        setup="ln -s /proc/version perf-1.map"))
+    assert "/tmp/perf-1.map is not a regular file" in done.stderr
+
+
 def test_cleaning_up_follows_no_link(here):
     """node is in our own /tmp here, and leaves links where its map and its log were."""
     Path("precious").write_text("kept")

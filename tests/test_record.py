@@ -96,6 +96,19 @@ def test_running_processes_and_threads(native):
         assert share(counts("symbol"), "helper") > 90
 
 
+def test_attaching_after_the_first_thread_has_ended(compiled):
+    with running(compiled("headless.c")) as target:
+        wait_until(lambda: "zombie" in Path(f"/proc/{target.pid}/status").read_text(), "main's end")
+        jitlens("record", *CLOCK, "-p", target.pid, "--", "sleep", "0.3")
+    assert share(counts("symbol"), "carry_on") > 50
+
+
+def test_warnings_stay_out_of_the_file_when_standard_error_is_closed():
+    run("sh", "-c", '"$0" record true 2>&-', JITLENS)
+    assert b"jitlens: " not in Path("perf.data").read_bytes()
+    assert jitlens_json("report")["truncated"] is False
+
+
 def test_attached_it_ends_with_its_target(native):
     with running(native, 600) as target:
         jitlens("record", *CLOCK, "-p", target.pid)

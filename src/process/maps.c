@@ -1,6 +1,7 @@
 #include "process/maps.h"
 
 #include "base/files.h"
+#include "process/status.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -32,7 +33,7 @@ static bool parse_line(const char *line, struct process_mapping *mapping)
 
 GArray *process_mappings(pid_t pid, GError **error)
 {
-	g_autofree char *text = read_file(NULL, "/proc/%d/maps", pid);
+	g_autofree char *text = read_file(NULL, "/proc/%d/maps", process_living_thread(pid));
 
 	if (!text) {
 		error_set_errno(error, "cannot read the mappings of process %d", pid);

@@ -1,6 +1,7 @@
 #include "process/memory.h"
 
 #include "base/files.h"
+#include "process/status.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -10,8 +11,11 @@ ssize_t process_read_some(pid_t pid, uint64_t address, void *buffer, size_t size
 {
 	struct iovec local = { buffer, size };
 	struct iovec remote = { (void *)(uintptr_t)address, size };
+	ssize_t count = process_vm_readv(pid, &local, 1, &remote, 1, 0);
 
-	return process_vm_readv(pid, &local, 1, &remote, 1, 0);
+	if (count >= 0 || errno != ESRCH)
+		return count;
+	return process_vm_readv(process_living_thread(pid), &local, 1, &remote, 1, 0);
 }
 
 const char *process_read_cure(void)

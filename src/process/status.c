@@ -56,6 +56,19 @@ bool process_is_running(pid_t pid)
 	return threads->len > 1;
 }
 
+pid_t process_living_thread(pid_t pid)
+{
+	struct process_status status;
+
+	if (!process_status_read(pid, &status, NULL) || !status.exited)
+		return pid;
+
+	g_autoptr(GArray) threads = process_threads(pid);
+
+	/* They are listed by age, and the oldest is the likeliest to stay. */
+	return threads->len > 1 ? g_array_index(threads, pid_t, 1) : pid;
+}
+
 uint64_t process_start_ticks(pid_t pid)
 {
 	g_autofree char *text = read_file(NULL, "/proc/%d/stat", pid);
@@ -108,7 +121,7 @@ GArray *process_threads(pid_t pid)
 static char **read_strings(pid_t pid, const char *name)
 {
 	size_t size = 0;
-	g_autofree char *text = read_file(&size, "/proc/%d/%s", pid, name);
+	g_autofree char *text = read_file(&size, "/proc/%d/%s", process_living_thread(pid), name);
 
 	if (!text || !size)
 		return NULL;
@@ -130,9 +143,14 @@ char **process_environment(pid_t pid)
 	return read_strings(pid, "environ");
 }
 
-char *process_link(pid_t pid, const char *name)
+static char *thread_link(pid_t tid, const char *name)
 {
-	g_autofree char *path = g_strdup_printf("/proc/%d/%s", pid, name);
+	g_autofree char *path = g_strdup_printf("/proc/%d/%s", tid, name);
 
 	return g_file_read_link(path, NULL);
+}
+
+char *process_link(pid_t pid, const char *name)
+{
+	return thread_link(pid, name) ?: thread_link(process_living_thread(pid), name);
 }

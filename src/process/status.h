@@ -23,6 +23,12 @@ bool thread_is_running(pid_t tid);
 /* Whether any thread of a process is running. */
 bool process_is_running(pid_t pid);
 
+/*
+ * A thread by which to reach a process's memory and files. That is `pid`, unless the first thread
+ * has ended before the others.
+ */
+pid_t process_living_thread(pid_t pid);
+
 /* Its start, in clock ticks since boot, or 0. */
 uint64_t process_start_ticks(pid_t pid);
 

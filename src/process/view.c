@@ -4,10 +4,12 @@
 #include "process/status.h"
 
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <linux/openat2.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/statfs.h>
 #include <sys/syscall.h>
 
 static int open_own_root(void)
@@ -31,9 +33,9 @@ static bool is_same_file(int fd, const char *path)
 }
 
 /* Once a mount namespace has no user left, its root leads to none of the mounts below it. */
-static void hold_mounts(struct process_view *view)
+static void hold_mounts(struct process_view *view, pid_t tid)
 {
-	g_autofree char *path = g_strdup_printf("/proc/%d/ns/mnt", view->pid);
+	g_autofree char *path = g_strdup_printf("/proc/%d/ns/mnt", tid);
 
 	view->mounts = open(path, O_RDONLY | O_CLOEXEC);
 	if (is_same_file(view->mounts, "/proc/self/ns/mnt"))
@@ -49,14 +51,15 @@ struct process_view *process_view_create(pid_t pid, GError **error)
 		return NULL;
 
 	struct process_view *view = g_new0(struct process_view, 1);
+	pid_t tid = status.exited ? process_living_thread(pid) : pid;
 
 	view->pid = status.pid;
 	view->own_pid = status.own_pid;
 	view->uid = status.uid;
 	view->start_ticks = process_start_ticks(status.pid);
 	view->start_wall = view->start_ticks ? wall_time_of_ticks(view->start_ticks) : 0;
-	hold_mounts(view);
-	snprintf(path, sizeof(path), "/proc/%d/root", pid);
+	hold_mounts(view, tid);
+	snprintf(path, sizeof(path), "/proc/%d/root", tid);
 	view->root = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
 	view->root_is_guess = view->root < 0;
 	/* Our own root is the same as its root only if its pids are the same as ours, at best. */
@@ -148,6 +151,16 @@ static bool is_its_user(const struct process_view *view, uid_t uid)
 		status.uid == uid && process_start_ticks(view->pid) == view->start_ticks);
 }
 
+/* These pass for root's regular files, but may be endless, or act on being opened or read. */
+static bool is_kernel_interface(int handle)
+{
+	struct statfs system;
+
+	return fstatfs(handle, &system) == 0 &&
+	       (system.f_type == PROC_SUPER_MAGIC || system.f_type == SYSFS_MAGIC ||
+		system.f_type == DEBUGFS_MAGIC || system.f_type == TRACEFS_MAGIC);
+}
+
 static bool check_file(const struct process_view *view, const char *path, int handle,
 		       bool any_owner, GError **error)
 {
@@ -155,7 +168,7 @@ static bool check_file(const struct process_view *view, const char *path, int ha
 
 	if (handle < 0 || fstat(handle, &status) < 0)
 		return fail_errno(error, "cannot open %s", path);
-	if (!S_ISREG(status.st_mode))
+	if (!S_ISREG(status.st_mode) || is_kernel_interface(handle))
 		return fail(error, ERROR_UNSUPPORTED, "%s is not a regular file", path);
 	if (!any_owner && status.st_uid != 0 && !is_its_user(view, status.st_uid))
 		return fail(error, ERROR_DENIED,
