@@ -125,16 +125,27 @@ static void take_sample(struct recorder *recorder, const struct perf_record *rec
 	chains_add(recorder->chains, record, parsed ? &sample : NULL);
 }
 
-/* Passes on what is in `records`, in time order. */
-static void deliver(struct recorder *recorder)
+/*
+ * Passes on the first `settled` bytes of `records` in time order, with those of the rest that are
+ * no newer. The others stay.
+ */
+static void deliver_settled(struct recorder *recorder, guint settled)
 {
+	g_autoptr(GByteArray) newer = g_byte_array_new();
+	uint64_t newest = 0;
 	struct timed_record next;
 
 	for (guint at = 0; at < recorder->records->len;) {
 		struct perf_record record =
 			perf_record_at(&recorder->meta, recorder->records->data + at);
+		uint64_t time = perf_record_time(&record);
 
-		record_order_push(&recorder->order, perf_record_time(&record), record.start);
+		if (at < settled)
+			newest = MAX(newest, time);
+		if (time <= newest)
+			record_order_push(&recorder->order, time, record.start);
+		else
+			g_byte_array_append(newer, record.start, record.size);
 		at += record.size;
 	}
 	record_order_release(&recorder->order, TIME_NEVER);
@@ -151,7 +162,12 @@ static void deliver(struct recorder *recorder)
 			chains_add(recorder->chains, &record, NULL);
 		}
 	}
-	g_byte_array_set_size(recorder->records, 0);
+	g_byte_array_append(g_byte_array_set_size(recorder->records, 0), newer->data, newer->len);
+}
+
+static void deliver(struct recorder *recorder)
+{
+	deliver_settled(recorder, recorder->records->len);
 }
 
 static void describe_tasks(struct recorder *recorder, const GArray *ids)
@@ -248,11 +264,19 @@ bool recorder_start(struct recorder *recorder, const struct record_sink *sink, G
 	return true;
 }
 
+/*
+ * Rings are drained one after another, so one pass can get a process's exec and miss its fork on
+ * another CPU. A second pass gets all that led to the records of the first.
+ */
 static void collect(struct recorder *recorder, bool last)
 {
 	sampler_drain(recorder->sampler, recorder->records);
+
+	guint settled = recorder->records->len;
+
+	sampler_drain(recorder->sampler, recorder->records);
 	bpf_watch_step(recorder->bpf);
-	deliver(recorder);
+	deliver_settled(recorder, last ? recorder->records->len : settled);
 	follower_step(recorder->follower, last);
 	scout_next_step(recorder->scout);
 	chains_step(recorder->chains, last);
