@@ -46,9 +46,12 @@ def test_exclude_perf_leaves_out_all_our_threads_but_not_perf_exec(guest):
 
 
 def test_exclude_perf_binds_to_one_event_also_in_a_pid_namespace(guest):
+    until_our_second_thread_reads = """
+        until sleep 0.2; grep -q '^syscr: [1-9]' /proc/1/task/[!1]*/io; do :; done"""
     guest.run("unshare", "--pid", "--fork", "--mount-proc", JITLENS, "record", "-a",
               "-e", "raw_syscalls:sys_enter", "--exclude-perf",
-              "-e", "syscalls:sys_enter_read,syscalls:sys_enter_ppoll", "sleep", 0.5)
+              "-e", "syscalls:sys_enter_read,syscalls:sys_enter_pread64",
+              "sh", "-c", until_our_second_thread_reads)
     ours = [line for line in lines() if line["pid"] == 1]
 
     assert len({line["tid"] for line in ours}) > 1
@@ -56,7 +59,16 @@ def test_exclude_perf_binds_to_one_event_also_in_a_pid_namespace(guest):
     assert count("event", "-c", "sleep")["raw_syscalls:sys_enter"]
 
 
-@pytest.mark.parametrize("command", ["record", "stat", "methods"])
+def test_exclude_perf_covers_the_threads_of_top(guest):
+    def names(*options):
+        return guest.jitlens("top", "-a", "-e", "raw_syscalls:sys_enter", *options, "-c", 1,
+                             "--sort", "comm", "--", "sh", "-c", "sleep 0.3; ls").stdout.split()
+
+    assert "jitlens" in names()
+    assert {"jitlens", "ls"} & set(names("--exclude-perf")) == {"ls"}
+
+
+@pytest.mark.parametrize("command", ["record", "stat", "methods", "top"])
 def test_a_workload_is_perf_exec_until_its_exec(command):
     record("-o", "outer", "--no-jit-env", "-e", "syscalls:sys_enter_execve", JITLENS, command, "--",
            "/bin/true")

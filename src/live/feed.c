@@ -90,7 +90,12 @@ static void *work(void *context)
 {
 	struct feed *feed = context;
 
-	for (bool going = true; going;) {
+	g_mutex_lock(&feed->lock);
+
+	bool going = !feed->stopping;
+
+	g_mutex_unlock(&feed->lock);
+	while (going) {
 		uint64_t start = clock_now();
 		bool over = !recorder_step(feed->recorder, -1);
 
@@ -114,10 +119,10 @@ struct feed *feed_create(struct recorder *recorder, GError **error)
 		error_set_errno(error, "cannot make an eventfd");
 		return NULL;
 	}
-	if (!recorder_start(recorder, &(struct record_sink){ add_record, add_note, &feed->step },
-			    error))
-		return NULL;
 
+	/* The thread waits for the start, but must exist by then: --exclude-perf lists our threads.
+	 */
+	g_mutex_lock(&feed->lock);
 	/* The terminal's signals are for the thread that draws. A fault is for the one it hits. */
 	sigfillset(&all);
 	sigdelset(&all, SIGSEGV);
@@ -127,7 +132,13 @@ struct feed *feed_create(struct recorder *recorder, GError **error)
 	pthread_sigmask(SIG_BLOCK, &all, &before);
 	feed->thread = g_thread_new("jitlens", work, feed);
 	pthread_sigmask(SIG_SETMASK, &before, NULL);
-	return g_steal_pointer(&feed);
+
+	bool started = recorder_start(
+		recorder, &(struct record_sink){ add_record, add_note, &feed->step }, error);
+
+	feed->stopping = !started;
+	g_mutex_unlock(&feed->lock);
+	return started ? g_steal_pointer(&feed) : NULL;
 }
 
 static void end_thread(struct feed *feed)
