@@ -59,7 +59,7 @@ static bool refresh(struct run *run)
 
 	run->aged = (now < run->due || lags) && !run->over;
 	if (run->aged) {
-		run->wake = MAX(run->due, end + LONGEST_LAG / 4);
+		run->wake = MAX(run->due, now + LONGEST_LAG / 4);
 		return false;
 	}
 	/* However slow refreshes are, they take no more than half of the time. */
@@ -196,6 +196,7 @@ bool top_run(const struct top_settings *settings, struct invocation *call, GErro
 	if (!monitor)
 		return false;
 	begin_counting(&run);
+	monitor_warm_up(monitor);
 
 	bool ok = terminal ? browse_until_over(&run, terminal, held, error)
 			   : print_until_over(&run, error);

@@ -98,6 +98,14 @@ void monitor_destroy(struct monitor *monitor)
 	g_free(monitor);
 }
 
+void monitor_warm_up(struct monitor *monitor)
+{
+	/* Without a build id, only the records will tell that the kernel is this one. */
+	if (!monitor->options->hide_kernel && !monitor->meta->events[0]->attr.exclude_kernel &&
+	    dso_set_get(&monitor->machine->dsos, KERNEL_DSO_PATH, NULL)->build_id.size)
+		kernel_symbols_load(monitor->machine->kernel_symbols);
+}
+
 int monitor_fd(const struct monitor *monitor)
 {
 	return feed_fd(monitor->feed);

@@ -26,6 +26,9 @@ struct monitor *monitor_create(struct recorder *recorder, const struct monitor_o
 void monitor_destroy(struct monitor *monitor);
 DEFINE_SCOPED(monitor, monitor_destroy)
 
+/* Uses the wait for the first samples to load what they will need. */
+void monitor_warm_up(struct monitor *monitor);
+
 /* Readable when the run is over, or when a refresh cannot wait. */
 int monitor_fd(const struct monitor *monitor);
 

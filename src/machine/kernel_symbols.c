@@ -119,6 +119,11 @@ static bool load_list(struct kernel_symbols *symbols, GError **error)
 	return true;
 }
 
+void kernel_symbols_load(struct kernel_symbols *symbols)
+{
+	load_list(symbols, NULL);
+}
+
 static bool names_vmlinux(const struct symbol_options *options)
 {
 	return options->vmlinux && !options->ignore_vmlinux;

@@ -15,6 +15,9 @@ bool kernel_symbols_map(struct kernel_symbols *symbols, const struct mmap_record
 /* Fails where a file that the user named is of no use. Call it once the build ids are known. */
 bool kernel_symbols_open_files(struct kernel_symbols *symbols, GError **error);
 
+/* Reads kallsyms now, instead of for the first address. */
+void kernel_symbols_load(struct kernel_symbols *symbols);
+
 /*
  * From the first of these that has the address: a kallsyms or a vmlinux that the user named, the
  * recording, the running kernel if that is the recorded one, and a vmlinux in the usual places.
