@@ -142,6 +142,22 @@ def test_files_that_the_user_asked_for_stay(flags, options):
     remove_maps([int(done.stdout)])
 
 
+def test_a_log_that_the_user_asked_for_after_a_flag_with_a_value_stays():
+    jitlens("record", "--", program("node"), "--title", "mine", "--prof", "-e", "1")
+    assert glob.glob("isolate-*")
+
+
+def test_a_startup_snapshot_still_loads():
+    node = conda_program("node20", "node")
+    Path("app.js").write_text("require('v8').startupSnapshot"
+                              ".setDeserializeMainFunction(() => console.log('loaded'))")
+    run(node, "--build-snapshot", "app.js")
+    for start in [], ["env"]:
+        done = jitlens("record", "--", *start, "node", "--snapshot-blob", "snapshot.blob",
+                       env=on_path(node))
+        assert done.stdout == "loaded\n"
+
+
 def test_a_jitdump_that_the_user_asked_for_gives_lines(any_node):
     jitlens("record", *CLOCK, "--", any_node, "--perf-prof", EXAMPLE, 400)
     assert glob.glob("jit-*.dump")

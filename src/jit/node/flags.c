@@ -1,6 +1,7 @@
 #include "jit/node/flags.h"
 
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -9,6 +10,7 @@
 #define MAP_FLAG "--perf-basic_prof"
 /* Without it, all interpreted functions share one frame's name. */
 #define FRAMES_FLAG "--interpreted-frames-native-stack"
+#define OUR_OPTIONS MAP_FLAG " " FRAMES_FLAG
 /* "+" is a temporary file that has no name. */
 #define LOG_FLAG "--logfile=+"
 
@@ -21,30 +23,66 @@ bool node_is_named(const char *path)
 	return g_strv_contains(node_names, slash ? slash + 1 : path);
 }
 
+static bool matches_any(const char *flag, const char *const *patterns)
+{
+	while (*patterns && fnmatch(*patterns, flag, 0) != 0)
+		patterns++;
+	return *patterns;
+}
+
 static void add_wish(struct node_wishes *wishes, const char *word)
 {
-	static const char *const loggers[] = { "--perf-basic-prof", "--perf-prof", "--prof",
-					       "--ll-prof", "--log" };
+	static const char *const loggers[] = {
+		"--perf-basic-prof*", "--perf-prof*", "--prof*", "--ll-prof*", "--log*", NULL,
+	};
+	static const char *const snapshots[] = {
+		"--build-snapshot*", "--snapshot-blob*", "--build-sea*", "--*-sea-config*", NULL,
+	};
 	g_autofree char *flag = g_strdelimit(g_strdup(word), "_", '-');
 
 	wishes->log_is_hidden |= strcmp(word, LOG_FLAG) == 0;
 	if (strcmp(word, MAP_FLAG) == 0 || strcmp(word, LOG_FLAG) == 0)
 		return;
 	wishes->map |= g_str_has_prefix(flag, "--perf-basic-prof");
-	for (size_t i = 0; i < G_N_ELEMENTS(loggers); i++)
-		wishes->log |= g_str_has_prefix(flag, loggers[i]);
+	wishes->log |= matches_any(flag, loggers);
+	wishes->snapshot |= matches_any(flag, snapshots);
 }
 
 /* Node's own flags end at the script's name, unless that word is the value of one of these. */
 static bool takes_next_word(const char *flag)
 {
 	static const char *const flags[] = {
-		"-r",		"--require",  "--import",     "--loader", "--experimental-loader",
-		"-e",		"--eval",     "-p",	      "--print",  "-C",
-		"--conditions", "--env-file", "--input-type", NULL,
+		"-[repC]",
+		"--require",
+		"--import",
+		"--*loader",
+		"--eval",
+		"--print",
+		"--conditions",
+		"--input-type",
+		"--title",
+		"--disable-warning",
+		"--disable-proto",
+		"--dns-result-order",
+		"--unhandled-rejections",
+		"--redirect-warnings",
+		"--*-if-exists",
+		"--*-categories",
+		"--*-config",
+		"--*-dir",
+		"--*-file",
+		"--*-interval",
+		"--*-limit",
+		"--*-name",
+		"--*-path",
+		"--*-pattern",
+		"--*-reporter",
+		"--*-signal",
+		"--*-size",
+		NULL,
 	};
 
-	return g_strv_contains(flags, flag);
+	return !strchr(flag, '=') && matches_any(flag, flags);
 }
 
 void node_wishes_add(struct node_wishes *wishes, char **argv, char **envp)
@@ -62,16 +100,14 @@ void node_wishes_add(struct node_wishes *wishes, char **argv, char **envp)
 	}
 }
 
-static char **with_our_flags(char **argv, char **envp)
+static char **with_our_flags(char **argv, const struct node_wishes *wishes)
 {
 	g_autoptr(GStrvBuilder) result = g_strv_builder_new();
-	struct node_wishes wishes = { 0 };
 
-	node_wishes_add(&wishes, argv, envp);
 	g_strv_builder_add(result, argv[0]);
-	if (!wishes.log_is_hidden) {
+	if (!wishes->log_is_hidden && !wishes->snapshot) {
 		g_strv_builder_add_many(result, MAP_FLAG, FRAMES_FLAG, NULL);
-		if (!wishes.log)
+		if (!wishes->log)
 			g_strv_builder_add_many(result, LOG_FLAG, "--no-logfile-per-isolate", NULL);
 	}
 	g_strv_builder_addv(result, (const char **)argv + 1);
@@ -104,11 +140,25 @@ static char *find_real(const char *name, const char *search_path)
 	return found;
 }
 
+static void withdraw_our_options(void)
+{
+	g_autoptr(GString) options = g_string_new(g_getenv("NODE_OPTIONS"));
+
+	if (g_string_replace(options, OUR_OPTIONS, "", 0))
+		g_setenv("NODE_OPTIONS", options->str, TRUE);
+}
+
 void node_stand_in(char **argv)
 {
+	struct node_wishes wishes = { 0 };
+
+	node_wishes_add(&wishes, argv, environ);
+	if (wishes.snapshot)
+		withdraw_our_options();
+
 	g_autofree char *name = g_path_get_basename(argv[0]);
 	g_autofree char *real = find_real(name, g_getenv("PATH"));
-	g_auto(GStrv) arguments = with_our_flags(argv, environ);
+	g_auto(GStrv) arguments = with_our_flags(argv, &wishes);
 	const char *original_path = g_getenv("JITLENS_NODE_PATH");
 
 	/* We have been here: the node that we found is a wrapper, and found us in turn. */
@@ -169,16 +219,19 @@ static bool can_create_here(void)
 
 void node_prepare(struct jit_launch *launch)
 {
+	struct node_wishes wishes = { 0 };
+
 	if (node_is_named(launch->argv[0])) {
 		g_auto(GStrv) plain = launch->argv;
 
-		launch->argv = with_our_flags(plain, launch->envp);
+		node_wishes_add(&wishes, plain, launch->envp);
+		launch->argv = with_our_flags(plain, &wishes);
 	}
 	add_stand_ins(launch);
-	if (can_create_here()) {
+	if (!wishes.snapshot && can_create_here()) {
 		const char *own = jit_launch_getenv(launch, "NODE_OPTIONS");
-		g_autofree char *options = g_strconcat(own ? own : "", own && *own ? " " : "",
-						       MAP_FLAG " " FRAMES_FLAG, NULL);
+		g_autofree char *options =
+			g_strconcat(own ? own : "", own && *own ? " " : "", OUR_OPTIONS, NULL);
 
 		jit_launch_setenv(launch, "NODE_OPTIONS", options);
 	}

@@ -26,6 +26,7 @@ struct node_wishes {
 	bool map;
 	bool log;
 	bool log_is_hidden; /* by our flags */
+	bool snapshot;	    /* which works only with the V8 flags that it was built with */
 };
 
 /* Adds what these arguments and this environment say. Either may be NULL. */
