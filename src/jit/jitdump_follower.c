@@ -4,6 +4,7 @@
 #include "base/cycles.h"
 #include "jit/jitdump.h"
 #include "jit/search.h"
+#include "process/status.h"
 
 enum {
 	MOST_PER_POLL = 2 << 20
@@ -16,6 +17,7 @@ struct follower {
 	/* A moment on both clocks. The rate of the cycle counter is measured from here to now. */
 	uint64_t first_cycles;
 	uint64_t first_time;
+	uint64_t clock_lead; /* of its time namespace over ours */
 };
 
 static uint64_t to_monotonic(void *context, uint64_t stamp, bool cycles)
@@ -27,9 +29,9 @@ static uint64_t to_monotonic(void *context, uint64_t stamp, bool cycles)
 		uint64_t wall_offset = clock_read(CLOCK_REALTIME) - now;
 
 		/* Some writers use the wall clock, against the convention. */
-		if (stamp > now + SECOND && stamp > wall_offset)
-			stamp -= wall_offset;
-		return MIN(stamp, now);
+		if (stamp > now + follower->clock_lead + SECOND && stamp > wall_offset)
+			return MIN(stamp - wall_offset, now);
+		return MIN(stamp - follower->clock_lead, now);
 	}
 	while (now - follower->first_time < MILLISECOND)
 		now = clock_now();
@@ -85,6 +87,8 @@ static void *attach(const struct jit_target *target, const struct process_mappin
 	follower->dumps = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, destroy_dump);
 	follower->first_cycles = cycles_now();
 	follower->first_time = clock_now();
+	follower->clock_lead = process_clock_offset(target->view->pid, CLOCK_MONOTONIC) -
+			       process_clock_offset(getpid(), CLOCK_MONOTONIC);
 	follower->search = file_search_create(target, CODE_FILE_JITDUMP);
 	mapped(follower, mapping);
 	return follower;

@@ -1,5 +1,6 @@
 #include "process/status.h"
 
+#include "base/clock.h"
 #include "base/files.h"
 
 #include <dirent.h>
@@ -77,6 +78,20 @@ uint64_t process_start_ticks(pid_t pid)
 	for (int field = 2; at && field < 22; field++)
 		at = strchr(at + 1, ' ');
 	return at ? g_ascii_strtoull(at, NULL, 10) : 0;
+}
+
+uint64_t process_clock_offset(pid_t pid, clockid_t clock)
+{
+	const char *label = clock == CLOCK_BOOTTIME ? "boottime" : "monotonic";
+	g_autofree char *text = read_file(NULL, "/proc/%d/timens_offsets", pid);
+	char *at = text ? strstr(text, label) : NULL;
+
+	if (!at || clock == CLOCK_REALTIME || clock == CLOCK_TAI)
+		return 0;
+
+	uint64_t seconds = (uint64_t)g_ascii_strtoll(at + strlen(label), &at, 10);
+
+	return seconds * SECOND + g_ascii_strtoull(at, NULL, 10);
 }
 
 char *thread_name(pid_t tid)

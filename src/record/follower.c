@@ -36,15 +36,18 @@ struct follower {
 	struct intmap launched; /* the pids of the workload and its descendants */
 	GByteArray *note;	/* entries for the process whose turn it is */
 	size_t empty_note_size;
-	uint64_t clock_offset; /* from CLOCK_MONOTONIC to the samples' clock */
+	uint64_t clock_offset;	   /* from CLOCK_MONOTONIC to the samples' clock */
+	uint64_t namespace_offset; /* of our view of the samples' clock */
 	unsigned steps;
 	unsigned active_count;
 };
 
 static void measure_clock(struct follower *follower)
 {
-	if (follower->setup.clock != CLOCK_MONOTONIC)
-		follower->clock_offset = clock_read(follower->setup.clock) - clock_now();
+	clockid_t clock = follower->setup.clock;
+
+	follower->clock_offset = (clock == CLOCK_MONOTONIC ? 0 : clock_read(clock) - clock_now()) -
+				 follower->namespace_offset;
 }
 
 static void free_followed(void *item)
@@ -69,6 +72,7 @@ struct follower *follower_create(const struct follower_setup *setup)
 	follower->note = g_byte_array_new();
 	if (setup->launch)
 		intmap_claim(&follower->launched, (uint32_t)setup->workload)->value = true;
+	follower->namespace_offset = process_clock_offset(getpid(), setup->clock);
 	measure_clock(follower);
 	return follower;
 }
