@@ -10,7 +10,8 @@ from pathlib import Path
 
 import pytest
 
-from support.recordings import CLOCK, annotated, as_nobody, counts, perf_record, share
+from support.recordings import (CLOCK, annotated, as_nobody, counts, perf_record, remove_maps,
+                                share)
 from support.run import NOBODY, jitlens, jitlens_json, run, running, wait_until
 from support.stacks import (DWARF, OPTIMIZED, SOURCES, assert_true, chain_of, chains_while,
                             samples)
@@ -187,6 +188,24 @@ def test_only_a_plain_map_of_its_own_is_read(tinyjit, here, kind):
                                                files=[tinyjit, "planted.map"], setup=setup))
     found = counts("symbol")
     assert ("planted" in found) == (kind == "its own") and sum(found.values()) > 100
+
+
+@pytest.mark.parametrize("naming, inside", [("map", True), ("dump", True), ("dump", False)])
+def test_a_clock_of_its_own(tinyjit, naming, inside):
+    need_root()
+    shifted = ["unshare", "--time", "--monotonic=-5", "--fork"]
+    record = [JITLENS, "record", *CLOCK, "--"]
+    run(*(shifted + record if inside else record + shifted), tinyjit, naming, "run:first:100",
+        "run:second:100")
+    remove_maps(counts("tgid"))
+    found = counts("symbol")
+    assert share(found, "first") > 30 and share(found, "second") > 30
+
+
+def test_a_copy_onto_a_binary_without_a_build_id_is_pointed_out(compiled):
+    shutil.copy(compiled("native.cc", "-Wl,--build-id=none"), "app")
+    done = jitlens("record", *CLOCK, "--", "sh", "-c", "./app 300; cp /bin/true app")
+    assert "/app was written to and has no build id" in done.stderr
 
 
 def test_a_file_of_the_kernels_is_no_map(tinyjit):

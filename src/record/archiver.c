@@ -199,7 +199,9 @@ static void check_file(struct archiver *archiver, struct object *object)
 		return;
 	object->overwritten = true;
 	notice(archiver->notices,
-	       "%s was written to while it ran, so the recording lacks some of its names",
+	       object->dso.build_id.size
+		       ? "%s was written to while it ran, so the recording lacks some of its names"
+		       : "%s was written to and has no build id, so if it ran again, its names may be wrong",
 	       object->dso.path);
 }
 
@@ -337,9 +339,13 @@ void archiver_finish(struct archiver *archiver, GByteArray *build_ids)
 	end_thread(archiver);
 	archiver_exchange(archiver);
 	for (struct intmap_slot *slot = NULL; (slot = intmap_next(&archiver->objects, slot));) {
-		const struct object *object = slot->pointer;
+		struct object *object = slot->pointer;
 		const struct build_id *id =
 			object->image ? elf_image_build_id(object->image) : NULL;
+
+		/* Without an id, a second program in the same inode passes for the first. */
+		if (!object->dso.build_id.size)
+			check_file(archiver, object);
 
 		/* Told of a vdso, perf looks only in its own cache for it. Otherwise it uses its
 		 * own. */
