@@ -230,7 +230,7 @@ const struct command report_command = {
 			     "--demangle-kernel --disable-order --group --group-sort-idx --gtk "
 			     "--hierarchy --ignore-callees --itrace --mem-mode --mmaps --ns "
 			     "--objdump --percent-type --prefix --prefix-strip --pretty --raw-trace --samples "
-			     "--show-cpu-utilization --show-on-off-events --show-ref-call-graph --skip-empty "
+			     "--show-cpu-utilization --showcpuutilization --show-on-off-events --show-ref-call-graph --skip-empty "
 			     "--socket-filter --stats --stdio-color --stitch-lbr --switch-off --switch-on "
 			     "--symbol-filter --tasks --time-quantum --total-cycles",
 	},
