@@ -29,9 +29,14 @@ def shape(text):
     return [line.rstrip() for line in text.splitlines()]
 
 
+def workload(options):
+    """perf prints no interval for a workload that has ended before it first looks."""
+    return ["sleep", "0.5"] if any(word.startswith("-I") for word in options) else ["true"]
+
+
 @pytest.mark.parametrize("options", [[], ["-r", "2"], ["-I", "100000"]])
 def test_text_has_perfs_layout(options):
-    command = ["stat", *options, "-e", "task-clock,faults,LLC-prefetches", "true"]
+    command = ["stat", *options, "-e", "task-clock,faults,LLC-prefetches", *workload(options)]
     ours, perfs = shape(jitlens(*command).stderr), shape(run(program("perf"), *command).stderr)
     if "-r" in options:
         ours, perfs = ([re.sub(r" *(\( \+-.*|N)", "", line) for line in lines]
@@ -42,7 +47,7 @@ def test_text_has_perfs_layout(options):
 def test_machine_formats_have_perfs_fields():
     for options in (["-x,"], ["-x,", "-r2"], ["-x,", "-I100000"], ["-j"], ["-j", "-r2"],
                     ["--json", "-I100000"]):
-        command = ["stat", *options, "-e", "task-clock,faults", "true"]
+        command = ["stat", *options, "-e", "task-clock,faults", *workload(options)]
         ours, perfs = jitlens(*command).stderr, run(program("perf"), *command).stderr
         if options[0] == "-x,":
             assert re.sub(r"[\d KMG]", "", ours) == re.sub(r"[\d KMG]", "", perfs)
