@@ -30,3 +30,16 @@ bool text_is_utf16(const char *start, size_t size);
 
 /* Such a file as UTF-8, with a NUL after it. What is not valid becomes U+FFFD. */
 char *text_from_utf16(const char *text, size_t size, size_t *converted_size);
+
+/* Between the fields of a line, which may have ended in CRLF. */
+static inline bool is_blank(char character)
+{
+	return character == ' ' || character == '\t' || character == '\r';
+}
+
+static inline char *skip_blanks(char *at)
+{
+	while (is_blank(*at))
+		at++;
+	return at;
+}

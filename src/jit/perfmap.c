@@ -19,18 +19,6 @@ char *perfmap_path(int own_pid)
 	return g_strdup_printf("/tmp/perf-%d.map", own_pid);
 }
 
-static bool is_blank(char character)
-{
-	return character == ' ' || character == '\t' || character == '\r';
-}
-
-static char *skip_blanks(char *at)
-{
-	while (is_blank(*at))
-		at++;
-	return at;
-}
-
 static int hex_value(char character)
 {
 	if (character >= '0' && character <= '9')

@@ -76,11 +76,6 @@ bool journal_keep(int journal, struct tracefs_instance *top, const char *file, G
 	       fail_errno(error, "cannot note the tracer's settings");
 }
 
-bool journal_is_empty(int journal)
-{
-	return lseek(journal, 0, SEEK_END) <= 0;
-}
-
 static bool restore(struct tracefs_instance *top, const char *line, GError **error)
 {
 	g_auto(GStrv) words = g_strsplit(line, " ", -1);

@@ -22,7 +22,5 @@ bool setting_write(struct tracefs_instance *instance, const char *file, const ch
 /* Notes the present value of a setting. */
 bool journal_keep(int journal, struct tracefs_instance *top, const char *file, GError **error);
 
-bool journal_is_empty(int journal);
-
 /* Puts back every setting, last first, and then empties the journal unless one failed. */
 bool journal_replay(int journal, struct tracefs_instance *top, GError **error);

@@ -1,29 +1,4 @@
-/*
- * Numbers are varints unless a width is given, and strings end with a NUL.
- *
- * NOTE_OBJECT describes one file, the vdso or the kernel:
- *
- *     u32 id, the path, the 24 bytes of identity that its MMAP2 records have,
- *     u8 length and bytes of the build id, u16 ELF machine,
- *     a count and that many loaded segments (file offset, address, size),
- *     the file's size, and its modification time in nanoseconds since 1970 (0 without a file)
- *
- * NOTE_LINES gives source lines and inlined functions of an object, by its own addresses:
- *
- *     u32 id, and then ranges to the end
- *     range:  address, length, a count from 1 to 128, and that many places, the innermost first
- *     place:  the inlined function's name, the file, the line (0 for none)
- *
- * A name or a file there is 0 for none, 1 followed by a string, or 2 + N for the Nth such string of
- * this note, from 0. The last place of a range has no name. Ranges may overlap, and then agree.
- *
- * In NOTE_SIGHTINGS, a body from HotSpot with the tier TIER_INTERPRETED and the size 1 is a method
- * at the address of its Method. Call chains have that address for its interpreted frames.
- *
- * A sample whose stack the recorder has unwound has 1 + its enum stack_end in the u32 after its
- * cpu, where the kernel puts 0. Its chain's user part gives each caller by the last byte of the
- * call, not by the return address. Its register ABI and the size of its stack copy are 0.
- */
+/* docs/file-format.md has the layouts. */
 #include "machine/notes.h"
 
 #include "base/pack.h"

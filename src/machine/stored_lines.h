@@ -1,4 +1,4 @@
-/* The source lines and inlined functions of one file's sampled code: see NOTE_LINES in notes.c. */
+/* The source lines and inlined functions of one file's sampled code, as NOTE_LINES has them. */
 #pragma once
 
 #include "base/cursor.h"

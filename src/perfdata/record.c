@@ -225,7 +225,7 @@ struct memory_access perf_sample_access(const struct perf_sample *sample)
 	return access;
 }
 
-size_t perf_trailer_size(const struct perf_event_attr *attr)
+static size_t trailer_size(const struct perf_event_attr *attr)
 {
 	uint64_t fields = attr->sample_type & (PERF_SAMPLE_TID | TRAILER_FROM_TIME);
 
@@ -241,7 +241,7 @@ bool perf_trailer_parse(const struct perf_record *record, struct perf_sample *sa
 	uint64_t type = attr->sample_id_all ? attr->sample_type : 0;
 	struct cursor cur = perf_record_body(record);
 
-	cursor_bytes(&cur, cursor_remaining(&cur) - perf_trailer_size(attr));
+	cursor_bytes(&cur, cursor_remaining(&cur) - trailer_size(attr));
 	parse_thread_and_time(&cur, type, sample);
 	parse_ids_and_cpu(&cur, type, sample);
 	return !cur.overrun;

@@ -94,9 +94,6 @@ struct memory_access perf_sample_access(const struct perf_sample *sample);
 /* The event, thread, time and cpu that end any other record of the kernel's. */
 bool perf_trailer_parse(const struct perf_record *record, struct perf_sample *sample);
 
-/* How long that ending is for an event. */
-size_t perf_trailer_size(const struct perf_event_attr *attr);
-
 enum {
 	FILE_IDENTITY_SIZE = 24
 };

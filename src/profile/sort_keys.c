@@ -7,11 +7,6 @@ static const char *const names[SORT_KEY_COUNT + 1] = {
 	"symbol", "function", "tier", "symbol_size", "srcline", "srcfile",
 };
 
-const char *sort_key_name(enum sort_key key)
-{
-	return names[key];
-}
-
 bool sort_keys_have(const struct sort_keys *keys, enum sort_key key)
 {
 	for (unsigned i = 0; i < keys->count; i++) {

@@ -34,8 +34,6 @@ bool sort_keys_have(const struct sort_keys *keys, enum sort_key key);
 /* Puts the function in the symbol's place, and drops what tells its compilations apart. */
 void sort_keys_merge_tiers(struct sort_keys *keys);
 
-const char *sort_key_name(enum sort_key key);
-
 /* The enum routine_aspect bits that these keys tell apart. */
 unsigned sort_keys_aspects(const struct sort_keys *keys);
 

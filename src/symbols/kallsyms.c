@@ -27,18 +27,6 @@ struct kallsyms {
 	struct symtab *symtab;
 };
 
-static bool is_blank(char character)
-{
-	return character == ' ' || character == '\t' || character == '\r';
-}
-
-static char *skip_blanks(char *at)
-{
-	while (is_blank(*at))
-		at++;
-	return at;
-}
-
 /* Gives what follows the address, or NULL. */
 static char *parse_address(char *at, uint64_t *address)
 {
