@@ -187,8 +187,9 @@ def test_a_fatal_signal_restores_the_terminal(number):
 
 
 def test_it_ends_when_the_terminal_goes():
-    with terminal("sh", "-c", f"trap '' HUP; exec {shlex.quote(str(JITLENS))} report -i jit") \
-            as screen:
+    # The leak check stops the process, and waits for ever if the hang-up's SIGCONT undoes that.
+    with terminal("sh", "-c", f"trap '' HUP; exec {shlex.quote(str(JITLENS))} report -i jit",
+                  ASAN_OPTIONS="detect_leaks=0") as screen:
         screen.selects("twice")
         pidfd = os.pidfd_open(int(screen.read("pid")))
     with open(pidfd) as process:
