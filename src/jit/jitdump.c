@@ -108,14 +108,9 @@ int32_t jitdump_pid(const struct jitdump *dump)
 	return dump->pid;
 }
 
-GMappedFile *jitdump_map(struct jitdump *dump)
+void jitdump_use_mapping(struct jitdump *dump, const void *contents, size_t size)
 {
-	GMappedFile *file = g_mapped_file_new_from_fd(dump->fd, FALSE, NULL);
-
-	if (file)
-		dump->mapped = cursor_over(g_mapped_file_get_contents(file),
-					   g_mapped_file_get_length(file));
-	return file;
+	dump->mapped = cursor_over(contents, size);
 }
 
 static void fill_window(struct jitdump *dump, uint64_t offset, size_t size)

@@ -18,10 +18,10 @@ void jitdump_destroy(struct jitdump *dump);
 DEFINE_SCOPED(jitdump, jitdump_destroy)
 
 /*
- * From now on code is reported where it lies in the file, since most of it is never looked at. The
- * result, which may be NULL, must outlive whatever keeps the sightings.
+ * From now on code is reported where it lies in this mapping of the file, since most of it is never
+ * looked at. The mapping must outlive whatever keeps the sightings.
  */
-GMappedFile *jitdump_map(struct jitdump *dump);
+void jitdump_use_mapping(struct jitdump *dump, const void *contents, size_t size);
 
 /*
  * Reports the whole records that have been added, in about `limit` bytes at most. The file may end

@@ -120,10 +120,13 @@ static void read_dump(struct disk_names *names, struct process *process, const c
 
 	scoped(jitdump) dump = jitdump_create(fd, path, to_sample_clock, names, names->notices);
 	struct sighting_sink sink = timeline_sink(process->timeline);
-	GMappedFile *mapped = jitdump_map(dump);
+	GMappedFile *mapped = g_mapped_file_new_from_fd(fd, FALSE, NULL);
 
-	if (mapped)
+	if (mapped) {
+		jitdump_use_mapping(dump, g_mapped_file_get_contents(mapped),
+				    g_mapped_file_get_length(mapped));
 		g_ptr_array_add(names->mapped_dumps, mapped);
+	}
 	jitdump_read_whole(dump, &sink);
 }
 
