@@ -121,6 +121,8 @@ def test_manual_pages_say_what_the_help_says(installed):
     for name, text in helps().items():
         page = words(f"jitlens-{name}.1")
         assert f"jitlens-{name}(1)" in overview
+        assert page.count(f"/share/doc/jitlens/docs/commands/{name}.md") == 1
+        assert (installed / f"share/doc/jitlens/docs/commands/{name}.md").exists()
         for part in re.split(r"Usage:|\n\n|Options:|Examples:", text.replace("`", "")):
             assert " ".join(part.split()) in page
 
