@@ -128,6 +128,29 @@ def test_workers_and_forks_leave_nothing(here):
     assert_nothing_left(here)
 
 
+@pytest.mark.parametrize("start", [[], ["env"]])
+def test_a_worker_can_be_given_its_parents_flags(any_node, here, start):
+    Path("parent.js").write_text(f"""
+        new (require('worker_threads').Worker)('{EXAMPLE}',
+            {{argv: [300], execArgv: process.execArgv, env: {{...process.env}}}});""")
+    done = jitlens("record", *CLOCK, "--", *start, "node", "parent.js", env=on_path(any_node))
+    assert done.stdout == OUTPUT
+    assert_nothing_left(here)
+    if "node18" not in any_node:  # where the threads write over each other's lines
+        assert_named()
+
+
+def test_a_wrapper_that_looks_for_node_on_the_path(here):
+    os.mkdir("bin")
+    Path("bin/node").write_text(f'''#!/bin/bash
+        exec "$(type -ap node | grep -vx "$0" | head -n 1)" --no-warnings "$@"''')
+    Path("bin/node").chmod(0o755)
+    done = jitlens("record", *CLOCK, "--", "env", "node", EXAMPLE, 300,
+                   env=on_path(here / "bin" / "node"))
+    assert done.stdout == OUTPUT
+    assert_named()
+
+
 def test_the_users_options_stay():
     done = jitlens("record", "--", program("node"), "-p", "process.title",
                    env={**os.environ, "NODE_OPTIONS": "--title=mine"})

@@ -100,6 +100,20 @@ void node_wishes_add(struct node_wishes *wishes, char **argv, char **envp)
 	}
 }
 
+/* access() says yes to root in /proc and /sys, where nothing can be created. */
+static bool can_create_here(void)
+{
+	scoped_fd nameless = open(".", O_TMPFILE | O_WRONLY | O_CLOEXEC, 0600);
+	char name[] = ".jitlens-XXXXXX";
+
+	if (nameless >= 0 || errno != EOPNOTSUPP)
+		return nameless >= 0;
+
+	scoped_fd named = mkostemp(name, O_CLOEXEC);
+
+	return named >= 0 && unlink(name) == 0;
+}
+
 static char **with_our_flags(char **argv, const struct node_wishes *wishes)
 {
 	g_autoptr(GStrvBuilder) result = g_strv_builder_new();
@@ -114,13 +128,12 @@ static char **with_our_flags(char **argv, const struct node_wishes *wishes)
 	return g_strv_builder_end(result);
 }
 
-static bool is_other_program(const char *path)
+static bool is_stand_in(const char *path)
 {
 	struct stat program, self;
 
-	return stat(path, &program) == 0 && S_ISREG(program.st_mode) && access(path, X_OK) == 0 &&
-	       stat("/proc/self/exe", &self) == 0 &&
-	       (program.st_dev != self.st_dev || program.st_ino != self.st_ino);
+	return stat(path, &program) == 0 && stat("/proc/self/exe", &self) == 0 &&
+	       program.st_dev == self.st_dev && program.st_ino == self.st_ino;
 }
 
 /* The first program of this name on a PATH, after the last stand-in. */
@@ -132,10 +145,11 @@ static char *find_real(const char *name, const char *search_path)
 	for (char **folder = folders; *folder; folder++) {
 		g_autofree char *path = g_build_filename(**folder ? *folder : ".", name, NULL);
 
-		if (is_other_program(path))
-			found = found ? found : g_steal_pointer(&path);
-		else if (access(path, X_OK) == 0 && !g_file_test(path, G_FILE_TEST_IS_DIR))
+		if (is_stand_in(path))
 			g_clear_pointer(&found, g_free);
+		else if (!found && g_file_test(path, G_FILE_TEST_IS_REGULAR) &&
+			 access(path, X_OK) == 0)
+			found = g_steal_pointer(&path);
 	}
 	return found;
 }
@@ -148,6 +162,33 @@ static void withdraw_our_options(void)
 		g_setenv("NODE_OPTIONS", options->str, TRUE);
 }
 
+/*
+ * The node that we find may be a wrapper that finds us in turn. It passes its arguments on, so
+ * where the last of them comes by a second time, we leave the PATH.
+ */
+static void leave_path_if_in_loop(char **argv, const char *name)
+{
+	g_autofree char *mark = g_strdup_printf("%x", g_str_hash(argv[g_strv_length(argv) - 1]));
+	g_auto(GStrv) folders = g_strsplit(g_getenv("PATH") ?: "", ":", -1);
+	g_autoptr(GStrvBuilder) others = g_strv_builder_new();
+
+	if (g_strcmp0(g_getenv("JITLENS_NODE_CALL"), mark) != 0) {
+		g_setenv("JITLENS_NODE_CALL", mark, TRUE);
+		return;
+	}
+	for (char **folder = folders; *folder; folder++) {
+		g_autofree char *path = g_build_filename(*folder, name, NULL);
+
+		if (!is_stand_in(path))
+			g_strv_builder_add(others, *folder);
+	}
+
+	g_auto(GStrv) kept = g_strv_builder_end(others);
+	g_autofree char *search_path = g_strjoinv(":", kept);
+
+	g_setenv("PATH", search_path, TRUE);
+}
+
 void node_stand_in(char **argv)
 {
 	struct node_wishes wishes = { 0 };
@@ -158,15 +199,14 @@ void node_stand_in(char **argv)
 
 	g_autofree char *name = g_path_get_basename(argv[0]);
 	g_autofree char *real = find_real(name, g_getenv("PATH"));
-	g_auto(GStrv) arguments = with_our_flags(argv, &wishes);
-	const char *original_path = g_getenv("JITLENS_NODE_PATH");
+	bool options_will_do =
+		strstr(g_getenv("NODE_OPTIONS") ?: "", OUR_OPTIONS) && can_create_here();
+	g_auto(GStrv) arguments = options_will_do ? g_strdupv(argv) : with_our_flags(argv, &wishes);
 
-	/* We have been here: the node that we found is a wrapper, and found us in turn. */
-	if (argv[1] && strcmp(argv[1], MAP_FLAG) == 0 && original_path)
-		g_setenv("PATH", original_path, TRUE);
+	leave_path_if_in_loop(argv, name);
 	/* A caller that remembered the stand-in's path may have changed the PATH since. */
 	if (!real)
-		real = find_real(name, original_path);
+		real = find_real(name, g_getenv("JITLENS_NODE_PATH"));
 	errno = ENOENT;
 	if (real)
 		execv(real, arguments);
@@ -203,30 +243,13 @@ static void add_stand_ins(struct jit_launch *launch)
 	}
 }
 
-/* access() says yes to root in /proc and /sys, where nothing can be created. */
-static bool can_create_here(void)
-{
-	scoped_fd nameless = open(".", O_TMPFILE | O_WRONLY | O_CLOEXEC, 0600);
-	char name[] = ".jitlens-XXXXXX";
-
-	if (nameless >= 0 || errno != EOPNOTSUPP)
-		return nameless >= 0;
-
-	scoped_fd named = mkostemp(name, O_CLOEXEC);
-
-	return named >= 0 && unlink(name) == 0;
-}
-
 void node_prepare(struct jit_launch *launch)
 {
 	struct node_wishes wishes = { 0 };
+	bool is_node = node_is_named(launch->argv[0]);
 
-	if (node_is_named(launch->argv[0])) {
-		g_auto(GStrv) plain = launch->argv;
-
-		node_wishes_add(&wishes, plain, launch->envp);
-		launch->argv = with_our_flags(plain, &wishes);
-	}
+	if (is_node)
+		node_wishes_add(&wishes, launch->argv, launch->envp);
 	add_stand_ins(launch);
 	if (!wishes.snapshot && can_create_here()) {
 		const char *own = jit_launch_getenv(launch, "NODE_OPTIONS");
@@ -234,5 +257,9 @@ void node_prepare(struct jit_launch *launch)
 			g_strconcat(own ? own : "", own && *own ? " " : "", OUR_OPTIONS, NULL);
 
 		jit_launch_setenv(launch, "NODE_OPTIONS", options);
+	} else if (is_node) {
+		g_auto(GStrv) plain = launch->argv;
+
+		launch->argv = with_our_flags(plain, &wishes);
 	}
 }

@@ -2,10 +2,11 @@
  * Asking node for a perf map.
  *
  * V8 opens a log file in the working directory along with the map, and writes the log to standard
- * output where it cannot. Only node's own command line can send the log elsewhere. So the flags go
- * there wherever we get to see it: where node is the workload, and through a stand-in for `node` at
- * the front of the PATH, which is this program under that name. NODE_OPTIONS reaches the rest, a
- * node that is run by its full path, and is used only where the working directory can be written.
+ * output where it cannot. Only node's own command line can send the log elsewhere, but flags there
+ * show in process.execArgv, and a worker that is given those refuses them. So NODE_OPTIONS is used
+ * where the working directory can be written, and the log is removed at once. Elsewhere the flags
+ * go on the command line: the workload's, or that of a stand-in for `node` at the front of the
+ * PATH, which is this program under that name.
  */
 #pragma once
 
