@@ -6,8 +6,9 @@ import tempfile
 
 import overhead
 import reading
+import top
 
-PARTS = {part.__name__: part for part in [*reading.PARTS, *overhead.PARTS]}
+PARTS = {part.__name__: part for part in [*reading.PARTS, *overhead.PARTS, *top.PARTS]}
 
 
 def main() -> None:

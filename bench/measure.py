@@ -63,6 +63,11 @@ def race(title: str, *contenders: Contender, runs: int = 7) -> None:
               f"{cost.wall / contenders[0].median().wall:7.1f}x", flush=True)
 
 
+def cpu_seconds(pid: int) -> float:
+    """Of all its threads, from the clock that clock_getcpuclockid() would give."""
+    return time.clock_gettime(~pid << 3 | 2)
+
+
 def agree(what: str, same: float, whole: float, least: float = 0.99) -> None:
     print(f"  agreement: {same:.0f} of {whole:.0f} {what}", flush=True)
     if not whole or same < least * whole:

@@ -6,6 +6,7 @@ import time
 from pathlib import Path
 
 import workloads
+from measure import cpu_seconds
 from support.recordings import PERF_CACHE
 from support.run import run, running
 from support.runtimes import Commands
@@ -38,11 +39,6 @@ def slowdown() -> None:
         for recorder, found in rates.items():
             low, middle, high = statistics.quantiles(100 * (alone / rate - 1) for rate in found)
             print(f"  {name:6}{recorder:9}{middle:+6.1f}%  ({low:+.1f} to {high:+.1f})", flush=True)
-
-
-def cpu_seconds(pid: int) -> float:
-    """Of all its threads, from the clock that clock_getcpuclockid() would give."""
-    return time.clock_gettime(~pid << 3 | 2)
 
 
 def recorder() -> None:
