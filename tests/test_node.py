@@ -142,7 +142,7 @@ def test_a_worker_can_be_given_its_parents_flags(any_node, here, start):
 
 def test_a_wrapper_that_looks_for_node_on_the_path(here):
     os.mkdir("bin")
-    Path("bin/node").write_text(f'''#!/bin/bash
+    Path("bin/node").write_text('''#!/bin/bash
         exec "$(type -ap node | grep -vx "$0" | head -n 1)" --no-warnings "$@"''')
     Path("bin/node").chmod(0o755)
     done = jitlens("record", *CLOCK, "--", "env", "node", EXAMPLE, 300,

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/files.h"
 #include "disasm/disasm.h"
+#include "kernel/event_open.h"
 #include "profile/sort_keys.h"
 
 #define AT(field) offsetof(struct reading_settings, field)
@@ -78,6 +79,7 @@ static void show_progress(void *context, double done)
 struct replay *reading_open(struct reading_settings *settings, const struct invocation *call,
 			    GError **error)
 {
+	raise_descriptor_limit(); /* each file with samples stays open */
 	settings->started = clock_now();
 	settings->replay.context = settings;
 	settings->replay.progress = isatty(STDERR_FILENO) ? show_progress : NULL;
