@@ -1,10 +1,20 @@
-sources = run_command(
-  'find', '.', '-name', '*.c', '-not', '-path', './cmd/main.c',
-  '-not', '-path', './lib/*', '-not', '-path', './manual/*', '-printf', '%P\n',
-  check: true,
-).stdout().split()
-
-subdir('view/export/page')
+sources = []
+subdir('annotate')
+subdir('base')
+subdir('cmd')
+subdir('disasm')
+subdir('doctor')
+subdir('jit')
+subdir('kernel')
+subdir('live')
+subdir('machine')
+subdir('perfdata')
+subdir('process')
+subdir('profile')
+subdir('record')
+subdir('symbols')
+subdir('unwind')
+subdir('view')
 
 # It goes into libjitlens too. Hidden functions can be inlined and called directly even there.
 core_library = static_library(

@@ -3,8 +3,18 @@ if not cmocka.found()
   subdir_done()
 endif
 
-units = run_command('find', 'unit', '-name', 'test_*.c', '-printf', '%P\n', check: true)
-foreach source : units.stdout().split()
-  name = source.replace('.c', '')
-  test(name, executable(name, 'unit' / source, dependencies: [core, cmocka]))
+units = [
+  'test_base',
+  'test_counts',
+  'test_disasm',
+  'test_event',
+  'test_names',
+  'test_nettrace',
+  'test_perfdata',
+  'test_symbols',
+  'test_timeline',
+  'test_unwind',
+]
+foreach name : units
+  test(name, executable(name, 'unit' / name + '.c', dependencies: [core, cmocka]))
 endforeach

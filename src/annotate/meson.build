@@ -1,0 +1,8 @@
+sources += files(
+  'compilations.c',
+  'excerpt.c',
+  'listing.c',
+  'loops.c',
+  'source_text.c',
+  'subject.c',
+)

@@ -1,0 +1,12 @@
+sources += files(
+  'arena.c',
+  'error.c',
+  'files.c',
+  'gzip.c',
+  'intmap.c',
+  'json.c',
+  'notices.c',
+  'out.c',
+  'string_table.c',
+  'text.c',
+)

@@ -1,0 +1,6 @@
+sources += files(
+  'finding.c',
+  'machine.c',
+  'process.c',
+  'rights.c',
+)

@@ -1,0 +1,15 @@
+sources += files(
+  'dead_code.c',
+  'disk_names.c',
+  'dso.c',
+  'dso_file.c',
+  'kernel_symbols.c',
+  'machine.c',
+  'notes.c',
+  'parts.c',
+  'present_code.c',
+  'resolver.c',
+  'space.c',
+  'stored_lines.c',
+  'vmlinux.c',
+)

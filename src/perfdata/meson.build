@@ -1,0 +1,16 @@
+sources += files(
+  'deferred.c',
+  'group_reads.c',
+  'header.c',
+  'inflater.c',
+  'input.c',
+  'meta.c',
+  'note.c',
+  'order.c',
+  'reader.c',
+  'record.c',
+  'stream.c',
+  'survey.c',
+  'walker.c',
+  'writer.c',
+)

@@ -1,0 +1,8 @@
+sources += files(
+  'lifetime.c',
+  'maps.c',
+  'memory.c',
+  'status.c',
+  'view.c',
+  'workload.c',
+)

@@ -1,0 +1,16 @@
+sources += files(
+  'build_id.c',
+  'debug_file.c',
+  'debug_info.c',
+  'debuginfod.c',
+  'demangle.c',
+  'elf_file.c',
+  'elf_image.c',
+  'elf_probe.c',
+  'elf_symbols.c',
+  'kallsyms.c',
+  'plt.c',
+  'preloader.c',
+  'ranges.c',
+  'symtab.c',
+)
