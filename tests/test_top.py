@@ -146,6 +146,21 @@ def test_a_late_node_function_appears_and_opens():
         screen.ends()
 
 
+def test_a_compilation_keeps_all_its_samples_while_other_code_piles_up():
+    with browsing("top", *CLOCK, "-d", 0.3, "--", program("node"), "--no-opt", "--always-sparkplug",
+                  PROGRAMS / "steady.js") as screen:
+        screen.shows(r"baseline .*steady ")
+        Path("go").touch()
+        screen.shows(r"baseline .*afterwards ")
+        screen.lacks(screen.shows(r"Samples: \d+ ")[0])
+        screen.press("f", "/", "^steady ", "Enter")
+        share = screen.shows(r"like .*\n.*\n +([\d.]+%) .* baseline ")[1]
+        screen.press("Enter")
+        assert screen.shows(r"([\d.]+%) of all")[1] == share
+        screen.press("Q")
+        screen.ends()
+
+
 def test_pausing_saving_and_zeroing(tinyjit):
     with browsing("top", *CLOCK, "-g", "--no-children", "-d", 0.2, "--", tinyjit, "run:old:300",
                   f"run:new:{FOREVER}") as screen:

@@ -25,6 +25,41 @@ static int hottest_first(const void *left, const void *right)
 	return order ? order : compare_u64(b->weight.period, a->weight.period);
 }
 
+/*
+ * A running machine renews its timelines, and a body that lives on is then in both the old and the
+ * new. Gives the hits of such twins to the latest, so that their code is one subject.
+ */
+static void join_twins(const struct profile *profile, GArray *hits)
+{
+	guint count = profile->resolver->routines->len;
+	g_autofree uint32_t *heirs = g_new(uint32_t, count);
+	struct intmap latest = { 0 };
+
+	for (uint32_t id = count; id-- > 0;) {
+		struct routine *routine = profile_routine(profile, id);
+		const struct code_body *body = routine->body;
+
+		heirs[id] = id;
+		if (!body || routine->host != routine)
+			continue;
+
+		struct intmap_slot *slot =
+			intmap_claim(&latest, hash_u64(body->address) + (uint32_t)body->pid);
+		const struct routine *later = slot->pointer;
+
+		if (later && bodies_are_twins(body, later->body))
+			heirs[id] = later->id;
+		else
+			slot->pointer = routine;
+	}
+	for (guint i = 0; i < hits->len; i++) {
+		struct hit *hit = &g_array_index(hits, struct hit, i);
+
+		hit->routine = heirs[hit->routine];
+	}
+	intmap_deinit(&latest);
+}
+
 static GArray *sorted_hits(const struct profile *profile, struct filter *filter)
 {
 	GArray *hits = g_array_sized_new(FALSE, FALSE, sizeof(struct hit), profile->hits->len);
@@ -38,6 +73,8 @@ static GArray *sorted_hits(const struct profile *profile, struct filter *filter)
 		    filter_takes_thread(filter, who->pid, who->tid, who->comm))
 			g_array_append_vals(hits, hit, 1);
 	}
+	if (profile->resolver->machine->is_running)
+		join_twins(profile, hits);
 	g_array_sort(hits, compare_hits);
 	return hits;
 }

@@ -12,6 +12,16 @@ bool bodies_are_versions(const struct code_body *a, const struct code_body *b)
 	       (a->origin != ORIGIN_ANONYMOUS || a->start_time == b->start_time);
 }
 
+bool bodies_are_twins(const struct code_body *a, const struct code_body *b)
+{
+	if (!bodies_are_versions(a, b))
+		return false;
+
+	g_autofree uint8_t *first = body_bytes(a), *second = body_bytes(b);
+
+	return first && second ? memcmp(first, second, a->size) == 0 : first == second;
+}
+
 const char *bytes_state_name(enum bytes_state state)
 {
 	static const char *const names[] = { "missing", "partial", "captured", "patched" };

@@ -48,6 +48,9 @@ const char *bytes_state_name(enum bytes_state state);
 /* A copy of its `size` bytes for g_free(), or NULL where they are missing. */
 uint8_t *body_bytes(const struct code_body *body);
 
+/* Whether they are one compilation with the same bytes, as in a timeline and its successor. */
+bool bodies_are_twins(const struct code_body *a, const struct code_body *b);
+
 /* The entries of `details->lines` for an address: the innermost function first. */
 const struct code_line *body_lines_at(const struct code_body *body, uint64_t address,
 				      size_t *count);

@@ -42,15 +42,6 @@ void sampled_code_destroy(struct sampled_code *code)
 	g_free(code);
 }
 
-/* A body that outlived a timeline is in its successor too. */
-static bool is_same_code(const struct kept_body *kept, const struct code_body *body,
-			 const uint8_t *bytes)
-{
-	return bodies_are_versions(kept->body, body) &&
-	       (bytes && kept->bytes ? !memcmp(bytes, kept->bytes, body->size)
-				     : bytes == kept->bytes);
-}
-
 static struct kept_body *keep(struct sampled_code *code, const struct code_body *body,
 			      uint64_t time)
 {
@@ -60,12 +51,11 @@ static struct kept_body *keep(struct sampled_code *code, const struct code_body 
 		return kept;
 
 	uint64_t place = hash_u64(body->address) + (uint32_t)body->pid;
-	g_autofree uint8_t *bytes = body_bytes(body);
 
 	kept = intmap_pointer(&code->latest, place);
-	if (!kept || !is_same_code(kept, body, bytes)) {
+	if (!kept || !bodies_are_twins(kept->body, body)) {
 		kept = g_new0(struct kept_body, 1);
-		kept->bytes = g_steal_pointer(&bytes);
+		kept->bytes = body_bytes(body);
 		kept->since = MIN(time, body->start_time);
 		g_ptr_array_add(code->all, kept);
 		intmap_claim(&code->latest, place)->pointer = kept;
