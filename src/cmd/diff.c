@@ -175,6 +175,9 @@ static bool run(void *data, struct invocation *call, GError **error)
 		return fail(error, ERROR_USAGE,
 			    "unexpected argument '%s': diff takes two recordings",
 			    words[SIDE_COUNT]);
+	if (g_strcmp0(settings->html, "-") == 0)
+		return fail(error, ERROR_USAGE,
+			    "--html takes a file: standard output has the table");
 	if (!input_open(&old, words[0] ?: "perf.data.old", settings, call, error) ||
 	    !input_open(&new, words[0] && words[1] ? words[1] : "perf.data", settings, call,
 			error) ||

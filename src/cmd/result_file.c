@@ -5,12 +5,18 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
+static bool stat_recording(const char *path, struct stat *status)
+{
+	return (strcmp(path, "-") == 0 ? fstat(STDIN_FILENO, status) : stat(path, status)) == 0;
+}
+
 bool result_file_check(const char *path, const char *recording, GError **error)
 {
 	struct stat a, b;
 
-	if (stat(path, &a) == 0 && S_ISREG(a.st_mode) && stat(recording ?: "perf.data", &b) == 0 &&
-	    a.st_dev == b.st_dev && a.st_ino == b.st_ino)
+	if (stat(path, &a) == 0 && S_ISREG(a.st_mode) &&
+	    stat_recording(recording ?: "perf.data", &b) && a.st_dev == b.st_dev &&
+	    a.st_ino == b.st_ino)
 		return fail(error, ERROR_USAGE, "%s is the recording, and is not written over",
 			    path);
 	return true;
