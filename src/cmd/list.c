@@ -36,6 +36,7 @@ struct listing {
 	struct invocation *call;
 	struct json json;
 	size_t count;
+	bool incomplete;
 };
 
 static bool names_kind(const char *word, enum event_kind kind)
@@ -106,6 +107,7 @@ static void list_kind(struct listing *listing, enum event_kind kind)
 
 	if (error)
 		notice(listing->call->notices, "tracepoints are left out: %s", error->message);
+	listing->incomplete |= error != NULL;
 	for (guint i = 0; entries && i < entries->len; i++) {
 		const struct catalog_entry *entry =
 			&g_array_index(entries, struct catalog_entry, i);
@@ -144,7 +146,7 @@ static bool run(void *data, struct invocation *call, GError **error G_GNUC_UNUSE
 	} else if (settings->names_only) {
 		out_char(call->out, '\n');
 	}
-	if (!listing.count)
+	if (!listing.count && !listing.incomplete)
 		notice(call->notices, "this machine has no such event");
 	return true;
 }
