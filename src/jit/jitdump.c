@@ -84,6 +84,7 @@ struct jitdump *jitdump_create(int fd, const char *path, jitdump_clock *clock, v
 	dump->clock = clock;
 	dump->clock_context = context;
 	dump->notices = notices;
+	dump->mapped = cursor_over(NULL, 0);
 	dump->debug_info = g_byte_array_new();
 	dump->unwinding = g_byte_array_new();
 	dump->lines = g_array_new(FALSE, FALSE, sizeof(struct code_line));
