@@ -43,7 +43,7 @@ def graphs() -> None:
     path = workloads.million()
     race("1M samples, default report", *both(path, "report --stdio"), samply(path))
     ours, theirs = (dict((name, share) for share, name in re.findall(
-        r"^ +([\d.]+)% +[\d.]+% +\[.\] (\S.*?) *$", contender.answer(), re.MULTILINE)[:100])
+        r"^ +([\d.]+)% +[\d.]+% +\[.\] (.*\S)", contender.answer(), re.MULTILINE)[:100])
         for contender in both(path, "report --stdio -g none --sort symbol"))
     named = [name for name in theirs if not re.fullmatch("(0x)?[0-9a-f]+", name)]
     agree("of the top functions have perf's inclusive share, within 0.1 points",
