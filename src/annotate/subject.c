@@ -2,7 +2,6 @@
 
 #include "annotate/source_text.h"
 #include "base/compare.h"
-#include "jit/name_fit.h"
 #include "machine/kernel_symbols.h"
 #include "machine/parts.h"
 #include "machine/present_code.h"
@@ -132,7 +131,7 @@ static enum name_fit fit_of(struct routine *routine, const char *name)
 	return name_fit(name, routine_symbol(routine), routine_function(routine));
 }
 
-void subjects_select(struct subjects *subjects, const char *name)
+enum name_fit subjects_select(struct subjects *subjects, const char *name)
 {
 	struct subject *all = (struct subject *)subjects->all->data;
 	enum name_fit best = FIT_PART;
@@ -148,6 +147,7 @@ void subjects_select(struct subjects *subjects, const char *name)
 			all[kept++] = all[i];
 	}
 	g_array_set_size(subjects->all, kept);
+	return kept ? best : FIT_NONE;
 }
 
 struct frame routine_target(struct resolver *resolver, const struct routine *from, uint64_t address)

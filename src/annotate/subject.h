@@ -2,6 +2,7 @@
 #pragma once
 
 #include "annotate/listing.h"
+#include "jit/name_fit.h"
 #include "profile/filter.h"
 
 struct subject {
@@ -23,8 +24,9 @@ struct subjects *subjects_create(const struct profile *profile, struct filter *f
 void subjects_destroy(struct subjects *subjects);
 DEFINE_SCOPED(subjects, subjects_destroy)
 
-/* Keeps those that fit a name best; see name_fit(). An address such as 0x7f00 keeps its holders. */
-void subjects_select(struct subjects *subjects, const char *name);
+/* Keeps those that fit a name best, and gives how well. An address such as 0x7f00 keeps its
+ * holders. */
+enum name_fit subjects_select(struct subjects *subjects, const char *name);
 
 /* The address that its listing starts at: for a native function, the one in its file. */
 uint64_t routine_address(const struct routine *routine);

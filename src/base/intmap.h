@@ -4,6 +4,8 @@
  */
 #pragma once
 
+#include "base/prefetch.h"
+
 #include <stddef.h>
 #include <stdint.h>
 
@@ -41,6 +43,12 @@ static inline struct intmap_slot *intmap_probe(const struct intmap *map, uint64_
 	while (map->slots[index].value && map->slots[index].key != key)
 		index = (index + 1) & mask;
 	return &map->slots[index];
+}
+
+static inline void intmap_prefetch(const struct intmap *map, uint64_t key)
+{
+	if (map->capacity)
+		prefetch(&map->slots[hash_u64(key) & (map->capacity - 1)]);
 }
 
 /* 0 where the key is absent. */

@@ -1,5 +1,7 @@
 #include "cmd/browsing.h"
 #include "cmd/reading.h"
+#include "machine/kernel_symbols.h"
+#include "profile/gather.h"
 #include "view/method_json.h"
 
 struct settings {
@@ -116,6 +118,23 @@ static struct browser_options browser_options(const struct settings *settings,
 	};
 }
 
+/* Where the kernel's code cannot be shown, its names are read only if nothing else fits well. */
+static struct subjects *subjects_named(struct profile *profile, struct filter *filter,
+				       const char *name)
+{
+	struct subjects *subjects = subjects_create(profile, filter);
+	bool fits = subjects_select(subjects, name) > FIT_PART;
+
+	if (!profile->kernel_leaves->len ||
+	    (fits && !kernel_symbols_may_have_code(profile->resolver->machine->kernel_symbols)))
+		return subjects;
+	subjects_destroy(subjects);
+	profile_name_kernel(profile);
+	subjects = subjects_create(profile, filter);
+	subjects_select(subjects, name);
+	return subjects;
+}
+
 static bool run(void *data, struct invocation *call, GError **error)
 {
 	struct settings *settings = data;
@@ -136,16 +155,16 @@ static bool run(void *data, struct invocation *call, GError **error)
 					: NULL;
 	scoped(replay) replay = filter ? reading_open(&settings->reading, call, error) : NULL;
 	scoped(profile) profile =
-		replay ? profile_of_replay(replay, &(struct profile_options){ .hits = true }, error)
+		replay ? (settings->name && !terminal ? profile_of_user_space : profile_of_replay)(
+				 replay, &(struct profile_options){ .hits = true }, error)
 		       : NULL;
 
 	if (!profile)
 		return false;
 
-	scoped(subjects) subjects = subjects_create(profile, filter);
+	scoped(subjects) subjects = settings->name ? subjects_named(profile, filter, settings->name)
+						   : subjects_create(profile, filter);
 
-	if (settings->name)
-		subjects_select(subjects, settings->name);
 	if (!subjects->all->len && settings->name)
 		return fail(error, ERROR_MISSING, "no function with samples is named like '%s'",
 			    settings->name);

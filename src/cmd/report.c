@@ -1,5 +1,6 @@
 #include "cmd/browsing.h"
 #include "cmd/reading.h"
+#include "profile/gather.h"
 #include "profile/stack_health.h"
 #include "view/header_text.h"
 #include "view/report_json.h"

@@ -23,6 +23,8 @@ struct kernel_symbols {
 	char *anchor;
 	uint64_t anchor_address;
 	struct table list; /* the user's kallsyms, or else the running kernel's */
+	bool ahead_was_tried;
+	GThread *ahead; /* it reads the running kernel's list, and gives that or NULL */
 	struct table image;
 	struct elf_image *kcore;
 	struct intmap moved; /* from a table's symbol to its copy at the recorded address */
@@ -39,6 +41,8 @@ struct kernel_symbols *kernel_symbols_create(struct dso_set *dsos)
 
 void kernel_symbols_destroy(struct kernel_symbols *symbols)
 {
+	if (symbols->ahead)
+		kallsyms_destroy(g_thread_join(symbols->ahead));
 	kallsyms_destroy(symbols->list.kallsyms);
 	elf_image_destroy(symbols->image.vmlinux);
 	elf_image_destroy(symbols->kcore);
@@ -107,7 +111,9 @@ static bool load_list(struct kernel_symbols *symbols, GError **error)
 	if (symbols->list.tried)
 		return true;
 	symbols->list.tried = true;
-	if (path || is_running_kernel(symbols))
+	if (symbols->ahead)
+		symbols->list.kallsyms = g_thread_join(g_steal_pointer(&symbols->ahead));
+	if (!symbols->list.kallsyms && (path || is_running_kernel(symbols)))
 		symbols->list.kallsyms = kallsyms_load(path ? path : KALLSYMS_PATH,
 						       symbols->dsos->notices, &failure);
 	if (failure && error && !error_is(failure, ERROR_DENIED)) {
@@ -122,6 +128,20 @@ static bool load_list(struct kernel_symbols *symbols, GError **error)
 void kernel_symbols_load(struct kernel_symbols *symbols)
 {
 	load_list(symbols, NULL);
+}
+
+static void *read_running_list(void *context G_GNUC_UNUSED)
+{
+	return kallsyms_load(KALLSYMS_PATH, NULL, NULL);
+}
+
+void kernel_symbols_load_ahead(struct kernel_symbols *symbols)
+{
+	if (symbols->ahead_was_tried)
+		return;
+	symbols->ahead_was_tried = true;
+	if (!symbols->list.tried && !symbols->dsos->options.kallsyms && is_running_kernel(symbols))
+		symbols->ahead = g_thread_try_new("kallsyms", read_running_list, NULL, NULL);
 }
 
 static bool names_vmlinux(const struct symbol_options *options)
@@ -267,12 +287,17 @@ static bool read_stored(const struct kernel_symbols *symbols, const struct symbo
 	return true;
 }
 
-/* Only where the running kernel has a function of that name in that place. */
-static bool read_memory(struct kernel_symbols *symbols, const struct symbol *symbol, uint8_t *bytes)
+static bool open_memory(struct kernel_symbols *symbols)
 {
 	if (!symbols->kcore && is_running_kernel(symbols))
 		symbols->kcore = elf_image_of_kcore(NULL);
-	if (!symbols->kcore || !load_list(symbols, NULL) || !symbols->list.kallsyms)
+	return symbols->kcore;
+}
+
+/* Only where the running kernel has a function of that name in that place. */
+static bool read_memory(struct kernel_symbols *symbols, const struct symbol *symbol, uint8_t *bytes)
+{
+	if (!open_memory(symbols) || !load_list(symbols, NULL) || !symbols->list.kallsyms)
 		return false;
 
 	uint64_t start = symbol->start + shift_of(symbols, &symbols->list);
@@ -282,6 +307,12 @@ static bool read_memory(struct kernel_symbols *symbols, const struct symbol *sym
 	       (!symbols->dsos->options.kallsyms ||
 		kallsyms_peek(KALLSYMS_PATH, symbol->name) == start) &&
 	       elf_image_read(symbols->kcore, start, bytes, symbol->size);
+}
+
+bool kernel_symbols_may_have_code(struct kernel_symbols *symbols)
+{
+	return symbols->kernel->stored_code.count || open_memory(symbols) ||
+	       (load_image(symbols, NULL) && symbols->image.vmlinux);
 }
 
 uint8_t *kernel_symbols_code(struct kernel_symbols *symbols, const struct symbol *symbol)

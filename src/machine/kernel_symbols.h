@@ -18,6 +18,9 @@ bool kernel_symbols_open_files(struct kernel_symbols *symbols, GError **error);
 /* Reads kallsyms now, instead of for the first address. */
 void kernel_symbols_load(struct kernel_symbols *symbols);
 
+/* The same on another thread, which the first address waits for. */
+void kernel_symbols_load_ahead(struct kernel_symbols *symbols);
+
 /*
  * From the first of these that has the address: a kallsyms or a vmlinux that the user named, the
  * recording, the running kernel if that is the recorded one, and a vmlinux in the usual places.
@@ -28,6 +31,9 @@ const struct symbol *kernel_symbols_find(struct kernel_symbols *symbols,
 
 /* A copy of such a symbol's bytes for g_free(), from the same sources and /proc/kcore, or NULL. */
 uint8_t *kernel_symbols_code(struct kernel_symbols *symbols, const struct symbol *symbol);
+
+/* False where that would give NULL for every symbol. */
+bool kernel_symbols_may_have_code(struct kernel_symbols *symbols);
 
 /*
  * See dso_source(). Only a vmlinux has lines. It is slow to load, so for inlined functions alone

@@ -143,6 +143,15 @@ static void look_in_kernel(struct resolver *resolver, uint64_t time, struct fram
 		       : unnamed_routine(resolver, mapping ? dso : resolver->nowhere, place, true);
 }
 
+bool resolver_is_in_kernel_image(struct resolver *resolver, uint64_t ip, uint64_t time)
+{
+	struct process *kernel = &resolver->machine->kernel;
+	const struct mapping *mapping = address_space_find(&kernel->space, ip);
+
+	return mapping && mapping->dso->kind == DSO_KERNEL &&
+	       !timeline_find(kernel->timeline, ip, time, true, NULL);
+}
+
 static bool find_symbol(struct resolver *resolver, const struct mapping *mapping,
 			struct frame_slot *slot)
 {

@@ -83,6 +83,19 @@ void resolver_set_detail(struct resolver *resolver, unsigned detail);
 struct frame_slot resolver_look_up(struct resolver *resolver, struct process *process, uint64_t ip,
 				   uint64_t time, bool named_only);
 
+/* Whether an address is in the kernel's own code: not in a module, and not generated. */
+bool resolver_is_in_kernel_image(struct resolver *resolver, uint64_t ip, uint64_t time);
+
+/* Where the cache keeps an address, if it has it. */
+static inline struct frame_slot *
+resolver_slot(struct resolver *resolver, const struct process *process, uint64_t ip, bool returns)
+{
+	uint64_t view = process->view << 1 | returns;
+
+	return &resolver->cache[(ip + (view << 40)) * 0x9e3779b97f4a7c15 >>
+				(64 - FRAME_CACHE_BITS)];
+}
+
 /* The slow half of the next function. */
 void resolver_fill_slot(struct resolver *resolver, struct frame_slot *slot, struct process *process,
 			uint64_t ip, uint64_t time, bool returns);
@@ -95,8 +108,7 @@ static inline struct frame resolver_inner_frame(struct resolver *resolver, struc
 						uint64_t ip, uint64_t time, bool returns)
 {
 	uint32_t view = process->view << 1 | returns;
-	uint64_t hash = (ip + ((uint64_t)view << 40)) * 0x9e3779b97f4a7c15;
-	struct frame_slot *slot = &resolver->cache[hash >> (64 - FRAME_CACHE_BITS)];
+	struct frame_slot *slot = resolver_slot(resolver, process, ip, returns);
 
 	if (slot->ip != ip || slot->view != view || time >= slot->until)
 		resolver_fill_slot(resolver, slot, process, ip, time, returns);

@@ -4,6 +4,8 @@
  */
 #pragma once
 
+#include "base/prefetch.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -39,15 +41,14 @@ void record_order_release(struct record_order *order, uint64_t time);
 static inline bool record_order_take(struct record_order *order, struct timed_record *record)
 {
 	enum {
-		LOOK_AHEAD = 8
+		LOOK_AHEAD = 24,
+		FIRST_FIELDS = CACHE_LINE,
 	};
 
 	if (order->next == order->ready)
 		return false;
-	if (order->next + LOOK_AHEAD < order->ready) {
-		__builtin_prefetch(order->records[order->next + LOOK_AHEAD].start);
-		__builtin_prefetch(order->records[order->next + LOOK_AHEAD].start + 64);
-	}
+	if (order->next + LOOK_AHEAD < order->ready)
+		prefetch_bytes(order->records[order->next + LOOK_AHEAD].start, FIRST_FIELDS);
 	*record = order->records[order->next++];
 	return true;
 }

@@ -1,6 +1,7 @@
 /* Steps through the records of one file as they lie, without decompressing them. */
 #pragma once
 
+#include "base/prefetch.h"
 #include "perfdata/input.h"
 #include "perfdata/record.h"
 
@@ -25,17 +26,16 @@ enum walk_step walker_take_extra(struct walker *walker, const struct perf_record
 static inline void prefetch_beyond(const struct perf_record *record, size_t left)
 {
 	enum {
-		LINE = 64,
 		DISTANCE = 4096,
 		/* Larger records are stack copies, which are all of about one size. */
 		LARGEST_FETCHED_WHOLE = 2048,
 	};
 	bool whole = record->size <= LARGEST_FETCHED_WHOLE;
 	size_t at = whole ? DISTANCE : 2 * (size_t)record->size;
-	size_t end = MIN(left, at + (whole ? record->size : 2 * LINE));
+	size_t end = MIN(left, at + (whole ? record->size : 2 * CACHE_LINE));
 
-	for (; at < end; at += LINE)
-		__builtin_prefetch(record->start + at);
+	for (; at < end; at += CACHE_LINE)
+		prefetch(record->start + at);
 }
 
 static inline enum walk_step walker_next(struct walker *walker, struct perf_record *record)

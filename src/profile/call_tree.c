@@ -179,6 +179,19 @@ static struct group *group_for(struct call_trees *trees, uint32_t routine)
 	return &g_array_index(trees->groups, struct group, trees->group_of[class] - 1);
 }
 
+static inline void look_ahead(const struct stack_runs *runs, const struct chain *chain, size_t left)
+{
+	enum {
+		STEP = 8,
+		TWO_STEPS = 2 * STEP,
+	};
+
+	if (left > TWO_STEPS)
+		prefetch_bytes(&runs->stacks[chain[TWO_STEPS].first], 2 * sizeof(*runs->stacks));
+	if (left > STEP)
+		prefetch(stack_runs_place(runs, chain[STEP].first, chain[STEP].level));
+}
+
 /* Cuts the chains where their next frames differ. Gives the number of pieces, each a level on. */
 static size_t cut_chains(struct call_trees *trees, struct call_node *node,
 			 const struct chain *chains, size_t count)
@@ -189,6 +202,7 @@ static size_t cut_chains(struct call_trees *trees, struct call_node *node,
 
 	g_array_set_size(trees->groups, 0);
 	for (const struct chain *chain = chains; chain < chains + count; chain++) {
+		look_ahead(runs, chain, (size_t)(chains + count - chain));
 		for (uint32_t first = chain->first, end; first < chain->end; first = end) {
 			end = step > 0 ? stack_runs_end(runs, first, chain->end, chain->level)
 				       : chain->end;

@@ -3,6 +3,7 @@ sources += files(
   'classes.c',
   'comparison.c',
   'filter.c',
+  'gather.c',
   'labels.c',
   'method_list.c',
   'profile.c',

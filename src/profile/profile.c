@@ -1,7 +1,5 @@
 #include "profile/profile.h"
 
-#include "profile/stack_health.h"
-
 /*
  * The indexes map a hash to a position plus one. Where two things share a hash, the second takes
  * the next key, so each lookup is a loop that nearly always ends at once.
@@ -22,6 +20,7 @@ struct profile *profile_create(struct resolver *resolver, const struct perf_meta
 	profile->frames = g_array_new(FALSE, FALSE, sizeof(uint32_t));
 	profile->hits = g_array_new(FALSE, FALSE, sizeof(struct hit));
 	profile->ids = g_array_new(FALSE, FALSE, sizeof(uint32_t));
+	profile->kernel_leaves = g_array_new(FALSE, FALSE, sizeof(struct leaf));
 	profile->stack.limit = options->max_stack;
 	resolver_set_detail(
 		resolver,
@@ -38,6 +37,8 @@ void profile_destroy(struct profile *profile)
 	g_array_unref(profile->frames);
 	g_array_unref(profile->hits);
 	g_array_unref(profile->ids);
+	g_array_unref(profile->kernel_leaves);
+	intmap_deinit(&profile->kernel_index);
 	intmap_deinit(&profile->context_index);
 	intmap_deinit(&profile->entry_index);
 	intmap_deinit(&profile->hit_index);
@@ -147,8 +148,8 @@ static void add_hit(struct profile *profile, const struct hit *hit)
 	}
 }
 
-uint32_t profile_add_weight(struct profile *profile, const struct perf_sample *sample,
-			    const struct thread *thread, struct weight weight)
+uint32_t profile_count(struct profile *profile, const struct perf_sample *sample,
+		       const struct thread *thread, struct weight weight)
 {
 	struct profile_context who = {
 		.event = sample->event->index,
@@ -157,40 +158,53 @@ uint32_t profile_add_weight(struct profile *profile, const struct perf_sample *s
 		.cpu = profile->options.cpus ? sample->cpu : -1,
 		.comm = thread->comm,
 	};
-	struct frame leaf = sample_inner_leaf(profile->resolver, sample, thread);
-	uint32_t context = find_context(profile, &who), index;
 
-	if (profile->options.stacks) {
-		stack_resolve(&profile->stack, profile->resolver, sample, thread);
-		profile->stack_ends[profile->stack.end] += profile->stack.unwound;
-		index = find_entry_with_stack(profile, context, leaf.routine);
-	} else {
-		index = find_entry(profile, context, &leaf.routine->counted->id, 1);
-	}
-	weight_add(&g_array_index(profile->entries, struct profile_entry, index).weight, weight);
 	weight_add(&profile->totals[who.event], weight);
-	if (leaf.routine->body && sample->time < leaf.routine->body->uncertain_until)
-		profile->uncertain++;
-	if (profile->options.hits)
-		add_hit(profile, &(struct hit){ who.event, leaf.routine->host->id, leaf.offset,
-						context, weight });
-	return index;
+	return find_context(profile, &who);
 }
 
-struct profile *profile_of_replay(struct replay *replay, const struct profile_options *options,
-				  GError **error)
+static inline void weigh(struct profile *profile, const struct leaf *leaf)
 {
-	scoped(profile) profile = profile_create(replay->resolver, replay->meta, options);
-	GError *failure = NULL;
+	const struct routine *routine = leaf->frame.routine;
 
-	for (struct replay_item item; replay_next(replay, &item, &failure);) {
-		if (item.record.type == PERF_RECORD_SAMPLE)
-			profile_add(profile, &item.sample, item.thread);
+	weight_add(&g_array_index(profile->entries, struct profile_entry, leaf->entry).weight,
+		   leaf->weight);
+	if (routine->body && leaf->time < routine->body->uncertain_until)
+		profile->uncertain++;
+	if (profile->options.hits)
+		add_hit(profile, &(struct hit){ profile_context(profile, leaf->context)->event,
+						routine->host->id, leaf->frame.offset,
+						leaf->context, leaf->weight });
+}
+
+uint32_t profile_add_weight(struct profile *profile, const struct perf_sample *sample,
+			    const struct thread *thread, struct weight weight)
+{
+	struct leaf leaf = { sample_inner_leaf(profile->resolver, sample, thread), sample->time,
+			     weight, profile_count(profile, sample, thread, weight) };
+
+	if (!profile->options.stacks) {
+		profile_add_leaves(profile, &leaf, 1);
+		return leaf.entry;
 	}
-	if (failure) {
-		g_propagate_error(error, failure);
-		return NULL;
+	stack_resolve(&profile->stack, profile->resolver, sample, thread);
+	profile->stack_ends[profile->stack.end] += profile->stack.unwound;
+	leaf.entry = find_entry_with_stack(profile, leaf.context, leaf.frame.routine);
+	weigh(profile, &leaf);
+	return leaf.entry;
+}
+
+/* Each step needs memory that the one before has found, so all leaves take one before the next. */
+void profile_add_leaves(struct profile *profile, struct leaf *leaves, size_t count)
+{
+	for (struct leaf *leaf = leaves; leaf < leaves + count; leaf++)
+		intmap_prefetch(&profile->entry_index,
+				pair_key(leaf->context, leaf->frame.routine->counted->id));
+	for (struct leaf *leaf = leaves; leaf < leaves + count; leaf++) {
+		leaf->entry =
+			find_entry(profile, leaf->context, &leaf->frame.routine->counted->id, 1);
+		prefetch(&profile_entry(profile, leaf->entry)->weight);
 	}
-	stack_health_warn(profile, replay->machine->notices);
-	return g_steal_pointer(&profile);
+	for (struct leaf *leaf = leaves; leaf < leaves + count; leaf++)
+		weigh(profile, leaf);
 }

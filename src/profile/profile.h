@@ -59,6 +59,15 @@ struct hit {
 	struct weight weight;
 };
 
+/* Where a sample fell, or several that are alike. */
+struct leaf {
+	struct frame frame;
+	uint64_t time;
+	struct weight weight;
+	uint32_t context;
+	uint32_t entry; /* once it has been added */
+};
+
 struct profile {
 	struct resolver *resolver;
 	const struct perf_meta *meta;
@@ -77,6 +86,8 @@ struct profile {
 	uint32_t last_context;
 	struct stack stack;
 	GArray *ids;
+	GArray *kernel_leaves; /* see profile_name_kernel() */
+	struct intmap kernel_index;
 };
 
 /* The resolver and `meta` must outlive it. */
@@ -95,9 +106,13 @@ static inline uint32_t profile_add(struct profile *profile, const struct perf_sa
 	return profile_add_weight(profile, sample, thread, (struct weight){ 1, sample->period });
 }
 
-/* Adds up the rest of a recording. */
-struct profile *profile_of_replay(struct replay *replay, const struct profile_options *options,
-				  GError **error);
+/*
+ * The two halves of that, for a profile without stacks: the first adds a sample to the totals, and
+ * gives its context. The second is much faster for many leaves than for one at a time.
+ */
+uint32_t profile_count(struct profile *profile, const struct perf_sample *sample,
+		       const struct thread *thread, struct weight weight);
+void profile_add_leaves(struct profile *profile, struct leaf *leaves, size_t count);
 
 static inline const struct profile_context *profile_context(const struct profile *profile,
 							    uint32_t index)

@@ -163,6 +163,8 @@ bool replay_next(struct replay *replay, struct replay_item *item, GError **error
 		if (++replay->records % PROGRESS_RECORDS == 0 && options->progress)
 			options->progress(options->context, perf_reader_progress(replay->reader));
 		if (item->record.type != PERF_RECORD_SAMPLE) {
+			if (replay->watcher.before_change)
+				replay->watcher.before_change(replay->watcher.context);
 			machine_apply(replay->machine, &item->record);
 			return true;
 		}

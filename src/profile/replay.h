@@ -23,13 +23,20 @@ struct replay_item {
 	struct thread *thread;
 };
 
+/* For a caller that holds samples back: it is told before a record changes the machine. */
+struct replay_watcher {
+	void (*before_change)(void *context);
+	void *context;
+};
+
 struct replay {
 	const struct replay_options *options;
 	struct perf_reader *reader;
 	struct perf_meta *meta; /* every event has a name */
 	struct machine *machine;
 	struct resolver *resolver;
-	GArray *spans; /* of struct time_span, or NULL */
+	GArray *spans;		       /* of struct time_span, or NULL */
+	struct replay_watcher watcher; /* may be empty */
 	uint64_t records;
 	uint64_t malformed;
 	struct group_reads group_reads;

@@ -17,18 +17,25 @@ struct stack {
 
 void stack_deinit(struct stack *stack);
 
+/* Whose address the sample's own is. NULL for a guest's or a hypervisor's. */
+static inline struct process *sample_process(struct resolver *resolver,
+					     const struct perf_sample *sample,
+					     const struct thread *thread)
+{
+	if (sample->mode == PERF_RECORD_MISC_USER)
+		return thread->process;
+	return sample->mode == PERF_RECORD_MISC_KERNEL ? &resolver->machine->kernel : NULL;
+}
+
 /* Where the sample itself fell: see resolver_inner_frame(). */
 static inline struct frame sample_inner_leaf(struct resolver *resolver,
 					     const struct perf_sample *sample,
 					     const struct thread *thread)
 {
-	if (sample->mode != PERF_RECORD_MISC_KERNEL && sample->mode != PERF_RECORD_MISC_USER)
-		return resolver_foreign_frame(resolver, sample->ip);
-	return resolver_inner_frame(resolver,
-				    sample->mode == PERF_RECORD_MISC_USER
-					    ? thread->process
-					    : &resolver->machine->kernel,
-				    sample->ip, sample->time, false);
+	struct process *process = sample_process(resolver, sample, thread);
+
+	return process ? resolver_inner_frame(resolver, process, sample->ip, sample->time, false)
+		       : resolver_foreign_frame(resolver, sample->ip);
 }
 
 /* The same with the whole routine. */

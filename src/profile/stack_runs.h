@@ -24,10 +24,16 @@ void stack_runs_init(struct stack_runs *runs, const struct table *table);
 void stack_runs_deinit(struct stack_runs *runs);
 
 /* Level 0 is the outermost frame. One level beyond either end is STACK_END. */
+static inline const uint32_t *stack_runs_place(const struct stack_runs *runs, uint32_t stack,
+					       int32_t level)
+{
+	return &runs->frames[(int64_t)runs->stacks[stack].outermost - level];
+}
+
 static inline uint32_t stack_runs_frame(const struct stack_runs *runs, uint32_t stack,
 					int32_t level)
 {
-	return runs->frames[(int64_t)runs->stacks[stack].outermost - level];
+	return *stack_runs_place(runs, stack, level);
 }
 
 /* The first stack after `first`, up to `end`, that differs from it at or above a level. */

@@ -135,19 +135,54 @@ static int compare_by_key(const struct row *a, const struct row *b, enum sort_ke
 	}
 }
 
-static int compare_rows(const void *left, const void *right, void *context)
-{
-	const struct row *a = *(const struct row *const *)left,
-			 *b = *(const struct row *const *)right;
-	const struct table *table = context;
-	int order = compare_u64(b->children.period, a->children.period);
+/* What decides most comparisons, in one place. Most rows of a large table are unnamed addresses. */
+struct rank {
+	uint64_t children;
+	uint64_t self;
+	uint64_t place;
+	uint32_t group; /* shared by unnamed rows that differ only in their place; otherwise 0 */
+	uint32_t row;
+};
 
+static int compare_ranks(const void *left, const void *right, void *context)
+{
+	const struct rank *a = left, *b = right;
+	const struct table *table = context;
 	/* Of rows with the same total, the caller has less of its own, and comes first. */
-	if (!order)
-		order = compare_u64(a->self.period, b->self.period);
+	int order = compare_u64(b->children, a->children) ?: compare_u64(a->self, b->self);
+
+	if (!order && a->group && a->group == b->group)
+		return compare_u64(a->place, b->place);
 	for (unsigned i = 0; !order && i < table->options.keys.count; i++)
-		order = compare_by_key(a, b, table->options.keys.keys[i]);
+		order = compare_by_key(table->rows->pdata[a->row], table->rows->pdata[b->row],
+				       table->options.keys.keys[i]);
 	return order;
+}
+
+static void sort_rows(struct table *table)
+{
+	const struct profile_context *contexts = profile_context(table->profile, 0);
+	guint count = table->rows->len;
+	g_autofree struct rank *ranks = g_new(struct rank, count + 1);
+	GPtrArray *sorted = g_ptr_array_sized_new(count);
+	struct intmap groups = { 0 };
+
+	for (guint i = 0; i < count; i++) {
+		const struct row *row = table_row(table, i);
+
+		ranks[i] = (struct rank){ row->children.period, row->self.period,
+					  row->routine->place, .row = i };
+		if (!routine_is_named(row->routine))
+			ranks[i].group = intern_number(
+				&groups, pair_key(table->context_classes[row->context - contexts],
+						  row->routine->dso->id));
+	}
+	intmap_deinit(&groups);
+	g_qsort_with_data(ranks, (int)count, sizeof(*ranks), compare_ranks, table);
+	for (guint i = 0; i < count; i++)
+		g_ptr_array_add(sorted, table->rows->pdata[ranks[i].row]);
+	g_ptr_array_unref(table->rows);
+	table->rows = sorted;
 }
 
 struct table *table_create(const struct profile *profile, uint32_t event,
@@ -171,7 +206,7 @@ struct table *table_create(const struct profile *profile, uint32_t event,
 	}
 	if (!options->relative)
 		table->total = profile->totals[event];
-	g_ptr_array_sort_with_data(table->rows, compare_rows, table);
+	sort_rows(table);
 	return table;
 }
 

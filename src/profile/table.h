@@ -42,6 +42,22 @@ struct table *table_create(const struct profile *profile, uint32_t event,
 void table_destroy(struct table *table);
 DEFINE_SCOPED(table, table_destroy)
 
+/* For a loop over the rows, which lie in memory in another order. */
+static inline struct row *table_row(const struct table *table, size_t index)
+{
+	enum {
+		STEP = 8,
+		TWO_STEPS = 2 * STEP,
+	};
+	struct row **rows = (struct row **)table->rows->pdata + index;
+
+	if (index + TWO_STEPS < table->rows->len) {
+		prefetch_bytes(rows[TWO_STEPS], sizeof(struct row));
+		prefetch_bytes(rows[STEP]->routine, sizeof(struct routine));
+	}
+	return *rows;
+}
+
 /* The row that a frame of an entry counts for, or NULL. */
 static inline struct row *table_row_of(const struct table *table, const struct profile_entry *entry,
 				       uint32_t routine)

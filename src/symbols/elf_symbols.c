@@ -91,16 +91,19 @@ static void add_table(struct loader *loader, struct elf_file *file, unsigned typ
 }
 
 /* In a symbol table the local symbols come first, and sh_info counts them. */
-static uint64_t count_globals(const struct elf_file *file, unsigned type)
+static size_t count_global_functions(struct elf_file *file, unsigned type)
 {
 	struct elf_section section;
+	Elf_Data *table = elf_file_section_of_type(file, type, &section)
+				  ? elf_file_load(file, section.handle)
+				  : NULL;
+	size_t count = 0;
+	GElf_Sym symbol;
 
-	if (!elf_file_section_of_type(file, type, &section) || !section.header.sh_entsize)
-		return 0;
-
-	uint64_t count = section.header.sh_size / section.header.sh_entsize;
-
-	return count - MIN(count, section.header.sh_info);
+	for (uint32_t i = table ? section.header.sh_info : 0; gelf_getsym(table, (int)i, &symbol);
+	     i++)
+		count += GELF_ST_TYPE(symbol.st_info) != STT_OBJECT && symbol.st_shndx != SHN_UNDEF;
+	return count;
 }
 
 struct symtab *elf_symbols_load(struct elf_file *file, struct elf_file *companion)
@@ -114,7 +117,7 @@ struct symtab *elf_symbols_load(struct elf_file *file, struct elf_file *companio
 	add_table(&loader, full, SHT_SYMTAB);
 	/* A whole symtab repeats dynsym. An embedded one is made to complement it. */
 	if ((full->memory && full != file) ||
-	    count_globals(full, SHT_SYMTAB) < count_globals(file, SHT_DYNSYM))
+	    count_global_functions(full, SHT_SYMTAB) < count_global_functions(file, SHT_DYNSYM))
 		add_table(&loader, file, SHT_DYNSYM);
 	plt_add_symbols(file, &loader.resolvers, loader.symtab);
 	intmap_deinit(&loader.resolvers);

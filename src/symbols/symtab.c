@@ -2,6 +2,7 @@
 
 #include "base/arena.h"
 #include "base/huge_pages.h"
+#include "base/prefetch.h"
 #include "symbols/demangle.h"
 
 #include <elf.h>
@@ -11,6 +12,7 @@ enum {
 	RADIX_BITS = 11,
 	PAGE = 4096,
 	LOOK_AHEAD = 32,
+	USUAL_NAME = 128,
 	/* How many symbols back a lookup searches for one that encloses the nearest. */
 	NESTING_REACH = 8,
 };
@@ -168,10 +170,8 @@ static void prefetch_aliases(const struct symbol *symbol)
 {
 	if (symbol[-1].start != symbol->start)
 		return;
-	for (uintptr_t line = 0; line < 192; line += 64) {
-		__builtin_prefetch((const void *)((uintptr_t)symbol[-1].name + line));
-		__builtin_prefetch((const void *)((uintptr_t)symbol->name + line));
-	}
+	prefetch_bytes(symbol[-1].name, USUAL_NAME);
+	prefetch_bytes(symbol->name, USUAL_NAME);
 }
 
 /* A private label in the middle of a function would take the rest of that function's samples. */

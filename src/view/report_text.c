@@ -24,7 +24,7 @@ struct layout {
 size_t report_row_count(const struct table *table, const struct report_style *style)
 {
 	size_t most = style->row_limit ? MIN(style->row_limit, table->rows->len) : table->rows->len;
-	size_t count = 0;
+	size_t count = style->percent_limit > 0 ? 0 : most;
 
 	while (count < most && weight_percent(table_weight(table, table->rows->pdata[count]).period,
 					      table->total.period) >= style->percent_limit)
@@ -36,16 +36,19 @@ static void measure(struct layout *layout)
 {
 	const struct sort_keys *keys = &layout->table->options.keys;
 
-	for (unsigned k = 0; k < keys->count; k++) {
-		size_t width = strlen(sort_key_title(keys->keys[k]));
+	for (unsigned k = 0; k < keys->count; k++)
+		layout->widths[k] = (int)strlen(sort_key_title(keys->keys[k]));
+	for (size_t i = 0; i < layout->rows; i++) {
+		const struct row *row = table_row(layout->table, i);
 
-		for (size_t i = 0; i < layout->rows && width < WIDEST_COLUMN; i++) {
-			size_t cell = text_width(row_cell(layout->table->rows->pdata[i],
-							  keys->keys[k], layout->scratch));
+		for (unsigned k = 0; k < keys->count; k++) {
+			if (layout->widths[k] == WIDEST_COLUMN)
+				continue;
 
-			width = MAX(width, cell);
+			size_t width = text_width(row_cell(row, keys->keys[k], layout->scratch));
+
+			layout->widths[k] = MAX(layout->widths[k], (int)MIN(width, WIDEST_COLUMN));
 		}
-		layout->widths[k] = (int)MIN(width, WIDEST_COLUMN);
 	}
 }
 
@@ -182,7 +185,7 @@ void report_print_table(struct out *out, const struct table *table,
 	if (!style->quiet)
 		print_heading(&layout);
 	for (size_t i = 0; i < layout.rows && !out->failure; i++) {
-		print_row(&layout, table->rows->pdata[i]);
+		print_row(&layout, table_row(table, i));
 		if (trees)
 			graph_print(out, table, trees, table->rows->pdata[i], &style->graph);
 	}
