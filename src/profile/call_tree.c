@@ -9,6 +9,10 @@
  * large profile so cost one look each, and no memory.
  */
 
+enum {
+	LOOK_AHEAD = 16
+};
+
 /* A run of stacks, and the level of the frame that comes next in them. */
 struct chain {
 	uint32_t first;
@@ -179,53 +183,62 @@ static struct group *group_for(struct call_trees *trees, uint32_t routine)
 	return &g_array_index(trees->groups, struct group, trees->group_of[class] - 1);
 }
 
-static inline void look_ahead(const struct stack_runs *runs, const struct chain *chain, size_t left)
-{
-	enum {
-		STEP = 8,
-		TWO_STEPS = 2 * STEP,
-	};
-
-	if (left > TWO_STEPS)
-		prefetch_bytes(&runs->stacks[chain[TWO_STEPS].first], 2 * sizeof(*runs->stacks));
-	if (left > STEP)
-		prefetch(stack_runs_place(runs, chain[STEP].first, chain[STEP].level));
-}
-
-/* Cuts the chains where their next frames differ. Gives the number of pieces, each a level on. */
-static size_t cut_chains(struct call_trees *trees, struct call_node *node,
-			 const struct chain *chains, size_t count)
+/* Cuts the chains where their next frames differ. Gives the number of pieces. */
+static size_t cut_chains(struct call_trees *trees, const struct chain *chains, size_t count)
 {
 	const struct stack_runs *runs = &trees->runs;
-	int32_t step = trees->options.callers_first ? 1 : -1;
 	guint pieces = 0;
 
-	g_array_set_size(trees->groups, 0);
-	for (const struct chain *chain = chains; chain < chains + count; chain++) {
-		look_ahead(runs, chain, (size_t)(chains + count - chain));
+	for (size_t i = 0; i < count; i++) {
+		const struct chain *chain = &chains[i];
+
+		if (i + LOOK_AHEAD < count)
+			prefetch(&runs->stacks[chain[LOOK_AHEAD].first + 1]);
 		for (uint32_t first = chain->first, end; first < chain->end; first = end) {
-			end = step > 0 ? stack_runs_end(runs, first, chain->end, chain->level)
-				       : chain->end;
-
-			struct weight weight = stack_runs_weight(runs, first, end);
-			uint32_t routine = stack_runs_frame(runs, first, chain->level);
-
-			if (routine == STACK_END) {
-				weight_add(&node->own, weight);
-				continue;
-			}
-
-			struct group *group = group_for(trees, routine);
-
-			weight_add(&group->weight, weight);
-			group->count++;
+			end = trees->options.callers_first
+				      ? stack_runs_end(runs, first, chain->end, chain->level)
+				      : chain->end;
 			if (pieces == trees->pieces->len)
 				g_array_set_size(trees->pieces, 2 * pieces + 1);
 			g_array_index(trees->pieces, struct chain, pieces++) =
-				(struct chain){ first, end, chain->level + step, group->index };
+				(struct chain){ first, end, chain->level };
 		}
 	}
 	return pieces;
+}
+
+/* Takes each piece a level on. Gives the number of those that have not ended. */
+static size_t group_pieces(struct call_trees *trees, struct call_node *node, size_t count)
+{
+	const struct stack_runs *runs = &trees->runs;
+	struct chain *pieces = (struct chain *)trees->pieces->data;
+	int32_t step = trees->options.callers_first ? 1 : -1;
+	size_t kept = 0;
+
+	g_array_set_size(trees->groups, 0);
+	for (size_t i = 0; i < count; i++) {
+		struct chain piece = pieces[i];
+
+		if (i + LOOK_AHEAD < count)
+			prefetch(stack_runs_place(runs, pieces[i + LOOK_AHEAD].first,
+						  pieces[i + LOOK_AHEAD].level));
+
+		struct weight weight = stack_runs_weight(runs, piece.first, piece.end);
+		uint32_t routine = stack_runs_frame(runs, piece.first, piece.level);
+
+		if (routine == STACK_END) {
+			weight_add(&node->own, weight);
+			continue;
+		}
+
+		struct group *group = group_for(trees, routine);
+
+		weight_add(&group->weight, weight);
+		group->count++;
+		pieces[kept++] =
+			(struct chain){ piece.first, piece.end, piece.level + step, group->index };
+	}
+	return kept;
 }
 
 static int heavier_first(const void *left, const void *right)
@@ -275,7 +288,7 @@ static struct chain *arrange_pieces(const struct call_trees *trees, size_t piece
 static void split(struct call_trees *trees, struct call_node *node, const struct chain *chains,
 		  size_t count)
 {
-	size_t pieces = cut_chains(trees, node, chains, count);
+	size_t pieces = group_pieces(trees, node, cut_chains(trees, chains, count));
 	guint all_groups = trees->groups->len;
 
 	keep_heavy_groups(trees, node);

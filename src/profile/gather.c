@@ -7,7 +7,7 @@ enum {
 	BATCH_SIZE = 64
 };
 
-/* Samples without stacks, whose addresses are still to be looked up. */
+/* Samples that are still to be added. Those without stacks are not even looked up yet. */
 struct batch {
 	struct profile *profile;
 	bool kernel_is_wanted;
@@ -23,8 +23,10 @@ static void add_batch(void *context)
 	for (size_t i = 0; i < batch->count; i++) {
 		struct leaf *leaf = &batch->leaves[i];
 
-		leaf->frame = resolver_inner_frame(batch->profile->resolver, batch->processes[i],
-						   leaf->frame.ip, leaf->time, false);
+		if (!leaf->frame.routine)
+			leaf->frame =
+				resolver_inner_frame(batch->profile->resolver, batch->processes[i],
+						     leaf->frame.ip, leaf->time, false);
 		prefetch(leaf->frame.routine);
 	}
 	profile_add_leaves(batch->profile, batch->leaves, batch->count);
@@ -73,19 +75,17 @@ static void add_to_batch(struct batch *batch, const struct perf_sample *sample,
 	struct process *process = sample_process(profile->resolver, sample, thread);
 	struct leaf *leaf = &batch->leaves[batch->count];
 
-	if (!process) {
-		profile_add(profile, sample, thread);
-		return;
-	}
-	*leaf = (struct leaf){ .frame.ip = sample->ip,
-			       .time = sample->time,
-			       .weight = { 1, sample->period } };
-	leaf->context = profile_count(profile, sample, thread, leaf->weight);
-	if (process != thread->process && can_wait(batch, leaf)) {
+	*leaf = profile_count(profile, sample, thread, (struct weight){ 1, sample->period });
+	if (profile->options.stacks) {
+		profile_take_stack(profile, leaf, sample, thread);
+	} else if (!process) {
+		leaf->frame = resolver_foreign_frame(profile->resolver, sample->ip);
+	} else if (process != thread->process && can_wait(batch, leaf)) {
 		set_aside(profile, leaf);
 		return;
+	} else {
+		prefetch(resolver_slot(profile->resolver, process, sample->ip, false));
 	}
-	prefetch(resolver_slot(profile->resolver, process, sample->ip, false));
 	batch->processes[batch->count++] = process;
 	if (batch->count == BATCH_SIZE)
 		add_batch(batch);
@@ -100,11 +100,7 @@ static struct profile *gather(struct replay *replay, const struct profile_option
 
 	replay->watcher = (struct replay_watcher){ add_batch, &batch };
 	for (struct replay_item item; replay_next(replay, &item, &failure);) {
-		if (item.record.type != PERF_RECORD_SAMPLE)
-			continue;
-		if (options->stacks)
-			profile_add(profile, &item.sample, item.thread);
-		else
+		if (item.record.type == PERF_RECORD_SAMPLE)
 			add_to_batch(&batch, &item.sample, item.thread);
 	}
 	replay->watcher = (struct replay_watcher){ 0 };

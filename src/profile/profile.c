@@ -84,48 +84,78 @@ static uint32_t add_entry(struct profile *profile, uint32_t context, const uint3
 	return g_array_append_val(profile->entries, entry)->len;
 }
 
-static uint32_t find_entry(struct profile *profile, uint32_t context, const uint32_t *ids,
-			   uint32_t depth)
+static const uint32_t *ids_of(const struct profile *profile, const struct leaf *leaf)
 {
-	uint64_t key = pair_key(context, ids[0]);
-
-	for (uint32_t i = 1; i < depth; i++)
-		key = ((key << 23 | key >> 41) + ids[i] + 1) * 0x9e3779b97f4a7c15;
-	for (;; key++) {
-		struct intmap_slot *slot = intmap_claim(&profile->entry_index, key);
-
-		if (!slot->value)
-			slot->value = add_entry(profile, context, ids, depth);
-
-		const struct profile_entry *entry =
-			profile_entry(profile, (uint32_t)slot->value - 1);
-
-		/* Without stacks, the key is the whole entry. */
-		if (!profile->options.stacks ||
-		    (entry->context == context && entry->depth == depth &&
-		     memcmp(profile_stack(profile, entry), ids, depth * sizeof(*ids)) == 0))
-			return (uint32_t)slot->value - 1;
-	}
+	return profile->options.stacks ? &g_array_index(profile->ids, uint32_t, leaf->first_id)
+				       : &leaf->frame.routine->counted->id;
 }
 
-static uint32_t find_entry_with_stack(struct profile *profile, uint32_t context,
-				      const struct routine *leaf)
+static uint64_t key_of(const struct profile *profile, const struct leaf *leaf)
 {
-	const struct stack *stack = &profile->stack;
-	uint32_t depth = 0;
+	const uint32_t *ids = ids_of(profile, leaf);
+	uint64_t key = pair_key(leaf->context, ids[0]);
 
-	if (profile->ids->len < stack->count + MOST_INLINED)
-		g_array_set_size(profile->ids, (guint)stack->count + MOST_INLINED);
+	for (uint32_t i = 1; i < leaf->depth; i++)
+		key = ((key << 23 | key >> 41) + ids[i] + 1) * 0x9e3779b97f4a7c15;
+	return key;
+}
 
-	uint32_t *ids = (uint32_t *)profile->ids->data;
+static inline uint32_t claim_entry(struct profile *profile, const struct leaf *leaf)
+{
+	struct intmap_slot *slot = intmap_claim(&profile->entry_index, leaf->key);
 
-	if (!stack->count || stack->frames[0].routine->host != leaf->host) {
-		for (; leaf; leaf = leaf->outer)
-			ids[depth++] = leaf->id;
+	if (!slot->value)
+		slot->value = add_entry(profile, leaf->context, ids_of(profile, leaf), leaf->depth);
+	return (uint32_t)slot->value - 1;
+}
+
+static bool has_its_entry(const struct profile *profile, const struct leaf *leaf)
+{
+	const struct profile_entry *entry = profile_entry(profile, leaf->entry);
+
+	return entry->context == leaf->context && entry->depth == leaf->depth &&
+	       memcmp(profile_stack(profile, entry), ids_of(profile, leaf),
+		      leaf->depth * sizeof(uint32_t)) == 0;
+}
+
+/* Without stacks, the key is the whole entry. With them, it is a hash. */
+static void check_entries(struct profile *profile, struct leaf *leaves, size_t count)
+{
+	for (struct leaf *leaf = leaves; leaf < leaves + count; leaf++)
+		prefetch_bytes(profile_stack(profile, profile_entry(profile, leaf->entry)),
+			       leaf->depth * sizeof(uint32_t));
+	for (struct leaf *leaf = leaves; leaf < leaves + count; leaf++) {
+		while (!has_its_entry(profile, leaf)) {
+			leaf->key++;
+			leaf->entry = claim_entry(profile, leaf);
+		}
+	}
+	profile->id_count = 0;
+}
+
+void profile_take_stack(struct profile *profile, struct leaf *leaf,
+			const struct perf_sample *sample, const struct thread *thread)
+{
+	struct stack *stack = &profile->stack;
+
+	stack_resolve(stack, profile->resolver, sample, thread);
+	profile->stack_ends[stack->end] += stack->unwound;
+	leaf->frame = sample_inner_leaf(profile->resolver, sample, thread);
+	leaf->first_id = profile->id_count;
+	if (profile->ids->len < leaf->first_id + stack->count + MOST_INLINED)
+		g_array_set_size(profile->ids, leaf->first_id + (guint)stack->count + MOST_INLINED);
+
+	uint32_t *ids = &g_array_index(profile->ids, uint32_t, leaf->first_id), depth = 0;
+	const struct routine *routine = leaf->frame.routine;
+
+	if (!stack->count || stack->frames[0].routine->host != routine->host) {
+		for (; routine; routine = routine->outer)
+			ids[depth++] = routine->id;
 	}
 	for (size_t i = 0; i < stack->count; i++)
 		ids[depth++] = stack->frames[i].routine->id;
-	return find_entry(profile, context, ids, depth);
+	leaf->depth = depth;
+	profile->id_count += depth;
 }
 
 static void add_hit(struct profile *profile, const struct hit *hit)
@@ -148,8 +178,8 @@ static void add_hit(struct profile *profile, const struct hit *hit)
 	}
 }
 
-uint32_t profile_count(struct profile *profile, const struct perf_sample *sample,
-		       const struct thread *thread, struct weight weight)
+struct leaf profile_count(struct profile *profile, const struct perf_sample *sample,
+			  const struct thread *thread, struct weight weight)
 {
 	struct profile_context who = {
 		.event = sample->event->index,
@@ -160,7 +190,9 @@ uint32_t profile_count(struct profile *profile, const struct perf_sample *sample
 	};
 
 	weight_add(&profile->totals[who.event], weight);
-	return find_context(profile, &who);
+	return (struct leaf){
+		{ sample->ip }, sample->time, weight, find_context(profile, &who), .depth = 1
+	};
 }
 
 static inline void weigh(struct profile *profile, const struct leaf *leaf)
@@ -177,34 +209,32 @@ static inline void weigh(struct profile *profile, const struct leaf *leaf)
 						leaf->context, leaf->weight });
 }
 
-uint32_t profile_add_weight(struct profile *profile, const struct perf_sample *sample,
-			    const struct thread *thread, struct weight weight)
-{
-	struct leaf leaf = { sample_inner_leaf(profile->resolver, sample, thread), sample->time,
-			     weight, profile_count(profile, sample, thread, weight) };
-
-	if (!profile->options.stacks) {
-		profile_add_leaves(profile, &leaf, 1);
-		return leaf.entry;
-	}
-	stack_resolve(&profile->stack, profile->resolver, sample, thread);
-	profile->stack_ends[profile->stack.end] += profile->stack.unwound;
-	leaf.entry = find_entry_with_stack(profile, leaf.context, leaf.frame.routine);
-	weigh(profile, &leaf);
-	return leaf.entry;
-}
-
 /* Each step needs memory that the one before has found, so all leaves take one before the next. */
 void profile_add_leaves(struct profile *profile, struct leaf *leaves, size_t count)
 {
-	for (struct leaf *leaf = leaves; leaf < leaves + count; leaf++)
-		intmap_prefetch(&profile->entry_index,
-				pair_key(leaf->context, leaf->frame.routine->counted->id));
 	for (struct leaf *leaf = leaves; leaf < leaves + count; leaf++) {
-		leaf->entry =
-			find_entry(profile, leaf->context, &leaf->frame.routine->counted->id, 1);
-		prefetch(&profile_entry(profile, leaf->entry)->weight);
+		leaf->key = key_of(profile, leaf);
+		intmap_prefetch(&profile->entry_index, leaf->key);
 	}
+	for (struct leaf *leaf = leaves; leaf < leaves + count; leaf++) {
+		leaf->entry = claim_entry(profile, leaf);
+		prefetch_bytes(profile_entry(profile, leaf->entry), sizeof(struct profile_entry));
+	}
+	if (profile->options.stacks)
+		check_entries(profile, leaves, count);
 	for (struct leaf *leaf = leaves; leaf < leaves + count; leaf++)
 		weigh(profile, leaf);
+}
+
+uint32_t profile_add_weight(struct profile *profile, const struct perf_sample *sample,
+			    const struct thread *thread, struct weight weight)
+{
+	struct leaf leaf = profile_count(profile, sample, thread, weight);
+
+	if (profile->options.stacks)
+		profile_take_stack(profile, &leaf, sample, thread);
+	else
+		leaf.frame = sample_inner_leaf(profile->resolver, sample, thread);
+	profile_add_leaves(profile, &leaf, 1);
+	return leaf.entry;
 }

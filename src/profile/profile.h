@@ -65,7 +65,10 @@ struct leaf {
 	uint64_t time;
 	struct weight weight;
 	uint32_t context;
+	uint32_t first_id; /* of its stack, in the profile's `ids` */
+	uint32_t depth;
 	uint32_t entry; /* once it has been added */
+	uint64_t key;
 };
 
 struct profile {
@@ -85,7 +88,8 @@ struct profile {
 	struct intmap hit_index;
 	uint32_t last_context;
 	struct stack stack;
-	GArray *ids;
+	GArray *ids; /* the stacks of leaves that are still to be added */
+	uint32_t id_count;
 	GArray *kernel_leaves; /* see profile_name_kernel() */
 	struct intmap kernel_index;
 };
@@ -107,11 +111,13 @@ static inline uint32_t profile_add(struct profile *profile, const struct perf_sa
 }
 
 /*
- * The two halves of that, for a profile without stacks: the first adds a sample to the totals, and
- * gives its context. The second is much faster for many leaves than for one at a time.
+ * The steps of that, since the last is much faster for many samples than for one at a time. The
+ * first adds to the totals. Without stacks, the caller finds the frame in place of the second.
  */
-uint32_t profile_count(struct profile *profile, const struct perf_sample *sample,
-		       const struct thread *thread, struct weight weight);
+struct leaf profile_count(struct profile *profile, const struct perf_sample *sample,
+			  const struct thread *thread, struct weight weight);
+void profile_take_stack(struct profile *profile, struct leaf *leaf,
+			const struct perf_sample *sample, const struct thread *thread);
 void profile_add_leaves(struct profile *profile, struct leaf *leaves, size_t count);
 
 static inline const struct profile_context *profile_context(const struct profile *profile,

@@ -1,5 +1,9 @@
 #include "profile/stack.h"
 
+enum {
+	INNER_FRAMES = 8
+};
+
 void stack_deinit(struct stack *stack)
 {
 	g_clear_pointer(&stack->frames, g_free);
@@ -24,6 +28,9 @@ static bool push_chain(struct stack *stack, struct resolver *resolver,
 	struct process *process = thread->process;
 	bool returns = false, has_user_part = false;
 
+	/* The outer frames are mostly those of the sample before, and so still at hand. */
+	for (size_t i = 1; i < MIN(sample->chain_length, INNER_FRAMES); i++)
+		prefetch(resolver_slot(resolver, process, sample_chain_entry(sample, i), i > 1));
 	for (size_t i = 0; i < sample->chain_length && *room; i++) {
 		uint64_t entry = sample_chain_entry(sample, i);
 
