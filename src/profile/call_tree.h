@@ -38,6 +38,12 @@ struct call_trees *call_trees_create(const struct table *table,
 void call_trees_destroy(struct call_trees *trees);
 DEFINE_SCOPED(call_trees, call_trees_destroy)
 
+/* Builds the trees of so many of the first rows on two threads. Call it once, or not at all. */
+void call_trees_build_ahead(struct call_trees *trees, size_t rows);
+
+/* False where the row at this index is too light to have any branch. */
+bool call_trees_has_row(const struct call_trees *trees, size_t index);
+
 /* A row's tree, valid until the next call. */
 const struct call_node *call_trees_build(struct call_trees *trees, const struct row *row);
 

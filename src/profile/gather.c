@@ -98,6 +98,10 @@ static struct profile *gather(struct replay *replay, const struct profile_option
 	struct batch batch = { profile, kernel_is_wanted };
 	GError *failure = NULL;
 
+	/* perf lists the kernel's build id only if it was sampled. */
+	if (options->stacks && replay->machine->lacks_notes &&
+	    dso_set_get(&replay->machine->dsos, KERNEL_DSO_PATH, NULL)->build_id.size)
+		kernel_symbols_load_ahead(replay->machine->kernel_symbols);
 	replay->watcher = (struct replay_watcher){ add_batch, &batch };
 	for (struct replay_item item; replay_next(replay, &item, &failure);) {
 		if (item.record.type == PERF_RECORD_SAMPLE)

@@ -19,5 +19,6 @@ sources += files(
   'time_spans.c',
   'tracepoints.c',
   'traces.c',
+  'tree_builder.c',
   'unwind_ahead.c',
 )

@@ -2,6 +2,10 @@
 
 #include "base/compare.h"
 
+enum {
+	LOOK_AHEAD = 8
+};
+
 static uint32_t intern_number(struct intmap *numbers, uint64_t key)
 {
 	struct intmap_slot *slot = intmap_claim(numbers, key);
@@ -104,6 +108,14 @@ static void count_entry(struct table *table, uint32_t index, const bool *taken)
 	}
 }
 
+static void prefetch_routine(const struct table *table, const struct profile_entry *entry)
+{
+	uint32_t id = profile_stack(table->profile, entry)[0];
+
+	prefetch(profile_routine(table->profile, id));
+	prefetch(&table->classes.of_routine[id]);
+}
+
 static int compare_names(const char *a, const char *b)
 {
 	return a == b ? 0 : strcmp(a, b);
@@ -201,6 +213,8 @@ struct table *table_create(const struct profile *profile, uint32_t event,
 	for (guint id = 0; id < routines->len; id++)
 		taken[id] = filter_takes_routine(options->filter, routines->pdata[id]);
 	for (guint i = 0; i < profile->entries->len; i++) {
+		if (i + LOOK_AHEAD < profile->entries->len)
+			prefetch_routine(table, profile_entry(profile, i + LOOK_AHEAD));
 		if (table_takes_entry(table, profile_entry(profile, i)))
 			count_entry(table, i, taken);
 	}

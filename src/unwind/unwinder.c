@@ -5,7 +5,8 @@
 #include "unwind/native.h"
 
 enum {
-	LARGEST_STUDIED = 1 << 20
+	LARGEST_STUDIED = 1 << 20,
+	MOST_PREFETCHED = 8 << 10,
 };
 
 static const struct processor *const processors[] = { &processor_x86_64, &processor_i386,
@@ -272,6 +273,7 @@ void unwinder_run(struct unwinder *unwinder, const struct user_state *state,
 	result->unnamed = 0;
 	result->end = STACK_WHOLE;
 	depth = CLAMP(depth, 1, MOST_UNWOUND - 1);
+	prefetch_bytes(state->stack.at, MIN(cursor_remaining(&state->stack), MOST_PREFETCHED));
 	if (!begin(&walk, state, frames))
 		return;
 	for (size_t i = 0; result->count < depth; i ^= 1) {

@@ -181,12 +181,14 @@ void report_print_table(struct out *out, const struct table *table,
 	bool graphs = table->profile->options.stacks && style->graph.layout != GRAPH_NONE;
 	scoped(call_trees) trees = graphs ? call_trees_create(table, &options) : NULL;
 
+	if (trees)
+		call_trees_build_ahead(trees, layout.rows);
 	measure(&layout);
 	if (!style->quiet)
 		print_heading(&layout);
 	for (size_t i = 0; i < layout.rows && !out->failure; i++) {
 		print_row(&layout, table_row(table, i));
-		if (trees)
+		if (trees && call_trees_has_row(trees, i))
 			graph_print(out, table, trees, table->rows->pdata[i], &style->graph);
 	}
 	out_string(out, style->quiet ? "\n" : "\n\n");
