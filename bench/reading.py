@@ -1,14 +1,16 @@
 """jitlens, perf and samply on the same recordings."""
 
 import collections
-import os
 import re
 import shutil
+import statistics
 import subprocess
+import time
 from pathlib import Path
 
 import workloads
 from measure import Contender, agree, race
+from support.browser import chromium
 from support.recordings import PERF_CACHE, counts, perf_counts, remove_maps
 from support.run import jitlens_json, running
 from support.tools import JITLENS, conda_program
@@ -126,13 +128,29 @@ def disasm() -> None:
 
 
 def scaling() -> None:
-    paths = workloads.million(), workloads.ten_million()
+    paths = {"1M": workloads.million(), "10M, ten runs": workloads.ten_million(),
+             "10M, the same stacks": workloads.tenfold()}
     race("1M and 10M samples, default report", *(
-        Contender(f"jitlens, {os.path.getsize(path) >> 20} MB",
-                  [JITLENS, "report", "--stdio", "-i", path]) for path in paths))
-    one, ten = (counts("dso", "-i", path) for path in paths)
+        Contender(name, [JITLENS, "report", "--stdio", "-i", path])
+        for name, path in paths.items()))
+    one, ten = (counts("dso", "-i", paths[name]) for name in ("1M", "10M, ten runs"))
     agree("samples are those of the million, ten times",
           sum(ten[name] for name in one if ten[name] == 10 * one[name]), 10**7)
 
 
-PARTS = [flat, graphs, script, unwinding, jitdump, long_map, record, disasm, scaling]
+def page() -> None:
+    """Each time in a new browser, from the request until the page has drawn itself."""
+    race("1M samples, export as HTML",
+         Contender("jitlens", [JITLENS, "export", "-i", workloads.million(), "-o", "page.html"]))
+    times = []
+    for _ in range(5):
+        with chromium() as browser:
+            time.sleep(2)
+            start = time.perf_counter()
+            browser.open("page.html")
+            times.append(time.perf_counter() - start)
+    print(f"  {Path('page.html').stat().st_size / 1e6:.1f} MB,",
+          f"opened by Chromium in {statistics.median(times):.2f} s", flush=True)
+
+
+PARTS = [flat, graphs, script, unwinding, jitdump, long_map, record, disasm, scaling, page]

@@ -106,7 +106,7 @@ def million(path: str) -> None:
 
 @recording
 def ten_million(path: str) -> None:
-    """The million ten times over, each an hour after the last."""
+    """The million ten times over, each an hour after the last, with new processes and code."""
     data = Path(million()).read_bytes()
     start, size = struct.unpack_from("<QQ", data, 40)
     times = [at - start + (24 if kind == perfdata.SAMPLE else len(record) - 8)
@@ -117,6 +117,14 @@ def ten_million(path: str) -> None:
         for at in times:
             view[at // 8] += 3600 * SECOND * hour
     write_with_data(path, data, pieces)
+
+
+@recording
+def tenfold(path: str) -> None:
+    """The million with each sample ten times, and so with no more distinct stacks."""
+    data = Path(million()).read_bytes()
+    write_with_data(path, data, [record * 10 if kind == perfdata.SAMPLE else record
+                                 for _, kind, record in perfdata.records_of(data)])
 
 
 @recording

@@ -140,3 +140,14 @@ def test_a_vmlinux_is_found_by_its_build_id(vmlinux):
 ])
 def test_a_useless_file_is_refused(options, message):
     assert message in jitlens("report", "-i", "ours", *options, status=1).stderr
+
+
+def test_a_name_that_user_code_has_too_is_shown_for_the_kernel_if_its_code_can_be(vmlinux):
+    (name,) = [name for name in counts("symbol", "-i", "perfs") if "umask" in str(name)]
+    options = ["-i", "perfs", *edited_kallsyms(lambda text: text.replace(HOT, name))]
+    (alone,) = annotated(name, *options)
+    both = annotated(name, *options, "--vmlinux", vmlinux)
+
+    assert alone["dso"].startswith("libc")
+    assert {body["dso"] for body in both if body["instructions"]} == {alone["dso"],
+                                                                      "[kernel.kallsyms]"}

@@ -74,6 +74,13 @@ void timeline_unref(struct timeline *timeline)
 	g_rc_box_release_full(timeline, clear_timeline);
 }
 
+bool timeline_is_empty(const struct timeline *timeline)
+{
+	while (timeline && !timeline->claims->len)
+		timeline = timeline->parent;
+	return !timeline;
+}
+
 void timeline_inherit(struct timeline *timeline, struct timeline *parent, uint64_t time)
 {
 	enum {

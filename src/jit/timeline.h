@@ -38,6 +38,9 @@ bool timeline_add_copy(struct timeline *timeline, const struct page_copy *copy);
 /* A sink that adds to the timeline. */
 struct sighting_sink timeline_sink(struct timeline *timeline);
 
+/* Whether nothing has been added to it, or to those that it inherits from. */
+bool timeline_is_empty(const struct timeline *timeline);
+
 /* The sighting that names an address, without working out bytes. Its address identifies it. */
 const struct sighting *timeline_sighting(struct timeline *timeline, uint64_t address,
 					 uint64_t time);

@@ -215,6 +215,18 @@ void resolver_fill_slot(struct resolver *resolver, struct frame_slot *slot, stru
 		routine_part_at(resolver, slot->routine, slot->offset - (returns && slot->offset));
 }
 
+struct frame resolver_file_frame(struct resolver *resolver, const struct mapping *mapping,
+				 uint64_t ip)
+{
+	struct frame_slot slot = { .ip = ip };
+
+	if (!find_symbol(resolver, mapping, &slot))
+		slot.routine =
+			unnamed_routine(resolver, mapping->dso, mapping_offset(mapping, ip), false);
+	return (struct frame){ ip, routine_part_at(resolver, slot.routine, slot.offset),
+			       slot.offset };
+}
+
 struct frame resolver_cut_frame(struct resolver *resolver)
 {
 	static const struct symbol mark = { .name = "[cut short]" };

@@ -125,6 +125,10 @@ static inline struct frame resolver_frame(struct resolver *resolver, struct proc
 	return frame;
 }
 
+/* resolver_inner_frame() for a file, in a process that had no generated code. For any time. */
+struct frame resolver_file_frame(struct resolver *resolver, const struct mapping *mapping,
+				 uint64_t ip);
+
 /* Stands for the callers that a stack has lost, as its outermost frame. */
 struct frame resolver_cut_frame(struct resolver *resolver);
 

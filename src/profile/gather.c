@@ -4,7 +4,13 @@
 #include "profile/stack_health.h"
 
 enum {
-	BATCH_SIZE = 64
+	BATCH_SIZE = 64,
+	EARLY_SAMPLES = 8192,
+};
+
+struct early_leaf {
+	struct leaf leaf;
+	struct mapping mapping;
 };
 
 /* Samples that are still to be added. Those without stacks are not even looked up yet. */
@@ -14,6 +20,8 @@ struct batch {
 	size_t count;
 	struct leaf leaves[BATCH_SIZE];
 	struct process *processes[BATCH_SIZE];
+	uint64_t samples;
+	GArray *early;
 };
 
 static void add_batch(void *context)
@@ -33,8 +41,32 @@ static void add_batch(void *context)
 	batch->count = 0;
 }
 
-/* The kernel takes 50 ms to list its symbols. Its own code stays put, so that need not be waited
- * for. */
+/* A runtime's symbols are still being loaded, and its map or jitdump can be read meanwhile. */
+static bool keep_early(struct batch *batch, const struct leaf *leaf, const struct process *process)
+{
+	if (batch->samples > EARLY_SAMPLES || !timeline_is_empty(process->timeline))
+		return false;
+
+	const struct mapping *mapping = address_space_find(&process->space, leaf->frame.ip);
+
+	if (!mapping || mapping->anonymous || mapping->dso->kind != DSO_FILE)
+		return false;
+	g_array_append_val(batch->early, ((struct early_leaf){ *leaf, *mapping }));
+	return true;
+}
+
+static void add_early(struct batch *batch)
+{
+	for (guint i = 0; i < batch->early->len; i++) {
+		struct early_leaf *early = &g_array_index(batch->early, struct early_leaf, i);
+
+		early->leaf.frame = resolver_file_frame(batch->profile->resolver, &early->mapping,
+							early->leaf.frame.ip);
+		profile_add_leaves(batch->profile, &early->leaf, 1);
+	}
+}
+
+/* The kernel is slow to list its symbols, but its own code stays put and can be named later. */
 static bool can_wait(const struct batch *batch, const struct leaf *leaf)
 {
 	struct machine *machine = batch->profile->resolver->machine;
@@ -76,12 +108,15 @@ static void add_to_batch(struct batch *batch, const struct perf_sample *sample,
 	struct leaf *leaf = &batch->leaves[batch->count];
 
 	*leaf = profile_count(profile, sample, thread, (struct weight){ 1, sample->period });
+	batch->samples++;
 	if (profile->options.stacks) {
 		profile_take_stack(profile, leaf, sample, thread);
 	} else if (!process) {
 		leaf->frame = resolver_foreign_frame(profile->resolver, sample->ip);
 	} else if (process != thread->process && can_wait(batch, leaf)) {
 		set_aside(profile, leaf);
+		return;
+	} else if (process == thread->process && keep_early(batch, leaf, process)) {
 		return;
 	} else {
 		prefetch(resolver_slot(profile->resolver, process, sample->ip, false));
@@ -95,7 +130,8 @@ static struct profile *gather(struct replay *replay, const struct profile_option
 			      bool kernel_is_wanted, GError **error)
 {
 	scoped(profile) profile = profile_create(replay->resolver, replay->meta, options);
-	struct batch batch = { profile, kernel_is_wanted };
+	g_autoptr(GArray) early = g_array_new(FALSE, FALSE, sizeof(struct early_leaf));
+	struct batch batch = { profile, kernel_is_wanted, .early = early };
 	GError *failure = NULL;
 
 	/* perf lists the kernel's build id only if it was sampled. */
@@ -109,6 +145,7 @@ static struct profile *gather(struct replay *replay, const struct profile_option
 	}
 	replay->watcher = (struct replay_watcher){ 0 };
 	add_batch(&batch);
+	add_early(&batch);
 	if (failure) {
 		g_propagate_error(error, failure);
 		return NULL;
