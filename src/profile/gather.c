@@ -122,7 +122,8 @@ static void add_to_batch(struct batch *batch, const struct perf_sample *sample,
 		prefetch(resolver_slot(profile->resolver, process, sample->ip, false));
 	}
 	batch->processes[batch->count++] = process;
-	if (batch->count == BATCH_SIZE)
+	/* A lookup may read a map from disk, which keep_early() must see at once. */
+	if (batch->count == BATCH_SIZE || batch->samples <= EARLY_SAMPLES)
 		add_batch(batch);
 }
 
