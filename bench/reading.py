@@ -44,13 +44,17 @@ def flat() -> None:
 def graphs() -> None:
     path = workloads.million()
     race("1M samples, default report", *both(path, "report --stdio"), samply(path))
-    ours, theirs = (dict((name, share) for share, name in re.findall(
-        r"^ +([\d.]+)% +[\d.]+% +\[.\] (.*\S)", contender.answer(), re.MULTILINE)[:100])
-        for contender in both(path, "report --stdio -g none --sort symbol"))
-    named = [name for name in theirs if not re.fullmatch("(0x)?[0-9a-f]+", name)]
+    # perf ends each row with two empty columns for IPC.
+    row = re.compile(r"^ +([\d.]+)% +[\d.]+% +\[.\] (.*?\S)(?: +- +-)? *$", re.MULTILINE)
+    ours, theirs = (row.findall(contender.answer())
+                    for contender in both(path, "report --stdio -g none --sort symbol"))
+    # perf has a row for each compilation of a function, and inclusive shares do not add up.
+    rows = collections.Counter(name for _, name in theirs)
+    top = [(float(share), name) for share, name in theirs
+           if rows[name] == 1 and not re.fullmatch("(0x)?[0-9a-f]+", name)][:100]
+    shares = {name: float(share) for share, name in ours}
     agree("of the top functions have perf's inclusive share, within 0.1 points",
-          sum(abs(float(ours.get(name, -1)) - float(theirs[name])) < 0.1 for name in named),
-          len(named), 0.9)
+          sum(abs(shares.get(name, -1) - share) < 0.1 for share, name in top), len(top), 0.9)
 
 
 def script() -> None:
