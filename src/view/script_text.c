@@ -14,6 +14,20 @@ struct piece {
 	size_t length;
 };
 
+enum {
+	KEPT_FRAME_BITS = 12
+};
+
+/* Most lines of a stack were printed a moment ago. A slot is empty while `fields` is 0. */
+struct kept_frame {
+	uint64_t address;
+	uint64_t offset;
+	uint32_t routine;
+	unsigned fields;
+	size_t length;
+	char text[224];
+};
+
 struct script_printer {
 	struct out *out;
 	struct replay *replay;
@@ -23,6 +37,8 @@ struct script_printer {
 	GArray *symbols;      /* by routine */
 	GArray *lines;	      /* by routine */
 	GArray *dsos;	      /* by dso */
+	struct kept_frame *kept;
+	struct out line;
 	struct trace_fields *traces;
 	size_t source_width;
 	struct stack stack;
@@ -60,6 +76,8 @@ struct script_printer *script_printer_create(struct out *out, struct replay *rep
 	printer->symbols = g_array_new(FALSE, TRUE, sizeof(struct piece));
 	printer->lines = g_array_new(FALSE, TRUE, sizeof(struct piece));
 	printer->dsos = g_array_new(FALSE, TRUE, sizeof(struct piece));
+	printer->kept = g_new0(struct kept_frame, 1 << KEPT_FRAME_BITS);
+	out_init(&printer->line, -1);
 	printer->fields = arena_alloc(&printer->arena, meta->event_count * sizeof(unsigned));
 	printer->events = arena_alloc(&printer->arena, meta->event_count * sizeof(struct piece));
 	for (unsigned i = 0; i < meta->event_count; i++)
@@ -86,6 +104,8 @@ void script_printer_destroy(struct script_printer *printer)
 	g_array_unref(printer->symbols);
 	g_array_unref(printer->lines);
 	g_array_unref(printer->dsos);
+	g_free(printer->kept);
+	out_deinit(&printer->line);
 	trace_fields_destroy(printer->traces);
 	stack_deinit(&printer->stack);
 	arena_deinit(&printer->arena);
@@ -99,10 +119,11 @@ static struct piece *piece_at(GArray *pieces, uint32_t index)
 	return &g_array_index(pieces, struct piece, index);
 }
 
-static void print_symbol(struct script_printer *printer, const struct frame *frame, unsigned fields)
+static void print_symbol(struct script_printer *printer, struct out *out, const struct frame *frame,
+			 unsigned fields)
 {
 	if (!routine_is_named(frame->routine)) {
-		out_string(printer->out, " [unknown]");
+		out_string(out, " [unknown]");
 		return;
 	}
 
@@ -110,10 +131,10 @@ static void print_symbol(struct script_printer *printer, const struct frame *fra
 
 	if (!piece->text)
 		*piece = make_piece(printer, " ", routine_symbol(frame->routine), "");
-	out_bytes(printer->out, piece->text, piece->length);
+	out_bytes(out, piece->text, piece->length);
 	if (fields & FIELD_SYMOFF) {
-		out_string(printer->out, "+0x");
-		out_hex(printer->out, frame->offset, 0, ' ');
+		out_string(out, "+0x");
+		out_hex(out, frame->offset, 0, ' ');
 	}
 }
 
@@ -123,7 +144,8 @@ static const char *dso_label(const struct dso *dso)
 	return dso->kind == DSO_MODULE && !dso->build_id.size ? dso->name : dso->path;
 }
 
-static void print_line(struct script_printer *printer, const struct routine *routine)
+static void print_line(struct script_printer *printer, struct out *out,
+		       const struct routine *routine)
 {
 	struct piece *piece = piece_at(printer->lines, routine->id);
 
@@ -132,43 +154,68 @@ static void print_line(struct script_printer *printer, const struct routine *rou
 
 		*piece = make_piece(printer, "\n  ", routine_srcline(routine, scratch), "");
 	}
-	out_bytes(printer->out, piece->text, piece->length);
+	out_bytes(out, piece->text, piece->length);
 }
 
-static void print_frame(struct script_printer *printer, uint64_t address, const struct frame *frame,
-			unsigned fields)
+static void print_frame(struct script_printer *printer, struct out *out, uint64_t address,
+			const struct frame *frame, unsigned fields)
 {
-	out_hex(printer->out, address, 16, ' ');
+	out_hex(out, address, 16, ' ');
 	if (fields & FIELD_SYM)
-		print_symbol(printer, frame, fields);
+		print_symbol(printer, out, frame, fields);
 	if (fields & FIELD_DSO && !frame->routine->inlined) {
 		struct piece *piece = piece_at(printer->dsos, frame->routine->dso->id);
 
 		if (!piece->text)
 			*piece = make_piece(printer, " (", dso_label(frame->routine->dso), ")");
-		out_bytes(printer->out, piece->text, piece->length);
+		out_bytes(out, piece->text, piece->length);
 	}
 	if (fields & FIELD_SRCLINE)
-		print_line(printer, frame->routine);
+		print_line(printer, out, frame->routine);
 	if (frame->routine->inlined)
-		out_string(printer->out, INLINED_MARK);
+		out_string(out, INLINED_MARK);
 }
 
 /* In a call chain, perf gives offsets in files instead of addresses, except in the kernel. */
+static void print_stack_line(struct script_printer *printer, const struct frame *frame,
+			     unsigned fields)
+{
+	const struct routine *routine = frame->routine;
+	uint64_t address = routine->kernel ? frame->ip : routine->place + frame->offset;
+	uint64_t hash = (address + routine->id) * 0x9e3779b97f4a7c15;
+	struct kept_frame *kept = &printer->kept[hash >> (64 - KEPT_FRAME_BITS)];
+	struct out *out = printer->out;
+
+	if (kept->address == address && kept->offset == frame->offset &&
+	    kept->routine == routine->id && kept->fields == fields) {
+		out_bytes(out, kept->text, kept->length);
+		return;
+	}
+
+	struct out *line = &printer->line;
+
+	line->used = 0;
+	out_char(line, '\t');
+	print_frame(printer, line, address, frame, fields);
+	out_char(line, '\n');
+	out_bytes(out, line->data, line->used);
+	if (line->used > sizeof(kept->text))
+		return;
+	kept->address = address;
+	kept->offset = frame->offset;
+	kept->routine = routine->id;
+	kept->fields = fields;
+	kept->length = line->used;
+	memcpy(kept->text, line->data, line->used);
+}
+
 static void print_stack(struct script_printer *printer, const struct replay_item *item,
 			unsigned fields)
 {
 	stack_resolve(&printer->stack, printer->replay->resolver, &item->sample, item->thread);
 	out_char(printer->out, '\n');
-	for (size_t i = 0; i < printer->stack.count; i++) {
-		const struct frame *frame = &printer->stack.frames[i];
-		const struct routine *routine = frame->routine;
-
-		out_char(printer->out, '\t');
-		print_frame(printer, routine->kernel ? frame->ip : routine->place + frame->offset,
-			    frame, fields);
-		out_char(printer->out, '\n');
-	}
+	for (size_t i = 0; i < printer->stack.count; i++)
+		print_stack_line(printer, &printer->stack.frames[i], fields);
 }
 
 static void print_id(struct out *out, int32_t id)
@@ -260,7 +307,7 @@ void script_print_sample(struct script_printer *printer, const struct replay_ite
 
 		leaf.routine = leaf.routine->counted;
 		out_char(printer->out, ' ');
-		print_frame(printer, sample->ip, &leaf, fields);
+		print_frame(printer, printer->out, sample->ip, &leaf, fields);
 	}
 	if (fields & FIELDS_OF_ACCESS)
 		script_print_pages(printer->out, sample, fields);
