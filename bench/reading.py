@@ -1,6 +1,7 @@
 """jitlens, perf and samply on the same recordings."""
 
 import collections
+import functools
 import re
 import shutil
 import statistics
@@ -57,11 +58,28 @@ def graphs() -> None:
           sum(abs(shares.get(name, -1) - share) < 0.1 for share, name in top), len(top), 0.9)
 
 
+@functools.cache
+def map_ranges(path: str) -> list[range]:
+    fields = (line.split(maxsplit=2) for line in Path(path).read_text().splitlines())
+    return [range(int(start, 16), int(start, 16) + int(size, 16)) for start, size, *_ in fields]
+
+
+def is_reused(line: str) -> bool:
+    """Whether several lines of a perf map hold this frame's address. perf takes any of them."""
+    frame = re.fullmatch(r"\s+(\w+) .* \((/tmp/perf-\d+\.map)\)", line)
+    if not frame:
+        return False
+    address = int(frame[1], 16)
+    return sum(address in body for body in map_ranges(frame[2])) > 1
+
+
 def script() -> None:
     contenders = both(workloads.million(), "script --no-inline")
     race("1M samples, script --no-inline", *contenders)
     ours, theirs = (collections.Counter(each.answer().splitlines()) for each in contenders)
-    agree("lines are perf's", (ours & theirs).total(), theirs.total(), 0.97)
+    reused = sum(count for line, count in (theirs - ours).items() if is_reused(line))
+    agree(f"lines are perf's, leaving aside {reused} at addresses that a JIT reused",
+          (ours & theirs).total(), theirs.total() - reused)
 
 
 def unwinding() -> None:
