@@ -1,13 +1,16 @@
 """Under load nothing crashes or runs out of descriptors, and kept plus lost adds up."""
 
+import json
 import os
 import subprocess
+from pathlib import Path
 
 import pytest
 
+from support.perfdata import ROUND, Event, Recording
 from support.recordings import CLOCK, annotated, code_of, counts, record_jit, share
 from support.run import jitlens, jitlens_json, run, running, wait_until
-from support.tools import JITLENS, need_root
+from support.tools import JITLENS, need_root, program
 
 CALLS = 20
 COUNTED = ["-e", "syscalls:sys_enter_getppid"]
@@ -80,3 +83,21 @@ def test_a_map_of_250_megabytes(tinyjit):
         jitlens("record", *CLOCK, "-p", target.pid, "--perf-map", "names", "--", "sleep", "0.3")
     os.unlink("names")
     assert share(counts("symbol"), "needle") > 90
+
+
+def test_memory_does_not_follow_the_size_of_a_file_with_long_rounds():
+    made = Recording(Event("ip tid time period callchain"))
+    per_round = 6000
+
+    def peak_megabytes(rounds):
+        pieces = [made.sample(time=1000 + number, callchain=[0x1000] * 500) * per_round
+                  + made.record(ROUND) for number in range(rounds)]
+        Path("perf.data").write_bytes(made.file(*pieces))
+        done = run(program("time"), "-o", "peak", "-f", "%M", JITLENS, "report", "--json",
+                   "--no-children", "-g", "none")
+        os.unlink("perf.data")
+        assert json.loads(done.stdout)["events"][0]["samples"] == rounds * per_round
+        return int(Path("peak").read_text()) / 1024
+
+    # A round is 24 MB.
+    assert peak_megabytes(16) < peak_megabytes(4) + 50

@@ -94,6 +94,6 @@ void perf_input_drop(struct perf_input *input, size_t offset)
 {
 	if (offset < input->dropped)
 		input->dropped = 0;
-	for (; offset - input->dropped >= 2 * (size_t)DROP_STEP; input->dropped += DROP_STEP)
+	for (; offset - input->dropped >= DROP_STEP; input->dropped += DROP_STEP)
 		madvise((void *)(input->bytes + input->dropped), DROP_STEP, MADV_DONTNEED);
 }

@@ -20,5 +20,5 @@ struct perf_input {
 bool perf_input_init(struct perf_input *input, const char *path, GError **error);
 void perf_input_deinit(struct perf_input *input);
 
-/* Lets go of the pages well before an offset, so that a large file does not fill our memory. */
+/* Lets go of the pages before an offset, so that a large file does not fill our memory. */
 void perf_input_drop(struct perf_input *input, size_t offset);

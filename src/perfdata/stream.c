@@ -39,7 +39,12 @@ void record_stream_release(struct record_stream *stream, uint64_t time)
 {
 	if (stream->inflater)
 		inflater_release(stream->inflater, time);
-	perf_input_drop(&stream->input, stream->walker.offset);
+	/* A record that still waits would bring its page back, and then for good. */
+	if (time < stream->mark.time)
+		return;
+	perf_input_drop(&stream->input, stream->mark.offset);
+	stream->mark.offset = stream->walker.offset;
+	stream->mark.time = stream->newest;
 }
 
 bool record_stream_is_whole(const struct record_stream *stream, bool may_end_in_text)

@@ -12,6 +12,10 @@ struct record_stream {
 	bool inflating;
 	enum walk_step last_step;
 	uint64_t newest; /* the latest time so far */
+	struct {
+		size_t offset;
+		uint64_t time;
+	} mark; /* no record before the offset is later than the time */
 };
 
 /* "-" is standard input. The whole file counts as records until `walker` is narrowed. */

@@ -44,6 +44,8 @@ static bool walk(struct survey *survey, struct walker *walker, GByteArray *build
 				       (size_t)(record.start - walker->input->bytes));
 			return false;
 		}
+		if (record.type >= RECORD_FIRST_USER_TYPE)
+			perf_input_drop(walker->input, walker->offset);
 	}
 	return true;
 }

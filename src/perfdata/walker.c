@@ -5,7 +5,6 @@ enum walk_step walker_take_extra(struct walker *walker, const struct perf_record
 	struct cursor body = perf_record_body(record);
 	uint64_t size = 0;
 
-	perf_input_drop(walker->input, walker->offset);
 	if (record->type == RECORD_AUXTRACE)
 		size = cursor_u64(&body);
 	if (record->type == RECORD_TRACING_DATA) {
