@@ -1,4 +1,4 @@
-// Counts words for some seconds, and prints the rounds a second of the second half.
+// Counts words for some seconds, which are given as they are to parse.js.
 using System;
 using System.Collections.Generic;
 using System.Diagnostics;
@@ -21,5 +21,8 @@ double Work(double seconds)
     return rounds / watch.Elapsed.TotalSeconds;
 }
 
-Work(double.Parse(args[0]) / 2);
-Console.WriteLine(Work(double.Parse(args[0]) / 2));
+if (args.Length > 0)
+    Work(double.Parse(args[0]));
+else
+    while (Console.ReadLine() is string line)
+        Console.WriteLine(Work(double.Parse(line)));

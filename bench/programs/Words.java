@@ -1,7 +1,8 @@
 import java.util.HashMap;
+import java.util.Scanner;
 import java.util.regex.Pattern;
 
-/** Counts words for some seconds, and prints the rounds a second of the second half. */
+/** Counts words for some seconds, which are given as they are to parse.js. */
 public class Words {
     static final Pattern WORD = Pattern.compile("[a-z]+");
     static final String TEXT = "the quick brown fox jumps over the lazy dog ".repeat(200);
@@ -16,7 +17,11 @@ public class Words {
     }
 
     public static void main(String[] arguments) {
-        work(Double.parseDouble(arguments[0]) / 2);
-        System.out.println(work(Double.parseDouble(arguments[0]) / 2));
+        if (arguments.length > 0) {
+            work(Double.parseDouble(arguments[0]));
+            return;
+        }
+        for (var input = new Scanner(System.in); input.hasNextLine();)
+            System.out.println(work(Double.parseDouble(input.nextLine())));
     }
 }

@@ -1,5 +1,5 @@
-// Parses a real parser's source with that parser: parse.js ACORN SECONDS.
-// At the end it prints the rounds a second of its second half.
+// Parses a real parser's source with that parser: parse.js ACORN [SECONDS].
+// Without SECONDS, each line of input gives some, and is answered with the rounds a second.
 const path = require("path").resolve(process.argv[2]);
 const acorn = require(path);
 const source = require("fs").readFileSync(require.resolve(path), "utf8");
@@ -18,5 +18,5 @@ function work(seconds) {
   return (1000 * rounds) / (performance.now() - start);
 }
 
-work(process.argv[3] / 2);
-console.log(work(process.argv[3] / 2));
+if (process.argv[3]) work(process.argv[3]);
+else require("readline").createInterface(process.stdin).on("line", (s) => console.log(work(s)));
