@@ -173,7 +173,7 @@ static int compare_ranks(const void *left, const void *right, void *context)
 
 static void sort_rows(struct table *table)
 {
-	const struct profile_context *contexts = profile_context(table->profile, 0);
+	const struct profile_context *contexts = (void *)table->profile->contexts->data;
 	guint count = table->rows->len;
 	g_autofree struct rank *ranks = g_new(struct rank, count + 1);
 	GPtrArray *sorted = g_ptr_array_sized_new(count);
