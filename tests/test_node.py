@@ -170,6 +170,17 @@ def test_a_log_that_the_user_asked_for_after_a_flag_with_a_value_stays():
     assert glob.glob("isolate-*")
 
 
+@pytest.mark.parametrize("through", ["launch", "stand-in"])
+def test_the_users_log_stays_when_a_title_hides_the_flags_before_we_look(through):
+    Path("app.js").write_text("process.kill(process.env.RECORDER, 'SIGCONT');"
+                              "setTimeout(() => {}, 300)")
+    wrapper, node = ("node", program("node")) if through == "launch" else ("start", "node")
+    Path(wrapper).write_text(f'#!/bin/sh\nkill -STOP $PPID\nRECORDER=$PPID exec {node} "$@"\n')
+    os.chmod(wrapper, 0o755)
+    jitlens("record", "--", f"./{wrapper}", "--title", "mine", "--prof", "app.js")
+    assert glob.glob("isolate-*")
+
+
 def test_a_startup_snapshot_still_loads():
     node = conda_program("node20", "node")
     Path("app.js").write_text("require('v8').startupSnapshot"

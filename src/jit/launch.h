@@ -6,10 +6,13 @@
 
 #include "base/scoped.h"
 
+#include <sys/types.h>
+
 struct jit_launch {
 	char **argv;
 	char **envp;
 	char *folder; /* see jit_launch_folder() */
+	pid_t pid;    /* the workload's, once it is forked */
 };
 
 /* Starts from our own environment, and lets every origin prepare. */

@@ -56,9 +56,12 @@ static bool fork_workload(struct recorder *recorder, GError **error)
 	recorder->workload = recorder->launch ? workload_create(recorder->launch->argv,
 								recorder->launch->envp, error)
 					      : workload_create(options->command, NULL, error);
-	if (recorder->workload)
-		recorder->target.workload = recorder->workload->pid;
-	return recorder->workload;
+	if (!recorder->workload)
+		return false;
+	recorder->target.workload = recorder->workload->pid;
+	if (recorder->launch)
+		recorder->launch->pid = recorder->workload->pid;
+	return true;
 }
 
 struct recorder *recorder_create(const struct recorder_options *options, struct notices *notices,

@@ -100,6 +100,37 @@ void node_wishes_add(struct node_wishes *wishes, char **argv, char **envp)
 	}
 }
 
+static char *wishes_path(const char *folder, pid_t own_pid)
+{
+	return g_strdup_printf("%s/%d.wishes", folder, own_pid);
+}
+
+/* The text of a link, which is made in one step and written through to nothing. */
+static void leave_wishes(const struct node_wishes *wishes)
+{
+	const char *folder = g_getenv("JITLENS_NODE_FOLDER");
+
+	if (!folder || !wishes->log)
+		return;
+
+	g_autofree char *path = wishes_path(folder, getpid());
+
+	if (symlink(wishes->map ? "--perf-basic-prof" : "--log", path) < 0)
+		return; /* another user's node is judged by its arguments alone */
+}
+
+void node_wishes_recall(struct node_wishes *wishes, const struct jit_launch *launch,
+			const struct process_view *view)
+{
+	g_autofree char *path = launch->folder ? wishes_path(launch->folder, view->own_pid) : NULL;
+	g_autofree char *flag = path ? g_file_read_link(path, NULL) : NULL;
+
+	if (flag)
+		add_wish(wishes, flag);
+	if (view->pid == launch->pid && node_is_named(launch->argv[0]))
+		node_wishes_add(wishes, launch->argv, NULL);
+}
+
 /* access() says yes to root in /proc and /sys, where nothing can be created. */
 static bool can_create_here(void)
 {
@@ -196,6 +227,7 @@ void node_stand_in(char **argv)
 	node_wishes_add(&wishes, argv, environ);
 	if (wishes.snapshot)
 		withdraw_our_options();
+	leave_wishes(&wishes);
 
 	g_autofree char *name = g_path_get_basename(argv[0]);
 	g_autofree char *real = find_real(name, g_getenv("PATH"));
@@ -240,6 +272,7 @@ static void add_stand_ins(struct jit_launch *launch)
 
 		jit_launch_setenv(launch, "PATH", extended);
 		jit_launch_setenv(launch, "JITLENS_NODE_PATH", search_path);
+		jit_launch_setenv(launch, "JITLENS_NODE_FOLDER", launch->folder);
 	}
 }
 

@@ -11,6 +11,7 @@
 #pragma once
 
 #include "jit/launch.h"
+#include "process/view.h"
 
 #include <stdbool.h>
 
@@ -32,3 +33,10 @@ struct node_wishes {
 
 /* Adds what these arguments and this environment say. Either may be NULL. */
 void node_wishes_add(struct node_wishes *wishes, char **argv, char **envp);
+
+/*
+ * Adds what a process was started with, as the launch or the stand-in saw it. By the time we look,
+ * it may have ended, or written its title over its arguments.
+ */
+void node_wishes_recall(struct node_wishes *wishes, const struct jit_launch *launch,
+			const struct process_view *view);

@@ -46,6 +46,7 @@ static void *attach(const struct jit_target *target, const struct process_mappin
 	node->startup_end = clock_now() + STARTUP_TIME;
 	node_wishes_add(&node->wishes, argv ? argv : target->launch->argv,
 			envp ? envp : target->launch->envp);
+	node_wishes_recall(&node->wishes, target->launch, target->view);
 	note_folder(node, process_link(target->view->pid, "cwd"));
 	note_folder(node, g_strdup(envp ? g_environ_getenv(envp, "PWD") : NULL));
 	note_folder(node, g_get_current_dir());
