@@ -3,6 +3,7 @@
 import functools
 import os
 import shutil
+import signal
 import tempfile
 from pathlib import Path
 
@@ -16,6 +17,13 @@ from support.recordings import HOSTILE_NAMES, WORK, record_jit  # noqa: E402
 from support.run import run  # noqa: E402
 from support.runtimes import Commands  # noqa: E402
 from support.tools import BUILD, PROGRAMS, program  # noqa: E402
+
+
+def pytest_configure():
+    """A shell's & and nohup pass these on as ignored, and tests send them to their children."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    signal.signal(signal.SIGQUIT, signal.SIG_DFL)
+    signal.signal(signal.SIGHUP, signal.SIG_DFL)
 
 
 def open_folder():
