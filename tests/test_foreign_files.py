@@ -10,7 +10,7 @@ import pytest
 
 from support import perfdata
 from support.perfdata import Event, Recording
-from support.recordings import CLOCK, counts, perf, perf_record
+from support.recordings import CLOCK, assert_same_script, counts, perf, perf_record
 from support.run import jitlens, jitlens_json
 
 CORPUS = os.environ.get("JITLENS_TEST_CORPUS")
@@ -151,7 +151,8 @@ def test_counters_beside_branches():
 def test_a_sample_that_reads_its_group(native):
     perf_record("-e", "{cpu-clock,page-faults,task-clock}:S", "--no-inherit", "--", native, 100)
     ours = jitlens("script").stdout
-    assert ours == perf("script").stdout and "page-faults" in ours and "task-clock" in ours
+    assert_same_script(ours, perf("script").stdout)
+    assert "page-faults" in ours and "task-clock" in ours
 
 
 @pytest.mark.parametrize("order", "<>")
@@ -180,7 +181,8 @@ def test_a_folder_that_perf_wrote(native, options):
     perf_record("--threads", *options, *CLOCK, "-g", "--", native, 100, "threads")
     assert os.path.isdir("perf.data")
     ours = jitlens("script", "--no-inline").stdout
-    assert ours == perf("script", "--no-inline").stdout and ours.count("cpu-clock") > 200
+    assert_same_script(ours, perf("script", "--no-inline").stdout)
+    assert ours.count("cpu-clock") > 200
 
 
 def test_the_files_of_a_folder_are_merged_by_time():

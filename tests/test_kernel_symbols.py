@@ -143,7 +143,8 @@ def test_a_useless_file_is_refused(options, message):
 
 
 def test_a_name_that_user_code_has_too_is_shown_for_the_kernel_if_its_code_can_be(vmlinux):
-    (name,) = [name for name in counts("symbol", "-i", "perfs") if "umask" in str(name)]
+    (name,) = [name for name in counts("symbol", "-i", "perfs", "--dsos", "libc.so.6")
+               if "umask" in str(name)]
     options = ["-i", "perfs", *edited_kallsyms(lambda text: text.replace(HOT, name))]
     (alone,) = annotated(name, *options)
     both = annotated(name, *options, "--vmlinux", vmlinux)

@@ -200,9 +200,11 @@ def test_a_real_runtimes_hottest_function_is_shown(browser, commands, runtime):
     assert samples_shown(browser) == sum(row["samples"] for row in rows)
     assert table(browser)[hottest] == counts("function")[hottest]
     browser.click(f"tbody tr:nth-child({list(table(browser)).index(hottest) + 1})")
-    browser.press("i")
-    browser.click(".box.chosen:not(:empty)")
     assert any(samples for _, samples in instructions(browser))
+    browser.press("i")
+    # This may be a tier that was sampled only as a caller.
+    browser.click(".box.chosen:not(:empty)")
+    assert instructions(browser)
 
 
 def test_many_samples_with_uneven_periods_take_under_ten_bytes_each(browser):

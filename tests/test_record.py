@@ -10,7 +10,8 @@ from pathlib import Path
 
 import pytest
 
-from support.recordings import CLOCK, as_nobody, counts, perf, report_rows, share
+from support.recordings import (CLOCK, as_nobody, assert_same_script, counts, perf, report_rows,
+                                share)
 from support.run import jitlens, jitlens_json, run, running, wait_until
 from support.tools import JITLENS
 
@@ -29,7 +30,7 @@ def test_perf_reads_the_same_samples_without_complaint(native, options):
     jitlens("record", *options, "--", native, 100, "threads")
     theirs = perf("script", "--no-inline")
     assert theirs.stderr == "" and len(theirs.stdout) > 1000
-    assert jitlens("script", "--no-inline").stdout == theirs.stdout
+    assert_same_script(jitlens("script", "--no-inline").stdout, theirs.stdout)
     assert perf("report", "--stdio").stderr == ""
     assert stat.S_IMODE(os.stat("perf.data").st_mode) == 0o600
 

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from support.recordings import (CLOCK, annotated, counts, perf, perf_counts, perf_record,
-                                remove_maps, report_rows, share)
+from support.recordings import (CLOCK, annotated, assert_same_script, counts, perf, perf_counts,
+                                perf_record, remove_maps, report_rows, share)
 from support.run import jitlens, jitlens_json, run
 from support.tools import ROOT, program
 
@@ -41,7 +41,9 @@ def without_labels(text):
 
 def test_each_symbol_has_perfs_count(by_perf):
     def merged(found):
-        return sum((Counter({symbol and without_labels(symbol): samples})
+        """See assert_same_script() for the PLT."""
+        return sum((Counter({None if not symbol or re.search("@plt|^_init$", symbol)
+                             else without_labels(symbol): samples})
                     for symbol, samples in found.items()), Counter())
 
     found = counts("symbol", *by_perf)
@@ -56,12 +58,13 @@ def test_each_symbol_has_perfs_count(by_perf):
 ])
 def test_script_gives_perfs_lines(by_perf, options):
     arguments = ["script", "--no-inline", *by_perf, *options.split()]
-    assert without_labels(jitlens(*arguments).stdout) == without_labels(perf(*arguments).stdout)
+    assert_same_script(without_labels(jitlens(*arguments).stdout),
+                       without_labels(perf(*arguments).stdout))
 
 
 def test_script_for_several_events_without_chains(native):
     perf_record("-e", "cpu-clock,page-faults", "-c", 100000, "--", native, 50)
-    assert jitlens("script").stdout == perf("script").stdout
+    assert_same_script(jitlens("script").stdout, perf("script").stdout)
     assert "recorded without the field cpu" in jitlens("script", "-F", "cpu", status=1).stderr
 
 

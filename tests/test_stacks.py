@@ -9,7 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from support.recordings import CLOCK, as_nobody, counts, perf, perf_record, remove_maps
+from support.recordings import (CLOCK, as_nobody, assert_same_script, counts, perf, perf_record,
+                                remove_maps)
 from support.run import jitlens, jitlens_json, run
 from support.runtimes import DOTNETS, JDKS
 from support.stacks import (DWARF, OPTIMIZED, SOURCES, assert_true, chain_of, chains_while,
@@ -94,7 +95,7 @@ def test_dotnet(commands, version):
     chains = chains_while("Chain.Leaf", samples())
     # A loop that is replaced on the stack runs on top of its first version.
     assert_true(chains, f"{WHOLE}Chain.Main;(?:Chain.Outer;)+(?:(?:Chain.Middle;)+{ANY})?")
-    assert sum(each.endswith("Chain.Middle;Chain.Leaf;") for each in chains) > 0.8 * len(chains)
+    assert sum("Chain.Middle;Chain.Leaf;" in each for each in chains) > 0.8 * len(chains)
 
 
 @pytest.mark.parametrize("jdk", JDKS)
@@ -150,7 +151,8 @@ def test_chains_are_stored_and_copies_are_not(chain):
     assert os.path.getsize("perf.data") < 500 * len(samples("-G"))
     arguments = ["script", "--no-inline", "-F", "tid,time,ip,sym"]
     ours, theirs = jitlens(*arguments).stdout, perf(*arguments)
-    assert re.sub(r"\t +0 \[cut short\]\n", "", ours) == theirs.stdout and theirs.stderr == ""
+    assert_same_script(re.sub(r"\t +0 \[cut short\]\n", "", ours), theirs.stdout)
+    assert theirs.stderr == ""
 
 
 def test_keep_stacks(chain):

@@ -80,6 +80,14 @@ def perf_record(*arguments, **options):
     return perf("record", "-q", "--no-bpf-event", "-o", "perf.data", *arguments, **options)
 
 
+def assert_same_script(ours, theirs):
+    """perf has no name for some PLT entries, and counts the PLT's head as a part of _init."""
+    ours, theirs = ours.split("\n"), theirs.split("\n")
+    assert len(ours) == len(theirs)
+    assert not [pair for pair in zip(ours, theirs)
+                if pair[0] != pair[1] and not re.search(r"@plt|\b_init\b", " ".join(pair))]
+
+
 def perf_counts(*options):
     """perf's samples for each named symbol."""
     text = perf("report", "--stdio", "-n", "--no-children", "-g", "none", "--sort", "sym",
