@@ -62,7 +62,8 @@ def test_each_kptr_restrict_level(guest, calls):
     for name in ("user", "all"):
         found = counts("symbol", "-i", name)
         assert said(name).count("kptr_restrict") == 1
-        assert "syscall_enter_from_user_mode" not in found and any("umask" in key for key in found)
+        assert "syscall_enter_from_user_mode" not in found
+        assert any("umask" in key for key in filter(None, found))
     assert said("report").count("\n") == 1 and "kptr_restrict" in said("report")
 
 
