@@ -68,5 +68,7 @@ def test_a_loaded_program_is_recorded_listed_and_disassembled(guest, bpf_runner)
         (recorded,) = annotated(body["symbol"])
         assert code_of(recorded) == code_of(body)
         assert any("ROUNDS" in line.get("source", "") for line in body["instructions"])
-    assert followed == ["Name", "first_filter", "stir", "second_filter"]
+    # libbpf probes the kernel with programs of its own, and now and then one is caught.
+    wanted = ["Name", "first_filter", "stir", "second_filter"]
+    assert [name for name in followed if name in wanted] == wanted
     assert "needs root" in done.stderr
