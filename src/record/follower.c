@@ -71,7 +71,7 @@ struct follower *follower_create(const struct follower_setup *setup)
 	follower->all = g_ptr_array_new_with_free_func(free_followed);
 	follower->note = g_byte_array_new();
 	if (setup->launch)
-		intmap_claim(&follower->launched, (uint32_t)setup->workload)->value = true;
+		intmap_claim(&follower->launched, (uint32_t)setup->launch->pid)->value = true;
 	follower->namespace_offset = process_clock_offset(getpid(), setup->clock);
 	measure_clock(follower);
 	return follower;

@@ -14,7 +14,6 @@ struct follower_setup {
 	const struct record_sink *sink;
 	clockid_t clock;
 	/* The workload and the settings that it was launched with, where there are any. */
-	pid_t workload;
 	struct jit_launch *launch;
 	bool unwinds;		/* so the machine needs all that is known of the code */
 	const char *given_file; /* see jit_watch_give_file() */

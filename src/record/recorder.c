@@ -238,7 +238,6 @@ bool recorder_start(struct recorder *recorder, const struct record_sink *sink, G
 		.machine = recorder->machine,
 		.sink = &recorder->sink,
 		.clock = recorder->options->sampling.clock,
-		.workload = recorder->target.workload,
 		.launch = recorder->launch,
 		.unwinds = recorder->options->sampling.stack_copy > 0,
 		.given_file = recorder->options->perf_map,
