@@ -4,11 +4,12 @@ import json
 import re
 from pathlib import Path
 
+from support.guest import ONE_CPU
 from support.methods import methods, named
 from support.recordings import annotated, code_of
 from support.run import NOBODY, jitlens
 
-RECORD = "$JITLENS record -F 1000"
+RECORD = f"{ONE_CPU} $JITLENS record -F 1000"
 
 
 def calls_in(body):
@@ -45,7 +46,7 @@ def test_programs_are_sampled_unloaded_and_then_annotated(guest, bpf_runner):
 
 def test_a_loaded_program_is_recorded_listed_and_disassembled(guest, bpf_runner):
     done = guest.shell(f"""
-        {bpf_runner} 99000 first_filter >ran & runner=$!
+        {ONE_CPU} {bpf_runner} 99000 first_filter >ran & runner=$!
         until [ -s ran ]; do sleep 0.1; done
         {RECORD} -a sleep 0.4
         kill -STOP $runner

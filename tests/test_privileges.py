@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from support.guest import booted
+from support.guest import ONE_CPU, booted
 from support.recordings import annotated, counts
 from support.run import NOBODY, jitlens
 
@@ -14,7 +14,9 @@ from support.run import NOBODY, jitlens
 NO_LEAK_CHECK = "ASAN_OPTIONS=detect_leaks=0"
 PRELUDE = f"""
 NOBODY="{" ".join(NOBODY)}"
-record() {{ name=$1; shift; $NOBODY $JITLENS record -F 1000 -o $name "$@" 2>$name.said; }}
+record() {{
+    name=$1; shift; {ONE_CPU} $NOBODY $JITLENS record -F 1000 -o $name "$@" 2>$name.said
+}}
 level() {{ echo $2 >/proc/sys/kernel/$1; }}
 trap 'level perf_event_paranoid 3; level kptr_restrict 0; level yama/ptrace_scope 0' EXIT
 """
@@ -73,7 +75,7 @@ def test_each_yama_level(guest, tinyjit, scope):
         [ {scope} -lt 2 ] || export {NO_LEAK_CHECK}
         level perf_event_paranoid 2; level yama/ptrace_scope {scope}
         record orphan sh -c '({tinyjit} run:hot:300 &) | cat' >/dev/null
-        $NOBODY {tinyjit} ready run:hot:99000 >ready &
+        {ONE_CPU} $NOBODY {tinyjit} ready run:hot:99000 >ready &
         until [ -s /tmp/perf-$!.map ]; do sleep 0.1; done
         record stranger -p $! sleep 0.3
         kill -STOP $!
@@ -97,7 +99,8 @@ def test_the_last_yama_level_binds_root_too(tinyjit, here, monkeypatch):
         monkeypatch.chdir(guest.new_folder())
         done = guest.shell(f"""
             echo 3 >/proc/sys/kernel/yama/ptrace_scope
-            {NO_LEAK_CHECK} $JITLENS record -F 1000 {shutil.copy(tinyjit, ".")} run:hot:300
+            export {NO_LEAK_CHECK}
+            {ONE_CPU} $JITLENS record -F 1000 {shutil.copy(tinyjit, ".")} run:hot:300
         """)
     (body,) = annotated("hot")
 

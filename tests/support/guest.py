@@ -21,6 +21,9 @@ MODULES = ["virtio_ring", "virtio", "virtio_pci_legacy_dev", "virtio_pci_modern_
            "netfs", "fscache", "9pnet", "9pnet_virtio", "9p"]
 BOOT_OPTIONS = "console=ttyS0 quiet panic=-1 mitigations=off cryptomgr.notests no_timer_check"
 BOOT_SECONDS = 300
+# The two CPUs take turns on one of the host's, and each counts the other's turns as its own time.
+# So a workload's CPU time says how many samples it gets only if its recorder shares its CPU.
+ONE_CPU = "taskset -c 0"
 
 
 class Guest:
