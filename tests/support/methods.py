@@ -16,8 +16,9 @@ def assert_hot_function_is_named(function, recording="perf.data"):
     report = jitlens_json("report", "-i", recording, "--no-children", "--sort", "dso,function,tier")
     rows = [row for row in report["events"][0]["rows"] if "[JIT]" in (row["dso"] or "")]
     total = sum(row["samples"] for row in rows)
-    unnamed = sum(row["samples"] for row in rows if row["function"].startswith("0x"))
-    hot = [row for row in rows if row["function"].startswith(function)]
+    # Code that is unmapped before the recorder can copy it has not even a range of addresses.
+    unnamed = sum(row["samples"] for row in rows if (row["function"] or "0x").startswith("0x"))
+    hot = [row for row in rows if (row["function"] or "").startswith(function)]
     assert total >= 100
     assert unnamed <= 0.02 * total, rows
     assert sum(row["samples"] for row in hot) >= 0.4 * total, rows
