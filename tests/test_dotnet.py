@@ -71,7 +71,7 @@ def test_a_running_process_is_read_and_left_as_it_was(commands, version, here):
         before = descriptors()
         rows = methods("-p", process.pid)
         assert {"tier0", "tier1-OSR"} <= {row["tier"] for row in named(rows, HOT)}
-        assert named(rows, "System.Diagnostics.Stopwatch.StartNew()")[0]["tier"] == "prejitted"
+        assert named(rows, "System.Console.OpenStandardInput()")[0]["tier"] == "prejitted"
 
         body = jitlens_json("disasm", "-p", process.pid, "-s", HOT)["functions"][0]
         assert sum(len(line["bytes"]) for line in body["instructions"]) == 2 * body["size"]

@@ -117,7 +117,8 @@ def test_choosing_and_sorting_in_a_map():
 def test_history_shows_the_tiers_in_turn():
     Path("hot.js").write_text(
         "function hot(n) { let s = 0; while (n--) s = s * 31 + n | 0; return s }"
-        "for (const end = Date.now() + 400; Date.now() < end;) hot(1000)")
+        "const start = process.cpuUsage();"
+        "while (process.cpuUsage(start).user < 400e3) for (let i = 0; i < 10; i++) hot(1000)")
     jitlens("record", "--", program("node"), "hot.js")
     rows = [row for row in methods("--history", "-s", "hot ") if row["tier"] != "interpreted"]
     text = jitlens("methods", "--history", "-s", "hot ").stdout

@@ -1,13 +1,13 @@
-// Hot MILLISECONDS   spends that long in hot()
+// Hot MILLISECONDS   spends that much CPU time in hot()
 // Hot idle           works for a moment, prints "idle", and does so again for each byte of input
 // Hot library        spends its time in precompiled code and in the stubs of interface calls
 // Hot listen         works, then prints the methods that an EventListener in this process saw
 using System;
 using System.Collections.Concurrent;
-using System.Diagnostics;
 using System.Diagnostics.Tracing;
 using System.Reflection.Emit;
 using System.Runtime.CompilerServices;
+using System.Runtime.InteropServices;
 using System.Threading;
 
 class Listener : EventListener
@@ -51,9 +51,13 @@ class Hot
     {
     }
 
+    // In microseconds. The runtime's own way to the CPU time opens files.
+    [DllImport("libc")]
+    static extern long clock();
+
     static void Work(long milliseconds)
     {
-        for (var watch = Stopwatch.StartNew(); watch.ElapsedMilliseconds < milliseconds;)
+        for (long end = clock() + 1000 * milliseconds; clock() < end;)
             result += hot(100_000);
     }
 

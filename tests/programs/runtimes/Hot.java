@@ -1,4 +1,7 @@
-/** Spends its time in hot(), for as many milliseconds as the argument says or until stdin closes. */
+import java.lang.management.ManagementFactory;
+import java.lang.management.ThreadMXBean;
+
+/** Runs hot() for as many milliseconds of CPU time as the argument says, or until stdin closes. */
 public class Hot {
     static int step(int sum, int i) {
         return sum * 31 + i;
@@ -15,10 +18,13 @@ public class Hot {
     static volatile int result;
 
     static void work(long milliseconds) {
-        long end = System.nanoTime() + milliseconds * 1_000_000;
-        for (int calls = 0; calls < 20_000 || System.nanoTime() < end; calls++) {
-            result += hot(5000);
-        }
+        ThreadMXBean clock = ManagementFactory.getThreadMXBean();
+        long end = clock.getCurrentThreadCpuTime() + milliseconds * 1_000_000;
+        do {
+            for (int calls = 0; calls < 20_000; calls++) {
+                result += hot(5000);
+            }
+        } while (clock.getCurrentThreadCpuTime() < end);
     }
 
     public static void main(String[] arguments) throws Exception {

@@ -1,4 +1,4 @@
-// Spends as many milliseconds in hot() as the argument says.
+// Spends as many milliseconds of CPU time in hot() as the argument says.
 class Hot
 {
     static int hot(int count)
@@ -9,10 +9,13 @@ class Hot
         return sum;
     }
 
+    // In microseconds.
+    [System.Runtime.InteropServices.DllImport("libc")]
+    static extern long clock();
+
     static void Main(string[] arguments)
     {
-        var watch = System.Diagnostics.Stopwatch.StartNew();
-        while (watch.ElapsedMilliseconds < long.Parse(arguments[0]))
+        for (long end = clock() + 1000 * long.Parse(arguments[0]); clock() < end;)
             hot(1000000);
         System.Console.WriteLine("done");
     }

@@ -1,4 +1,4 @@
--- Spends as many milliseconds in hot() as the argument says.
+-- Spends as many milliseconds of CPU time in hot() as the argument says.
 local function hot(count)
   local sum = 0
   for i = 1, count do

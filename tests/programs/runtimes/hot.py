@@ -1,4 +1,4 @@
-"""Spends as many milliseconds in hot() as the argument says."""
+"""Spends as many milliseconds of CPU time in hot() as the argument says."""
 
 import sys
 import time
