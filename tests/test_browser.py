@@ -61,12 +61,13 @@ def test_searching_and_zooming():
         screen.selects("100.00%")
         screen.press("F", "t", "Escape")
         screen.shows(r"thread native \(\d+\)\n")
-        assert "helper" not in screen.screen() and "Circle" in screen.screen()
+        screen.lacks("helper")
+        screen.shows("Circle")
         screen.press("t")
         screen.selects("helper$")
         screen.press("d")
         screen.shows(", in native\n")
-        assert "[vdso]" not in screen.screen()
+        screen.lacks(r"\[vdso\]")
         screen.press("Left")
         screen.shows(r"\[vdso\]")
         screen.press("L", "10", "Enter")
@@ -79,7 +80,7 @@ def test_callers_and_callees_unfold_and_open():
     with browsing("report", "-i", "native", size=(100, 40)) as screen:
         screen.press("/", "recurse", "Enter", "e")
         screen.shows(r"^- .*recurse\n +calls\n +- +[\d.]+% +recurse\n(.*\n)+ +called by\n")
-        assert re.search(r"Circle<long>::area\n(.*\n)+.* main$", screen.screen(), re.M)
+        screen.shows(r"Circle<long>::area\n(.*\n)+.* main$")
         screen.press("+")
         screen.lacks("called by")
         screen.press("Escape", "E")
@@ -103,8 +104,7 @@ def test_instructions_have_shares_heat_loops_and_lines():
     with browsing("annotate", "-i", "jit", "twice") as screen:
         screen.shows(rf"{hottest['samples']} samples, {hottest['size']} bytes, compilation 1 of 2")
         screen.selects(line_of(ranked[0]))
-        assert re.search(r"tiny.src:11\n[\s\S]*┌> imul +%rax,%rax\n[\s\S]*└─ jne +6 ↑",
-                         screen.screen())
+        screen.shows(r"tiny.src:11\n[\s\S]*┌> imul +%rax,%rax\n[\s\S]*└─ jne +6 ↑")
         screen.press("Tab")
         screen.selects(line_of(ranked[1]))
         screen.press("End")
@@ -118,7 +118,7 @@ def test_instructions_have_shares_heat_loops_and_lines():
         screen.selects(rf"^ +{ranked[0]['samples']} ")
         screen.press("M", "s", "o", "x")
         screen.shows(rf"{start + 6:x}: 48 0f af c0 +┌> imul +rax,rax$")
-        assert "tiny.src" not in screen.screen()
+        screen.lacks("tiny.src")
         screen.press("c")
         screen.shows(rf"{other['samples']} samples.* compilation 2 of 2\n[\s\S]*imul +rax,rax,0x7")
         screen.press("Escape")
@@ -142,6 +142,7 @@ def test_calls_are_followed_and_q_ends_annotate():
 def test_names_keep_their_columns_and_stay_text():
     with browsing("report", "-i", "names", "--sort", "sym,comm") as screen:
         screen.shows(r"evil\\x1b\]2;taken\\x07\\x1b\[2J\\xff +tinyjit")
+        screen.shows(r"\? keys$")
         rows = [line for line in screen.screen().splitlines() if line.endswith("tinyjit")]
         widths = {len(row) + sum(character in WIDE for character in row) for row in rows}
 
