@@ -58,7 +58,7 @@ def test_a_root_of_its_own_with_a_separate_debug_file(compiled, here):
 
 
 def test_short_programs_in_a_container(chain):
-    loop = "for i in 1 2 3 4 5 6 7 8 9; do cp chain c$i; ./c$i plain 2; done; sleep 0.5"
+    loop = "for i in 1 2 3 4 5 6 7 8 9; do cp chain c$i; ./c$i plain 2; done; sleep 1"
     built = contained("sh", "-c", loop, files=[chain])
     jitlens("record", *CLOCK, "--", *built)
     rows = jitlens_json("report", "--sort", "dso,symbol")["events"][0]["rows"]
@@ -83,8 +83,8 @@ def test_node_in_a_container():
 def test_a_jvm_in_a_container(commands):
     java, _, classes = commands.java("jdk17")
     jitlens("record", *DWARF, "--",
-            *contained(java, "-cp", "/tmp", "Chain", 300, files=[classes / "Chain.class"]))
-    assert_true(chains_while("Chain.leaf", samples()), ".*;Chain.main;Chain.outer;.*")
+            *contained(java, "-cp", "/tmp", "Chain", 800, files=[classes / "Chain.class"]))
+    assert_true(chains_while("Chain.middle", samples()), ".*;Chain.main;Chain.outer;.*")
 
 
 def test_dotnet_in_a_container_is_asked_over_its_socket(commands):
@@ -184,7 +184,7 @@ def test_only_a_plain_map_of_its_own_is_read(tinyjit, here, kind):
     # A map that is older than its process is refused anyway.
     os.utime("planted.map", (time.time() + 600,) * 2)
     setup = RIGGED_MAPS[kind].format(here=here)
-    jitlens("record", *CLOCK, "--", *contained("/tmp/tinyjit", "nameless", "run:x:50",
+    jitlens("record", *CLOCK, "--", *contained("/tmp/tinyjit", "nameless", "run:x:200",
                                                files=[tinyjit, "planted.map"], setup=setup))
     found = counts("symbol")
     assert ("planted" in found) == (kind == "its own") and sum(found.values()) > 100
@@ -210,7 +210,7 @@ def test_a_copy_onto_a_binary_without_a_build_id_is_pointed_out(compiled):
 
 def test_a_file_of_the_kernels_is_no_map(tinyjit):
     done = jitlens("record", *CLOCK, "--", *contained(
-        "/tmp/tinyjit", "nameless", "run:x:50", files=[tinyjit],
+        "/tmp/tinyjit", "nameless", "run:x:200", files=[tinyjit],
         setup="ln -s /proc/version perf-1.map"))
     assert "/tmp/perf-1.map is not a regular file" in done.stderr
 

@@ -14,10 +14,10 @@ GROWN, SHRUNK = "parse /new/app.js:12:15", "render /new/app.js:40:16"
 def recordings(tinyjit, session_folder):
     """The second has other tiers, addresses, folders and lines, and parse() takes longer."""
     runs = {
-        "old.data": ["run:JS:*parse /old/app.js:10:15:100", "run:JS:*render /old/app.js:30:16:200",
-                     "run:steady:150", "run:gone:50"],
-        "new.data": ["memfd", "run:steady:150", f"run:JS:^{GROWN}:150", f"run:JS:*{GROWN}:100",
-                     f"run:JS:*{SHRUNK}:100"],
+        "old.data": ["run:JS:*parse /old/app.js:10:15:300", "run:JS:*render /old/app.js:30:16:600",
+                     "run:steady:450", "run:gone:150"],
+        "new.data": ["memfd", "run:steady:450", f"run:JS:^{GROWN}:450", f"run:JS:*{GROWN}:300",
+                     f"run:JS:*{SHRUNK}:300"],
     }
     for name, steps in runs.items():
         record_jit(tinyjit, *steps, options=["-g", "-F", 999, "-o", session_folder / name])

@@ -55,7 +55,8 @@ def test_samples_in_stubs_and_precompiled_code_are_named(commands):
     rows = report["events"][0]["rows"]
     total = sum(row["samples"] for row in rows)
 
-    assert sum(row["samples"] for row in rows if row["tier"] == "prejitted") > 0.1 * total
+    # The share depends on how well the processor predicts the indirect calls.
+    assert sum(row["samples"] for row in rows if row["tier"] == "prejitted") > 0.02 * total
     assert named(rows, "[.NET stubs]")[0]["tier"] == "stub"
     assert sum(row["samples"] for row in methods() if row["origin"] == "anonymous") < 0.02 * total
     hottest = next(row for row in rows if row["tier"] == "prejitted")

@@ -115,7 +115,7 @@ def test_function_options(guest, calls):
 
 def test_delay(guest, calls):
     text = guest.jitlens("ftrace", "-T", MARK, "-D", 300, "--inherit", "sh", "-c",
-                         f"sleep 0.5; exec {calls} marks 2").stdout
+                         f"sleep 2; exec {calls} marks 2").stdout
     assert sum(marks(text).values()) == 2 and "irqs-off" not in text
     assert not marks(guest.jitlens("ftrace", "-T", MARK, "-D", 100000, calls, "marks", 2).stdout)
 

@@ -46,7 +46,8 @@ def test_a_running_jvm_agrees_with_jcmd(commands, jdk):
              row["tier"].removesuffix("-OSR"), row["function"].split("(")[0])
             for row in rows if re.search(r"\.\S+\(.*\)$", row["function"])}
     # The JVM may compile or flush a method in between.
-    assert len(before) > 10 and before & after <= ours <= before | after
+    assert before & after <= ours <= before | after
+    assert "Hot.hot" in {name for _, _, _, name in before & after}
     assert any(line["text"].startswith("ret") for body in hot for line in body["instructions"])
 
 

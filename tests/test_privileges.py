@@ -29,9 +29,9 @@ def said(name):
 def test_each_paranoia_level(guest, calls):
     guest.shell(f"""{PRELUDE}
         level perf_event_paranoid 3; record 3 touch ran
-        level perf_event_paranoid 2; record 2 -g {calls} marks 100000
-        level perf_event_paranoid 1; record 1 {calls} marks 100000; record 1a -a true
-        level perf_event_paranoid 0; record 0a -a {calls} marks 100000
+        level perf_event_paranoid 2; record 2 -g {calls} marks 500000
+        level perf_event_paranoid 1; record 1 {calls} marks 500000; record 1a -a true
+        level perf_event_paranoid 0; record 0a -a {calls} marks 500000
         record closed -e kmem:kfree true
         mount -o remount,gid=65534,mode=750 /sys/kernel/tracing
         record 0t -e kmem:kfree true
@@ -54,9 +54,9 @@ def test_each_paranoia_level(guest, calls):
 def test_each_kptr_restrict_level(guest, calls):
     guest.shell(f"""{PRELUDE}
         level perf_event_paranoid 1
-        level kptr_restrict 1; record user {calls} marks 100000
-        $JITLENS record -F 1000 -o root {calls} marks 100000
-        level kptr_restrict 2; $JITLENS record -F 1000 -o all {calls} marks 100000 2>all.said
+        level kptr_restrict 1; record user {calls} marks 500000
+        $JITLENS record -F 1000 -o root {calls} marks 500000
+        level kptr_restrict 2; $JITLENS record -F 1000 -o all {calls} marks 500000 2>all.said
         $JITLENS report -i all >report 2>report.said
     """)
 

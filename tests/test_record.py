@@ -111,7 +111,7 @@ def test_warnings_stay_out_of_the_file_when_standard_error_is_closed():
 
 
 def test_attached_it_ends_with_its_target(native):
-    with running(native, 600) as target:
+    with running(native, 2000) as target:
         jitlens("record", *CLOCK, "-p", target.pid)
     assert counts("symbol")["geometry::measure"] > 0
 

@@ -107,7 +107,7 @@ def build(script):
 @pytest.mark.parametrize("form", FORMS)
 def test_each_form_of_dwarf_goes_into_the_recording(form):
     build(FORMS[form])
-    jitlens("record", *DWARF, "--", "./app", "plain", 50)
+    jitlens("record", *DWARF, "--", "./app", "plain", 150)
     run("sh", "-c", "rm app*")
     assert hot_samples() > 30
 

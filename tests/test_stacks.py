@@ -99,7 +99,7 @@ def test_dotnet(commands, version):
 
 
 @pytest.mark.parametrize("jdk", JDKS)
-@pytest.mark.parametrize("flags, rounds", [([], 500), (["-Xint"], 30)])
+@pytest.mark.parametrize("flags, rounds", [([], 800), (["-Xint"], 30)])
 def test_a_jvm(commands, jdk, flags, rounds):
     jitlens("record", *DWARF, "--", *commands.java(jdk), *flags, "Chain", rounds)
     chains = chains_while("Chain.leaf", samples())
@@ -164,7 +164,7 @@ def test_keep_stacks(chain):
 
 
 def test_kept_stacks_of_a_jvm(commands):
-    jitlens("record", *DWARF, "--keep-stacks", "--", *commands.java("jdk17"), "Chain", 300)
+    jitlens("record", *DWARF, "--keep-stacks", "--", *commands.java("jdk17"), "Chain", 800)
     assert_true(chains_while("Chain.leaf", samples()), f"{WHOLE}Chain.main;Chain.outer;{ANY}")
 
 
