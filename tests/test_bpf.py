@@ -4,12 +4,10 @@ import json
 import re
 from pathlib import Path
 
-from support.guest import ONE_CPU
+from support.guest import ONE_CPU, RECORD
 from support.methods import methods, named
 from support.recordings import annotated, code_of
 from support.run import NOBODY, jitlens
-
-RECORD = f"{ONE_CPU} $JITLENS record -F 1000"
 
 
 def calls_in(body):

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from support.guest import ONE_CPU, booted
+from support.guest import ONE_CPU, RECORD, booted
 from support.recordings import annotated, counts
 from support.run import NOBODY, jitlens
 
@@ -14,9 +14,7 @@ from support.run import NOBODY, jitlens
 NO_LEAK_CHECK = "ASAN_OPTIONS=detect_leaks=0"
 PRELUDE = f"""
 NOBODY="{" ".join(NOBODY)}"
-record() {{
-    name=$1; shift; {ONE_CPU} $NOBODY $JITLENS record -F 1000 -o $name "$@" 2>$name.said
-}}
+record() {{ name=$1; shift; $NOBODY {RECORD} -o $name "$@" 2>$name.said; }}
 level() {{ echo $2 >/proc/sys/kernel/$1; }}
 trap 'level perf_event_paranoid 3; level kptr_restrict 0; level yama/ptrace_scope 0' EXIT
 """
@@ -55,8 +53,8 @@ def test_each_kptr_restrict_level(guest, calls):
     guest.shell(f"""{PRELUDE}
         level perf_event_paranoid 1
         level kptr_restrict 1; record user {calls} marks 500000
-        $JITLENS record -F 1000 -o root {calls} marks 500000
-        level kptr_restrict 2; $JITLENS record -F 1000 -o all {calls} marks 500000 2>all.said
+        {RECORD} -o root {calls} marks 500000
+        level kptr_restrict 2; {RECORD} -o all {calls} marks 500000 2>all.said
         $JITLENS report -i all >report 2>report.said
     """)
 
@@ -99,8 +97,7 @@ def test_the_last_yama_level_binds_root_too(tinyjit, here, monkeypatch):
         monkeypatch.chdir(guest.new_folder())
         done = guest.shell(f"""
             echo 3 >/proc/sys/kernel/yama/ptrace_scope
-            export {NO_LEAK_CHECK}
-            {ONE_CPU} $JITLENS record -F 1000 {shutil.copy(tinyjit, ".")} run:hot:300
+            {NO_LEAK_CHECK} {RECORD} {shutil.copy(tinyjit, ".")} run:hot:300
         """)
     (body,) = annotated("hot")
 

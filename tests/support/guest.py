@@ -24,6 +24,7 @@ BOOT_SECONDS = 300
 # The two CPUs take turns on one of the host's, and each counts the other's turns as its own time.
 # So a workload's CPU time says how many samples it gets only if its recorder shares its CPU.
 ONE_CPU = "taskset -c 0"
+RECORD = f"{ONE_CPU} $JITLENS record -F 1000"
 
 
 class Guest:
