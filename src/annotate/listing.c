@@ -168,6 +168,7 @@ static size_t add_row(struct builder *builder, size_t offset)
 		.constant = constant_of(builder, &instruction),
 		.file = line ? line->file : NULL,
 		.line = line ? line->line : 0,
+		.approximate = line && line->approximate,
 		.source = line ? line->text : NULL,
 		.inlined = line ? line->inlined : NULL,
 	};
@@ -237,7 +238,8 @@ bool listing_starts_line(const struct listing *listing, size_t index)
 	const struct listing_row *row = &listing->rows[index];
 
 	return row->line &&
-	       (!index || row[-1].line != row->line || g_strcmp0(row[-1].file, row->file));
+	       (!index || row[-1].line != row->line || row[-1].approximate != row->approximate ||
+		g_strcmp0(row[-1].file, row->file));
 }
 
 void listing_destroy(struct listing *listing)

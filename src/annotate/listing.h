@@ -41,6 +41,7 @@ struct listing_row {
 	struct weight weight;
 	const char *file;    /* or NULL */
 	uint32_t line;	     /* or 0 */
+	bool approximate;    /* that line is only a nearby one */
 	const char *source;  /* the text of that line, or NULL */
 	const char *inlined; /* the inlined function that it belongs to, or NULL */
 };

@@ -24,6 +24,13 @@ struct jit_target {
 	char *given_file; /* the absolute path of a map or dump that the user named, or NULL */
 };
 
+/* A thread whose name is as long as the kernel allows, so that it may have been cut. */
+struct cut_thread {
+	pid_t tid;     /* as we see it */
+	pid_t own_tid; /* as its process sees it */
+	char name[KERNEL_NAME_LENGTH + 1];
+};
+
 /* One look at a process. */
 struct jit_poll {
 	const struct sighting_sink *sink;
@@ -39,6 +46,15 @@ struct jit_poll {
 	/* What the unwinder took for the methods of an interpreter's frames since the last look. */
 	const uint64_t *methods;
 	size_t method_count;
+	/*
+	 * Sampled threads whose full names are wanted. One that gets no answer is asked about
+	 * again, ever more rarely, and in the last look. A name that does not begin with the
+	 * kernel's is ignored.
+	 */
+	const struct cut_thread *threads;
+	size_t thread_count;
+	void (*thread_named)(void *context, const struct cut_thread *thread, const char *name);
+	void *context;
 };
 
 struct jit_origin {

@@ -8,7 +8,7 @@ const char *origin_name(enum code_origin origin)
 		[ORIGIN_HOTSPOT] = "hotspot",	  [ORIGIN_BPF] = "bpf",
 	};
 
-	return origin < ORIGIN_COUNT ? names[origin] : NULL;
+	return origin < ORIGIN_COUNT ? names[origin] : "other";
 }
 
 const char *tier_name(enum code_tier tier)

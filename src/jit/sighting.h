@@ -8,6 +8,10 @@
 #include <stddef.h>
 #include <stdint.h>
 
+enum {
+	KERNEL_NAME_LENGTH = 15 /* the kernel cuts the name of a thread to this many bytes */
+};
+
 /* The numbers of both enums are stored in recordings: add at the end. */
 enum code_origin {
 	ORIGIN_ANONYMOUS, /* nobody named it */
@@ -17,6 +21,7 @@ enum code_origin {
 	ORIGIN_HOTSPOT,
 	ORIGIN_BPF,
 	ORIGIN_COUNT,
+	ORIGIN_OTHER = 255, /* stands for those that only a later release knows */
 };
 
 enum code_tier {
@@ -60,6 +65,8 @@ struct code_line {
 	 */
 	const char *inlined;
 	const char *text; /* of the line, where the origin has it; or NULL */
+	/* The runtime's records do not decide this stretch, so the line is only a nearby one. */
+	bool approximate;
 };
 
 /* What only some origins know. */

@@ -93,6 +93,9 @@ void machine_destroy(struct machine *machine)
 	for (struct intmap_slot *slot = NULL; (slot = intmap_next(&machine->threads, slot));)
 		g_free(slot->pointer);
 	intmap_deinit(&machine->threads);
+	for (struct intmap_slot *slot = NULL; (slot = intmap_next(&machine->full_names, slot));)
+		g_free(slot->pointer);
+	intmap_deinit(&machine->full_names);
 	intmap_deinit(&machine->current_processes);
 	intmap_deinit(&machine->objects);
 	g_clear_pointer(&machine->disk_names, disk_names_destroy);
@@ -158,6 +161,7 @@ static struct thread *begin_thread(struct machine *machine, int32_t tid, struct 
 	g_snprintf(comm, sizeof(comm), ":%d", tid);
 	thread->tid = tid;
 	thread->named = tid == 0;
+	thread->named_at = 0;
 	thread->comm = g_string_chunk_insert_const(machine->comms, tid ? comm : "swapper");
 	if (thread->process != process || thread->exited)
 		join_process(thread, process);
@@ -180,6 +184,36 @@ struct thread *machine_find_thread(struct machine *machine, int32_t pid, int32_t
 	else if (thread->pid != pid && pid != -1)
 		join_process(thread, get_process(machine, pid));
 	return machine->last_thread = thread;
+}
+
+static uint64_t naming_key(int32_t tid, uint64_t named_at)
+{
+	return hash_u64(named_at) + (uint32_t)tid;
+}
+
+static void name_thread(struct machine *machine, struct thread *thread, const char *name,
+			uint64_t time)
+{
+	uint64_t key = naming_key(thread->tid, time);
+	g_autofree char *full = intmap_pointer(&machine->full_names, key);
+
+	thread->comm = g_string_chunk_insert_const(
+		machine->comms, full && g_str_has_prefix(full, name) ? full : name);
+	intmap_remove(&machine->full_names, key);
+	thread->named = true;
+	thread->named_at = time;
+}
+
+void machine_set_full_name(struct machine *machine, int32_t tid, uint64_t named_at,
+			   const char *name)
+{
+	struct intmap_slot *slot = intmap_claim(&machine->full_names, naming_key(tid, named_at));
+	struct thread *thread = intmap_pointer(&machine->threads, (uint32_t)tid);
+
+	g_free(slot->pointer);
+	slot->pointer = g_strdup(name);
+	if (thread && thread->named && thread->named_at == named_at)
+		name_thread(machine, thread, thread->comm, named_at);
 }
 
 static void apply_fork(struct machine *machine, const struct perf_record *record)
@@ -205,10 +239,12 @@ static void apply_fork(struct machine *machine, const struct perf_record *record
 	struct thread *thread =
 		begin_thread(machine, task.tid, process ? process : get_process(machine, task.pid));
 
-	if (parent.named) {
-		thread->comm = parent.comm;
-		thread->named = true;
-	}
+	/* It inherits only what the kernel has of its parent's name. */
+	char inherited[KERNEL_NAME_LENGTH + 1];
+
+	g_strlcpy(inherited, parent.comm, sizeof(inherited));
+	if (parent.named)
+		name_thread(machine, thread, inherited, record->time);
 }
 
 static void apply_exit(struct machine *machine, const struct perf_record *record)
@@ -231,8 +267,7 @@ static void apply_comm(struct machine *machine, const struct perf_record *record
 
 	struct thread *thread = machine_thread(machine, comm.pid, comm.tid);
 
-	thread->comm = g_string_chunk_insert_const(machine->comms, comm.name);
-	thread->named = true;
+	name_thread(machine, thread, comm.name, record->time);
 	if (comm.exec && record->time)
 		join_process(thread,
 			     begin_process(machine, comm.pid, record->time, thread->process));

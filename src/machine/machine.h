@@ -25,7 +25,8 @@ struct process {
 struct thread {
 	int32_t tid;
 	int32_t pid;
-	const char *comm; /* interned: equal names are the same pointer */
+	const char *comm;  /* interned: equal names are the same pointer */
+	uint64_t named_at; /* the time of the record that gave it its name in the kernel, or 0 */
 	bool named;
 	bool exited;
 	bool long_exited;
@@ -53,7 +54,8 @@ struct machine {
 	struct thread *last_thread;
 	GHashTable *timelines;
 	GStringChunk *comms;
-	struct intmap objects; /* from the ids in notes to dsos */
+	struct intmap full_names; /* those that wait for their thread's records; it owns them */
+	struct intmap objects;	  /* from the ids in notes to dsos */
 	uint32_t next_view;
 	uint64_t next_body_id;
 
@@ -80,6 +82,13 @@ static inline struct thread *machine_thread(struct machine *machine, int32_t pid
 		       ? last
 		       : machine_find_thread(machine, pid, tid);
 }
+
+/*
+ * Gives a thread the name that its runtime has for it, in place of the cut one that the kernel got
+ * at this time. It may be told before the thread's own records or after them.
+ */
+void machine_set_full_name(struct machine *machine, int32_t tid, uint64_t named_at,
+			   const char *name);
 
 /* The latest process with this pid, or NULL. */
 struct process *machine_process(const struct machine *machine, int32_t pid);

@@ -21,6 +21,7 @@ enum line_flags {
 	HAS_FILE = 2,
 	HAS_INLINED = 4,
 	HAS_TEXT = 8,
+	IS_APPROXIMATE = 16,
 };
 
 void note_pack_process(GByteArray *to, int32_t pid, uint64_t since)
@@ -46,7 +47,8 @@ static void pack_lines(GByteArray *to, const struct code_line *lines, size_t cou
 		pack_varint(to, lines[i].offset);
 		pack_varint(to, lines[i].line);
 		pack_u8(to, (uint8_t)(file | (lines[i].inlined ? HAS_INLINED : 0) |
-				      (lines[i].text ? HAS_TEXT : 0)));
+				      (lines[i].text ? HAS_TEXT : 0) |
+				      (lines[i].approximate ? IS_APPROXIMATE : 0)));
 		if (file == HAS_FILE)
 			pack_string(to, lines[i].file);
 		if (lines[i].inlined)
@@ -70,6 +72,7 @@ static void take_lines(struct cursor *cur, GArray *lines)
 			line.file = flags & HAS_FILE ? cursor_string(cur) : NULL;
 		line.inlined = flags & HAS_INLINED ? cursor_string(cur) : NULL;
 		line.text = flags & HAS_TEXT ? cursor_string(cur) : NULL;
+		line.approximate = flags & IS_APPROXIMATE;
 		g_array_append_val(lines, line);
 	}
 }
@@ -139,6 +142,12 @@ static void take_appeared(struct cursor *cur, struct timeline *timeline, GArray 
 	sighting.size = (uint32_t)cursor_varint(cur);
 	sighting.origin = cursor_u8(cur);
 	sighting.tier = cursor_u8(cur);
+	/* A later release may know more of both. Its code keeps its name, and all else that is
+	 * known. */
+	if (sighting.origin >= ORIGIN_COUNT)
+		sighting.origin = ORIGIN_OTHER;
+	if (sighting.tier >= TIER_COUNT)
+		sighting.tier = TIER_UNKNOWN;
 	sighting.absent = cursor_varint(cur);
 	sighting.seen = cursor_varint(cur);
 	sighting.symbol = cursor_string(cur);
@@ -301,6 +310,23 @@ static void take_native_lines(struct machine *machine, struct cursor *cur)
 	stored_lines_take(dso->stored_lines, cur);
 }
 
+void note_pack_thread(GByteArray *to, int32_t tid, uint64_t named_at, const char *name)
+{
+	pack_u32(to, (uint32_t)tid);
+	pack_u64(to, named_at);
+	pack_string(to, name);
+}
+
+static void take_thread(struct machine *machine, struct cursor *cur)
+{
+	int32_t tid = (int32_t)cursor_u32(cur);
+	uint64_t named_at = cursor_u64(cur);
+	const char *name = cursor_string(cur);
+
+	if (!cur->overrun)
+		machine_set_full_name(machine, tid, named_at, name);
+}
+
 bool machine_apply_note(void *context, const struct note *note)
 {
 	struct machine *machine = context;
@@ -321,6 +347,9 @@ bool machine_apply_note(void *context, const struct note *note)
 		break;
 	case NOTE_LINES:
 		take_native_lines(machine, &cur);
+		break;
+	case NOTE_THREAD:
+		take_thread(machine, &cur);
 		break;
 	default:
 		break;

@@ -21,5 +21,8 @@ void note_pack_object(GByteArray *to, uint32_t id, const char *path, const uint8
 /* An entry of NOTE_SYMBOLS, which begins with the object's id as a u32. `code` may be NULL. */
 void note_pack_symbol(GByteArray *to, const struct symbol *symbol, const uint8_t *code);
 
+/* A NOTE_THREAD payload. */
+void note_pack_thread(GByteArray *to, int32_t tid, uint64_t named_at, const char *name);
+
 /* A note_handler for a struct machine. It passes over kinds that it does not know. */
 bool machine_apply_note(void *context, const struct note *note);

@@ -9,8 +9,8 @@ static bool body_source(const struct code_body *body, uint32_t offset, struct so
 
 	chain->count = MIN(count, MOST_INLINED);
 	for (size_t i = 0; i < chain->count; i++)
-		chain->places[i] =
-			(struct source_place){ lines[i].inlined, lines[i].file, lines[i].line };
+		chain->places[i] = (struct source_place){ lines[i].inlined, lines[i].file,
+							  lines[i].line, lines[i].approximate };
 	return count;
 }
 
@@ -53,10 +53,13 @@ static struct routine *intern_part(struct resolver *resolver, struct routine *ho
 			slot->pointer = part = resolver_add(resolver, host);
 			part->outer = outer;
 			part->inlined = place.inlined;
+			part->inlined_function = place.inlined;
+			part->approximate = place.approximate;
 			part->file = place.file;
 			part->line = place.line;
 		}
 		if (part->host == host && part->outer == outer && part->line == place.line &&
+		    part->approximate == place.approximate &&
 		    g_strcmp0(part->inlined, place.inlined) == 0 &&
 		    g_strcmp0(part->file, place.file) == 0)
 			return part;
@@ -74,6 +77,7 @@ static struct routine *innermost_part(struct resolver *resolver, struct routine 
 		if (resolver->detail & DETAIL_LINES) {
 			place.line = chain->places[i].line;
 			place.file = place.line ? chain->places[i].file : NULL;
+			place.approximate = place.line && chain->places[i].approximate;
 		}
 		part = intern_part(resolver, host, part, place);
 	}
@@ -123,5 +127,7 @@ const char *routine_file(const struct routine *routine)
 const char *routine_srcline(const struct routine *routine, GString *scratch)
 {
 	g_string_printf(scratch, "%s:%u", routine_file(routine) ?: "??", routine->line);
+	if (routine->approximate)
+		g_string_append(scratch, APPROXIMATE_MARK);
 	return scratch->str;
 }

@@ -13,5 +13,5 @@ struct routine *routine_part_at(struct resolver *resolver, struct routine *host,
 /* The file of a part's line as the user wants to see it, or NULL. */
 const char *routine_file(const struct routine *routine);
 
-/* "chain.c:26", or as in perf "??:0". The result lies in `scratch`. */
+/* "chain.c:26", "Hot.java:9 (approximate)", or as in perf "??:0". The result lies in `scratch`. */
 const char *routine_srcline(const struct routine *routine, GString *scratch);

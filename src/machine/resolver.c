@@ -272,8 +272,9 @@ const char *routine_symbol(struct routine *routine)
 
 const char *routine_function(struct routine *routine)
 {
-	return routine->body && !routine->inlined ? routine->body->function
-						  : routine_symbol(routine);
+	if (routine->inlined)
+		return routine->inlined_function;
+	return routine->body ? routine->body->function : routine_symbol(routine);
 }
 
 const char *routine_tier(const struct routine *routine)

@@ -1,7 +1,11 @@
 /* From an address at a time to the function that was there, worked out once for each address. */
 #pragma once
 
+#include "jit/name_marks.h"
 #include "machine/machine.h"
+
+/* Follows an approximate line wherever it is shown. */
+#define APPROXIMATE_MARK " (approximate)"
 
 /*
  * A native function, a body of generated code, or one address that nothing names. Or a part of one:
@@ -24,11 +28,13 @@ struct routine {
 	struct process *process;      /* the owner of `body` */
 	/* Its start as perf shows addresses: the offset in a file, or else the address itself. */
 	uint64_t place;
-	const char *name;    /* see routine_symbol() */
-	struct arena *names; /* its resolver's, for `name` */
-	const char *inlined; /* the name of an inlined function, or NULL */
-	const char *file;    /* with DETAIL_LINES; or NULL */
-	uint32_t line;	     /* likewise; or 0 */
+	const char *name;	      /* see routine_symbol() */
+	struct arena *names;	      /* its resolver's, for `name` */
+	const char *inlined;	      /* the name of an inlined function, or NULL */
+	const char *inlined_function; /* what routine_function() gives for it */
+	const char *file;	      /* with DETAIL_LINES; or NULL */
+	uint32_t line;		      /* likewise; or 0 */
+	bool approximate;	      /* that line is only a nearby one */
 };
 
 struct frame {

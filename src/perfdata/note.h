@@ -21,6 +21,7 @@ enum note_kind {
 	NOTE_OBJECT = 6,
 	NOTE_SYMBOLS = 7,
 	NOTE_LINES = 8,
+	NOTE_THREAD = 9,
 };
 
 struct note {

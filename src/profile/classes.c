@@ -8,6 +8,7 @@ struct class_key {
 	const char *file;
 	uint64_t place;
 	uint32_t line;
+	bool approximate;
 	bool inlined;
 	unsigned tier;
 	uint32_t size;
@@ -29,9 +30,9 @@ static uint64_t hash_key(const struct class_key *key)
 static bool same_key(const struct class_key *a, const struct class_key *b)
 {
 	return a->place == b->place && a->tier == b->tier && a->size == b->size &&
-	       a->line == b->line && a->inlined == b->inlined && g_strcmp0(a->file, b->file) == 0 &&
-	       g_strcmp0(a->dso, b->dso) == 0 && g_strcmp0(a->symbol, b->symbol) == 0 &&
-	       g_strcmp0(a->function, b->function) == 0;
+	       a->line == b->line && a->approximate == b->approximate && a->inlined == b->inlined &&
+	       g_strcmp0(a->file, b->file) == 0 && g_strcmp0(a->dso, b->dso) == 0 &&
+	       g_strcmp0(a->symbol, b->symbol) == 0 && g_strcmp0(a->function, b->function) == 0;
 }
 
 /*
@@ -48,8 +49,10 @@ static struct class_key key_of(struct routine *routine, unsigned aspects)
 		key.tier = routine->body->tier;
 	if (aspects & (BY_FILE | BY_LINE))
 		key.file = routine->file;
-	if (aspects & BY_LINE)
+	if (aspects & BY_LINE) {
 		key.line = routine->line;
+		key.approximate = routine->approximate;
+	}
 	if (aspects & BY_SYMBOL && routine->inlined) {
 		key.symbol = routine->inlined;
 		key.inlined = true;

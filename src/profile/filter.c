@@ -1,6 +1,7 @@
 #include "profile/filter.h"
 
 #include "base/files.h"
+#include "jit/name_marks.h"
 
 enum verdict {
 	UNDECIDED,
@@ -18,15 +19,55 @@ struct filter {
 	GArray *verdicts; /* a byte for each routine */
 };
 
+const char *thread_label(const char *comm, unsigned namesakes, GString *scratch)
+{
+	if (namesakes < 2)
+		return comm;
+	g_string_printf(scratch, "%s... (%u threads)", comm, namesakes);
+	return scratch->str;
+}
+
+/* A name may come as a table shows it, with the marks before and after it. */
+static void add_name(GHashTable *names, const char *name, size_t length)
+{
+	char *bare = g_strndup(name, length);
+	char *mark = g_str_has_suffix(bare, " threads)") ? g_strrstr(bare, "... (") : NULL;
+
+	g_hash_table_add(names, g_strdup(bare));
+	if (mark)
+		*mark = 0;
+	g_hash_table_add(names, name_without_marks(bare));
+	g_free(bare);
+}
+
 static bool add_lines(GHashTable *names, const char *path, GError **error)
 {
 	g_autofree char *text = read_file(NULL, "%s", path);
 
 	if (!text)
 		return fail_errno(error, "cannot read %s", path);
-	for (char *rest = text, *line; (line = strsep(&rest, "\n"));)
-		g_hash_table_add(names, g_strdup(g_strchomp(line)));
+	for (char *rest = text + 3 * g_str_has_prefix(text, "\xef\xbb\xbf"), *line;
+	     (line = strsep(&rest, "\r\n"));)
+		add_name(names, line, strlen(g_strchomp(line)));
 	return true;
+}
+
+/* Signatures have commas in them, so the parts between the commas outside brackets are names too.
+ */
+static void add_signatures(GHashTable *names, const char *list)
+{
+	int depth = 0;
+
+	for (const char *start = list, *at = list;; at++) {
+		if (!*at || (*at == ',' && depth <= 0)) {
+			add_name(names, start, (size_t)(at - start));
+			start = at + 1;
+			depth = 0;
+		}
+		if (!*at)
+			return;
+		depth += !!strchr("(<[", *at) - !!strchr(")>]", *at);
+	}
 }
 
 static bool parse_names(GHashTable **names, const char *list, GError **error)
@@ -36,12 +77,12 @@ static bool parse_names(GHashTable **names, const char *list, GError **error)
 
 	g_auto(GStrv) items = g_strsplit(list, ",", -1);
 
-	/* The list also counts as one name, because signatures have commas in them. */
 	*names = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-	g_hash_table_add(*names, g_strdup(list));
+	add_name(*names, list, strlen(list));
+	add_signatures(*names, list);
 	for (char **item = items; *item; item++) {
 		if (!g_str_has_prefix(*item, "file://"))
-			g_hash_table_add(*names, g_strdup(*item));
+			add_name(*names, *item, strlen(*item));
 		else if (!add_lines(*names, *item + strlen("file://"), error))
 			return false;
 	}
@@ -88,11 +129,21 @@ static bool allows_id(const GArray *ids, int32_t id)
 	return !ids;
 }
 
+static bool allows_comm(GHashTable *comms, const char *comm)
+{
+	char cut[KERNEL_NAME_LENGTH + 1];
+
+	if (!comms || g_hash_table_contains(comms, comm))
+		return true;
+	g_strlcpy(cut, comm, sizeof(cut));
+	return g_hash_table_contains(comms, cut);
+}
+
 bool filter_takes_thread(const struct filter *filter, int32_t pid, int32_t tid, const char *comm)
 {
 	return !filter || (allows_id(filter->pids, pid) && allows_id(filter->tids, tid) &&
 			   (!filter->focus.one_thread || filter->focus.tid == tid) &&
-			   (!filter->comms || g_hash_table_contains(filter->comms, comm)));
+			   allows_comm(filter->comms, comm));
 }
 
 static bool is_in_focus(const struct filter_focus *focus, struct routine *routine)

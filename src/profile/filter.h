@@ -32,7 +32,13 @@ struct filter_focus {
 /* The texts are not copied. It also readies the filter for another resolver. */
 void filter_set_focus(struct filter *filter, const struct filter_focus *focus);
 
-/* A NULL filter takes everything. */
+/*
+ * A thread's name as it is shown. Where several threads have a name that the kernel may have cut,
+ * that is "pool-1-thread-1... (4 threads)". The result may lie in `scratch`.
+ */
+const char *thread_label(const char *comm, unsigned namesakes, GString *scratch);
+
+/* A NULL filter takes everything. A thread matches by its name, and by the kernel's part of it. */
 bool filter_takes_thread(const struct filter *filter, int32_t pid, int32_t tid, const char *comm);
 
 /* A dso matches by name or path, and a function by symbol or function. For one resolver only. */

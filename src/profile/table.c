@@ -37,7 +37,7 @@ static void classify_contexts(struct table *table)
 {
 	const struct profile *profile = table->profile;
 	const struct sort_keys *keys = &table->options.keys;
-	struct intmap values = { 0 }, classes = { 0 };
+	struct intmap values = { 0 }, classes = { 0 }, members = { 0 };
 
 	table->context_classes = g_new(uint32_t, profile->contexts->len + 1);
 	for (guint i = 0; i < profile->contexts->len; i++) {
@@ -56,7 +56,12 @@ static void classify_contexts(struct table *table)
 						 context->comm);
 
 		table->context_classes[i] = taken ? class : UINT32_MAX;
+		if (taken && sort_keys_have(keys, SORT_COMM) &&
+		    strlen(context->comm) == KERNEL_NAME_LENGTH &&
+		    !intmap_claim(&members, pair_key(class, (uint32_t)context->tid))->value++)
+			intmap_claim(&table->namesakes, class)->value++;
 	}
+	intmap_deinit(&members);
 	intmap_deinit(&values);
 	intmap_deinit(&classes);
 }
@@ -73,6 +78,8 @@ static struct row *get_row(struct table *table, const struct profile_entry *entr
 		row->context = profile_context(table->profile, entry->context);
 		row->routine = profile_routine(table->profile, routine);
 		row->id = table->rows->len;
+		row->namesakes = (uint32_t)intmap_get(&table->namesakes,
+						      table->context_classes[entry->context]);
 		row->last_entry = UINT32_MAX;
 		g_ptr_array_add(table->rows, row);
 		slot->pointer = row;
@@ -228,6 +235,7 @@ void table_destroy(struct table *table)
 {
 	routine_classes_deinit(&table->classes);
 	intmap_deinit(&table->rows_by_class);
+	intmap_deinit(&table->namesakes);
 	arena_deinit(&table->arena);
 	g_ptr_array_unref(table->rows);
 	g_free(table->context_classes);

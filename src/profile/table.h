@@ -21,6 +21,8 @@ struct row {
 	struct weight children; /* includes `self` */
 	uint32_t id;		/* dense, from 0, in no order */
 	uint32_t last_entry;
+	/* How many threads have its thread's name, if the kernel may have cut that; otherwise 0. */
+	uint32_t namesakes;
 };
 
 struct table {
@@ -32,6 +34,8 @@ struct table {
 
 	struct routine_classes classes;
 	uint32_t *context_classes; /* UINT32_MAX where a context is left out */
+	struct intmap
+		namesakes; /* by class of contexts: its threads whose name may have been cut */
 	struct intmap rows_by_class;
 	struct arena arena;
 };

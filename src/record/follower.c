@@ -7,6 +7,7 @@
 #include "machine/notes.h"
 #include "process/status.h"
 #include "record/copier.h"
+#include "record/thread_names.h"
 
 #include <sys/mman.h>
 
@@ -23,6 +24,7 @@ struct followed {
 	struct process *process;
 	struct jit_watch *watch;
 	struct copier *copier;
+	struct thread_names *thread_names;
 	GArray *sampled;
 	GArray *leaves;
 	GArray *methods;
@@ -57,6 +59,7 @@ static void free_followed(void *item)
 	intmap_remove(&followed->follower->by_process, (uintptr_t)followed->process);
 	jit_watch_destroy(followed->watch);
 	copier_destroy(followed->copier);
+	thread_names_destroy(followed->thread_names);
 	g_array_unref(followed->sampled);
 	g_array_unref(followed->leaves);
 	g_array_unref(followed->methods);
@@ -132,6 +135,7 @@ static struct followed *follow(struct follower *follower, struct process *proces
 		process->since ? process->since - follower->clock_offset : 0, notices);
 	jit_watch_give_file(followed->watch, follower->setup.given_file);
 	followed->copier = copier_create(process, notices);
+	followed->thread_names = thread_names_create(follower->setup.sink);
 	followed->sampled = g_array_new(FALSE, FALSE, sizeof(uint64_t));
 	followed->leaves = g_array_new(FALSE, FALSE, sizeof(uint64_t));
 	followed->methods = g_array_new(FALSE, FALSE, sizeof(uint64_t));
@@ -190,6 +194,8 @@ static void see_exit(struct follower *follower, const struct perf_record *record
 						? machine_process(follower->setup.machine, task.pid)
 						: NULL;
 
+	if (process && !process->ended && find(follower, process))
+		thread_names_forget(find(follower, process)->thread_names, task.tid);
 	if (process && process->ended)
 		intmap_remove(&follower->launched, (uint32_t)task.pid);
 }
@@ -235,6 +241,8 @@ void follower_sampled(struct follower *follower, struct process *process, pid_t 
 	g_array_append_val(followed->sampled, address);
 	if (!tid)
 		return;
+	follower_thread_sampled(follower,
+				machine_thread(follower->setup.machine, process->pid, tid));
 	followed->last_tid = tid;
 	g_array_append_val(followed->leaves, address);
 }
@@ -242,6 +250,16 @@ void follower_sampled(struct follower *follower, struct process *process, pid_t 
 void follower_interpreted(struct follower *follower, struct process *process, uint64_t method)
 {
 	g_array_append_val(adopt(follower, process)->methods, method);
+}
+
+void follower_thread_sampled(struct follower *follower, const struct thread *thread)
+{
+	struct followed *followed = strlen(thread->comm) == KERNEL_NAME_LENGTH && !thread->exited
+					    ? find(follower, thread->process)
+					    : NULL;
+
+	if (followed && jit_watch_is_active(followed->watch))
+		thread_names_sampled(followed->thread_names, thread);
 }
 
 bool follower_expects_names(const struct follower *follower, const struct process *process)
@@ -337,6 +355,7 @@ static void read_names(struct followed *followed, bool last)
 		.method_count = followed->methods->len,
 	};
 
+	thread_names_ask(followed->thread_names, &poll);
 	begin_note(followed);
 	jit_watch_poll(followed->watch, &poll);
 	send_note(followed, NOTE_SIGHTINGS, 0);

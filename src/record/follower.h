@@ -43,6 +43,9 @@ void follower_sampled(struct follower *follower, struct process *process, pid_t 
 /* What the unwinder took for the method of an interpreter's frame. */
 void follower_interpreted(struct follower *follower, struct process *process, uint64_t method);
 
+/* Has the runtime asked for the thread's full name, if the kernel may have cut it. */
+void follower_thread_sampled(struct follower *follower, const struct thread *thread);
+
 /* Whether any origin is at work on the process. */
 bool follower_expects_names(const struct follower *follower, const struct process *process);
 

@@ -9,4 +9,5 @@ sources += files(
   'recorder.c',
   'scout.c',
   'synthesize.c',
+  'thread_names.c',
 )

@@ -13,6 +13,7 @@ struct source_place {
 	const char *inlined; /* demangled; NULL for the function that the symbol table names */
 	const char *file;    /* or NULL */
 	uint32_t line;	     /* or 0 */
+	bool approximate;    /* the line is only a nearby one */
 };
 
 /* Where an address comes from: the innermost inlined function, then the places that called it. */

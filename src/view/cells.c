@@ -36,7 +36,7 @@ const char *row_cell(const struct row *row, enum sort_key key, GString *scratch)
 
 	switch (key) {
 	case SORT_COMM:
-		return context->comm;
+		return thread_label(context->comm, row->namesakes, scratch);
 	case SORT_SIZE:
 		g_string_printf(scratch, "%6u", routine_size(row->routine));
 		return routine_is_named(row->routine) ? scratch->str : "     -";

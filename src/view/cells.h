@@ -3,8 +3,6 @@
 
 #include "profile/table.h"
 
-#define INLINED_MARK " (inlined)"
-
 const char *sort_key_title(enum sort_key key);
 
 /* The result may lie in `scratch`. */

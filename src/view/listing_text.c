@@ -90,7 +90,8 @@ void listing_print(struct out *out, const struct listing *listing,
 				   arrows->str);
 			out_colour(out, COLOUR_BLUE);
 			out_text(out, row->file ? row->file : "line");
-			out_printf(out, ":%u", row->line);
+			out_printf(out, ":%u%s", row->line,
+				   row->approximate ? APPROXIMATE_MARK : "");
 			out_colour(out, COLOUR_NONE);
 			print_source(out, row->source);
 			out_char(out, '\n');

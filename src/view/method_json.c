@@ -78,6 +78,8 @@ static void write_row(struct json *json, const struct listing *listing,
 		json_uint(json, "line", row->line);
 	else
 		json_null(json, "line");
+	if (row->line && row->approximate)
+		json_bool(json, "approximate", true);
 	if (row->inlined)
 		json_string(json, "inlined", row->inlined);
 	if (row->source)

@@ -70,6 +70,8 @@ static void write_frame(struct json *json, const struct frame *frame)
 	json_bool(json, "inlined", routine->inlined);
 	json_string(json, "file", routine->file);
 	write_id(json, "line", routine->line ? (int32_t)routine->line : -1);
+	if (routine->approximate)
+		json_bool(json, "approximate", true);
 }
 
 static void write_stack(struct script_json *printer, const struct replay_item *item)

@@ -68,11 +68,12 @@ static char *source_text(const struct listing_row *row)
 	const char *slash = row->file ? strrchr(row->file, '/') : NULL;
 	g_autofree char *source = g_strdup(row->source ? row->source : "");
 
-	return g_strdup_printf("%s:%u  %s",
+	return g_strdup_printf("%s:%u%s  %s",
 			       slash	   ? slash + 1
 			       : row->file ? row->file
 					   : "line",
-			       row->line, g_strstrip(g_strdelimit(source, "\t", ' ')));
+			       row->line, row->approximate ? APPROXIMATE_MARK : "",
+			       g_strstrip(g_strdelimit(source, "\t", ' ')));
 }
 
 /* A target within the function goes by its offset, and another by its name alone. */
