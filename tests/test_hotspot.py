@@ -2,14 +2,17 @@
 
 import collections
 import json
+import os
 import re
 import shutil
+from pathlib import Path
 
 import pytest
 
 from support.methods import assert_hot_function_is_named, methods, named
 from support.run import jitlens, jitlens_json, run
 from support.runtimes import JDKS, idling, jdk_program
+from support.tools import JITLENS
 
 HOT = "Hot.hot(int)"
 LEVELS = {"0": "stub", "1": "c1", "2": "c1-profiled", "3": "c1-profiled", "4": "c2"}
@@ -88,3 +91,34 @@ def test_an_unknown_jvm_gets_a_message_and_its_perf_map(compiled, here):
     assert "does not export HotSpot's tables" in done.stderr
     assert f"jcmd {process.pid} Compiler.perfmap" in done.stderr
     assert "answer" in done.stdout
+
+
+@pytest.mark.parametrize("hash_style", ["gnu", "sysv"])
+def test_a_type_cannot_pass_for_a_variable(compiled, here, hash_style):
+    library = shutil.copy(compiled("runtimes/false_jvm.c", "-shared", "-fPIC",
+                                   f"-Wl,--hash-style={hash_style}"), "libjvm.so")
+    with idling(compiled("runtimes/idle_jit.c"), "perf-%d.map",
+                env={"LD_PRELOAD": here / library}) as process:
+        done = jitlens("methods", "-p", process.pid)
+
+    assert "does not describe Abstract_VM_Version._vm_major_version" in done.stderr
+
+
+@pytest.mark.parametrize("jdk, other", [JDKS, JDKS[::-1]])
+def test_a_jvm_is_read_after_its_library_was_replaced(commands, here, jdk, other):
+    def home_of(name):
+        return Path(jdk_program(name, "java")).resolve().parent.parent
+
+    # The JVM finds its home from the real paths of these files. Links will do for the rest.
+    run("cp", "-rs", f"{home_of(jdk)}/.", "home")
+    for name in ["bin/java", "lib/libjli.so", "lib/server/libjvm.so", "lib/jvm.cfg"]:
+        run("cp", "--remove-destination", home_of(jdk) / name, Path("home", name))
+    # With these capabilities, root could still open the deleted file.
+    powerless = [] if os.getuid() else ["setpriv", "--bounding-set=-sys_admin,-checkpoint_restore"]
+    with idling(*powerless, here / "home/bin/java", *commands.java(jdk)[1:], "Hot",
+                env={"LD_LIBRARY_PATH": home_of(jdk).parent}) as process:
+        run("cp", "--remove-destination", home_of(other) / "lib/server/libjvm.so",
+            "home/lib/server")
+        done = run(*powerless, JITLENS, "methods", "-p", process.pid, "-s", HOT)
+
+    assert HOT in done.stdout and "code cache" not in done.stderr

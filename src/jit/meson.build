@@ -7,6 +7,7 @@ sources += files(
   'dotnet/origin.c',
   'dotnet/session.c',
   'dotnet/symbol.c',
+  'exports.c',
   'file.c',
   'hotspot/blob.c',
   'hotspot/heap.c',

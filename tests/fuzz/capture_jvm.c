@@ -4,8 +4,8 @@
 #include "base/files.h"
 #include "base/intmap.h"
 #include "base/pack.h"
+#include "jit/exports.h"
 #include "jit/hotspot/survey.h"
-#include "jit/natives.h"
 #include "process/memory.h"
 
 #include <sys/mman.h>
@@ -16,8 +16,7 @@ enum {
 
 struct capture {
 	pid_t pid;
-	struct elf_image *library;
-	uint64_t bias;
+	struct exports *exports;
 	GByteArray *image; /* NULL during the first look, which only chooses the bodies */
 	enum jvm_image_entry kind_of_read;
 	struct intmap pages;
@@ -61,15 +60,13 @@ static size_t read_memory(void *context, uint64_t address, void *buffer, size_t 
 static uint64_t find_export(void *context, const char *name)
 {
 	struct capture *capture = context;
-	uint64_t address;
+	uint64_t address = exports_find(capture->exports, name);
 
-	if (!elf_image_export(capture->library, name, &address))
-		return 0;
-	if (capture->image) {
-		begin_entry(capture->image, IMAGE_EXPORT, address + capture->bias);
+	if (address && capture->image) {
+		begin_entry(capture->image, IMAGE_EXPORT, address);
 		pack_string(capture->image, name);
 	}
-	return address + capture->bias;
+	return address;
 }
 
 static void choose(void *context, const struct sighting *sighting)
@@ -112,8 +109,7 @@ static bool look(struct capture *capture, GError **error)
 
 static bool open_library(struct capture *capture, GError **error)
 {
-	scoped(process_view) view = process_view_create(capture->pid, error);
-	g_autoptr(GArray) mappings = view ? process_mappings(capture->pid, error) : NULL;
+	g_autoptr(GArray) mappings = process_mappings(capture->pid, error);
 
 	for (guint i = 0; mappings && i < mappings->len; i++) {
 		struct process_mapping *mapping =
@@ -121,8 +117,8 @@ static bool open_library(struct capture *capture, GError **error)
 
 		if (g_str_has_suffix(mapping->path, "/libjvm.so") &&
 		    mapping->protection & PROT_EXEC)
-			return (capture->library =
-					mapped_elf_open(view, mapping, &capture->bias, error));
+			return (capture->exports =
+					exports_read(capture->pid, mapping->start, error));
 	}
 	return mappings && fail(error, ERROR_MISSING, "it is not a JVM");
 }

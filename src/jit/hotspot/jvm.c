@@ -1,7 +1,7 @@
 #include "jit/hotspot/jvm.h"
 
 #include "base/clock.h"
-#include "jit/natives.h"
+#include "jit/exports.h"
 #include "process/memory.h"
 
 /* For this long, tables that make no sense may be those of a library that is being loaded. */
@@ -9,10 +9,8 @@
 
 struct jvm {
 	pid_t pid;
-	struct elf_image *library; /* until the layout is loaded */
-	GError *library_error;
-	uint64_t code_address;
-	uint64_t bias;
+	struct exports *exports; /* until the layout is loaded */
+	uint64_t code_start;
 	uint64_t created;
 	struct hotspot_vm vm;
 	bool loaded;
@@ -29,12 +27,11 @@ static size_t read_memory(void *context, uint64_t address, void *buffer, size_t 
 static uint64_t find_export(void *context, const char *name)
 {
 	const struct jvm *jvm = context;
-	uint64_t address;
 
-	return elf_image_export(jvm->library, name, &address) ? address + jvm->bias : 0;
+	return exports_find(jvm->exports, name);
 }
 
-struct jvm *jvm_create(const struct process_view *view, const struct process_mapping *mapping)
+struct jvm *jvm_create(pid_t pid, const struct process_mapping *mapping)
 {
 	if (!g_str_has_suffix(mapping->path, "/libjvm.so") &&
 	    !g_str_has_suffix(mapping->path, "/libjvm.so (deleted)"))
@@ -42,9 +39,8 @@ struct jvm *jvm_create(const struct process_view *view, const struct process_map
 
 	struct jvm *jvm = g_new0(struct jvm, 1);
 
-	jvm->pid = view->pid;
-	jvm->library = mapped_elf_open(view, mapping, &jvm->bias, &jvm->library_error);
-	jvm->code_address = mapping->start;
+	jvm->pid = pid;
+	jvm->code_start = mapping->start;
 	jvm->created = clock_now();
 	jvm->vm.access = (struct vm_access){ read_memory, find_export, jvm };
 	return jvm;
@@ -52,8 +48,7 @@ struct jvm *jvm_create(const struct process_view *view, const struct process_map
 
 void jvm_destroy(struct jvm *jvm)
 {
-	g_clear_pointer(&jvm->library, elf_image_destroy);
-	g_clear_error(&jvm->library_error);
+	g_clear_pointer(&jvm->exports, exports_destroy);
 	g_free(jvm);
 }
 
@@ -62,14 +57,14 @@ static bool load(struct jvm *jvm, GError **error)
 	g_autoptr(GError) cause = NULL;
 	uint8_t byte;
 
-	if (!process_read(jvm->pid, jvm->code_address, &byte, 1, &cause))
+	if (!process_read(jvm->pid, jvm->code_start, &byte, 1, &cause))
 		return fail(error, error_is(cause, ERROR_DENIED) ? ERROR_DENIED : ERROR_MISSING,
 			    "%s", cause->message);
-	if (!jvm->library)
-		return fail(error, ERROR_FAILED, "%s", jvm->library_error->message);
-	if (!find_export(jvm, "gHotSpotVMStructs"))
+	if (!jvm->exports)
+		jvm->exports = exports_read(jvm->pid, jvm->code_start, &cause);
+	if (jvm->exports && !find_export(jvm, "gHotSpotVMStructs"))
 		return fail(error, ERROR_UNSUPPORTED, "it does not export HotSpot's tables");
-	if (hotspot_vm_load(&jvm->vm, &cause))
+	if (jvm->exports && hotspot_vm_load(&jvm->vm, &cause))
 		return true;
 
 	bool may_mend = error_is(cause, ERROR_MISSING) || clock_now() - jvm->created < LOADING_TIME;
@@ -82,6 +77,6 @@ const struct hotspot_vm *jvm_vm(struct jvm *jvm, GError **error)
 	if (!jvm->loaded && !load(jvm, error))
 		return NULL;
 	jvm->loaded = true;
-	g_clear_pointer(&jvm->library, elf_image_destroy);
+	g_clear_pointer(&jvm->exports, exports_destroy);
 	return &jvm->vm;
 }

@@ -3,12 +3,11 @@
 
 #include "jit/hotspot/vm.h"
 #include "process/maps.h"
-#include "process/view.h"
 
 struct jvm;
 
-/* NULL unless this is the executable mapping of libjvm.so. The view need not outlive the call. */
-struct jvm *jvm_create(const struct process_view *view, const struct process_mapping *mapping);
+/* NULL unless this is the executable mapping of libjvm.so. */
+struct jvm *jvm_create(pid_t pid, const struct process_mapping *mapping);
 void jvm_destroy(struct jvm *jvm);
 DEFINE_SCOPED(jvm, jvm_destroy)
 

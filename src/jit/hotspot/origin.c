@@ -29,7 +29,7 @@ static void hotspot_prepare(struct jit_launch *launch)
 
 static void *hotspot_attach(const struct jit_target *target, const struct process_mapping *mapping)
 {
-	struct jvm *jvm = jvm_create(target->view, mapping);
+	struct jvm *jvm = jvm_create(target->view->pid, mapping);
 
 	if (!jvm)
 		return NULL;

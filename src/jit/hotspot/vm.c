@@ -4,6 +4,7 @@
 
 #define TABLE_ROW_LIMIT 8192
 #define ROW_SIZE_LIMIT 256
+#define FIELD_OFFSET_LIMIT 16384
 #define CACHED_PAGE_SIZE 4096
 #define CACHED_PAGE_COUNT 61
 
@@ -100,7 +101,11 @@ bool vm_read_struct(const struct hotspot_vm *vm, uint64_t address, enum vm_item 
 
 uint64_t vm_field(const struct hotspot_vm *vm, const struct vm_struct *copy, enum vm_item field)
 {
-	return decode(&vm->layout[field], copy->bytes + vm_value(vm, field));
+	const struct vm_place *place = &vm->layout[field];
+
+	if (place->value > sizeof(copy->bytes) - place->width)
+		return 0;
+	return decode(place, copy->bytes + place->value);
 }
 
 uint64_t vm_fetch(const struct hotspot_vm *vm, uint64_t object, enum vm_item field)
@@ -211,7 +216,8 @@ static GHashTable *load_types(struct hotspot_vm *vm)
 	while (table_next(&table, name_column)) {
 		char *name = vm_string(vm, table_cell(&table, name_column));
 		uint64_t size = table_cell(&table, size_column);
-		struct vm_place *place = name ? place_named(vm, name) : NULL;
+		/* A type must not pass for a field or a variable, whose names have a dot. */
+		struct vm_place *place = name && !strchr(name, '.') ? place_named(vm, name) : NULL;
 
 		if (place && size && size <= VM_STRUCT_LIMIT)
 			*place = (struct vm_place){ .value = size, .width = 1 };
@@ -262,7 +268,7 @@ static void load_fields(struct hotspot_vm *vm, GHashTable *sizes)
 		bool is_static = place <= &vm->layout[VM_LAST_STATIC];
 		uint64_t value = table_cell(&table, is_static ? address_column : offset_column);
 
-		if (type && (is_static ? value != 0 : value <= VM_STRUCT_LIMIT - sizeof(uint64_t)))
+		if (type && (is_static ? value != 0 : value <= FIELD_OFFSET_LIMIT))
 			*place = place_of_field(sizes, type, value);
 	}
 }

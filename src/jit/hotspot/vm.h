@@ -79,7 +79,7 @@ enum vm_item {
 	VM_ITEM_COUNT,
 };
 
-/* No offset or size in a loaded layout is larger, so a structure fits in a buffer of this size. */
+/* No size in a loaded layout is larger, so a structure fits in a buffer of this size. */
 #define VM_STRUCT_LIMIT 1024
 
 struct vm_access {
@@ -131,7 +131,7 @@ struct vm_struct {
 bool vm_read_struct(const struct hotspot_vm *vm, uint64_t address, enum vm_item size_item,
 		    struct vm_struct *copy);
 
-/* A field of a copy; 0 where the JVM lacks it. Signed fields are extended. */
+/* A field of a copy; 0 where the JVM or the copy lacks it. Signed fields are extended. */
 uint64_t vm_field(const struct hotspot_vm *vm, const struct vm_struct *copy, enum vm_item field);
 
 /* The same from the JVM's memory; 0 where unreadable. For a static variable `object` is 0. */
