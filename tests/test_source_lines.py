@@ -14,7 +14,7 @@ from support.recordings import CLOCK, annotated, counts, perf_record, report_row
 from support.run import jitlens, run
 from support.runtimes import JDKS
 from support.stacks import DWARF, OPTIMIZED, SOURCES, samples
-from support.tools import conda_program, program
+from support.tools import conda_program, need_root, program
 
 
 def line_of(text, source="chain.c"):
@@ -69,7 +69,8 @@ def test_each_instruction_has_addr2lines_line(recorded, compiled):
 
 
 def test_source_in_annotate(recorded):
-    assert "+ sink; /* the hot line */" in jitlens("annotate", *recorded, "leaf").stdout
+    assert "+ sink; /* the hot line */" in jitlens("annotate", *recorded, "leaf",
+                                                   "--prefix", "/").stdout
     assert "chain.c" not in jitlens("annotate", *recorded, "leaf", "--no-source").stdout
 
 
@@ -83,6 +84,42 @@ def test_source_that_may_be_wrong_or_secret_is_left_out(here):
         assert "the hot line" not in done.stdout and why in done.stderr
         assert "the hot line" in jitlens("annotate", "leaf", "--prefix", "/").stdout
         os.chmod("chain.c", 0o644)
+
+
+def record_chain(folder, claimed):
+    """Builds chain.c in a folder, and has its debug information claim that it is in another."""
+    os.makedirs(folder)
+    shutil.copy(SOURCES / "chain.c", folder)
+    run(program("gcc"), "-g", "-O2", "-pthread", f"-fdebug-prefix-map={folder}={claimed}",
+        f"{folder}/chain.c")
+    jitlens("record", *CLOCK, "--", "./a.out", "plain", 30)
+
+
+def shows_source(*options):
+    return "the hot line" in jitlens("annotate", "leaf", *options).stdout
+
+
+@pytest.mark.parametrize("option", ["--prefix", "--symfs"])
+@pytest.mark.parametrize("claimed", ["/../outside", "/link"])
+def test_a_source_path_stays_inside_the_given_folder(here, option, claimed):
+    record_chain(here / "outside", claimed)
+    os.mkdir("root")
+    os.symlink(here / "outside", "root/link")
+    assert not shows_source(option, "root")
+    shutil.copytree("outside", "root/outside")
+    shutil.copytree("outside", f"root/{here}/outside")
+    assert shows_source(option, "root")
+
+
+def test_root_shows_no_source_from_a_private_folder(here):
+    need_root()
+    os.symlink("home/project", "link")
+    record_chain(here / "home/project", here / "link")
+    assert shows_source()
+    os.chmod("home", 0o700)
+    assert not shows_source() and not shows_source("--symfs", "/")
+    assert "not readable by everyone" in jitlens("annotate", "leaf").stderr
+    assert shows_source("--prefix", "/")
 
 
 BUILD = f"-O2 -g -pthread -o app {SOURCES}/chain.c"
@@ -182,7 +219,7 @@ def test_javascript_beside_its_instructions():
     jitlens("record", *CLOCK, "--", conda_program("node20", "node"), "--perf-prof",
             "--no-turbo-inlining", SOURCES / "chain.js", 300)
     assert hottest("srcline") == f"chain.js:{line_of('* 31', 'chain.js')}"
-    assert "seed = (seed * 31 + i) | 0;" in jitlens("annotate").stdout
+    assert "seed = (seed * 31 + i) | 0;" in jitlens("annotate", "--prefix", "/").stdout
 
 
 def test_erlang_beside_its_instructions(commands):

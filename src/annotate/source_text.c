@@ -2,8 +2,10 @@
 
 #include "base/clock.h"
 #include "base/files.h"
+#include "process/view.h"
 #include "symbols/debuginfod.h"
 
+#include <fcntl.h>
 #include <sys/stat.h>
 
 enum {
@@ -26,23 +28,75 @@ static void free_source(void *item)
 	g_free(source);
 }
 
-static int open_under(const char *folder, const char *path, uint64_t strip)
+static int open_folder(const char *path)
+{
+	return path ? open(path, O_PATH | O_DIRECTORY | O_CLOEXEC) : -1;
+}
+
+/* The folder counts as the root, so that neither ".." nor a link leads out of it. */
+static int open_under(int folder, const char *path, uint64_t strip)
 {
 	for (const char *slash; strip && *path && (slash = strchr(path + 1, '/')); strip--)
 		path = slash;
+	return process_view_open_binary(&(struct process_view){ .root = folder }, path, NULL);
+}
 
-	g_autofree char *full = folder ? g_build_filename(folder, path, NULL) : NULL;
+static char *true_path(int fd)
+{
+	g_autofree char *link = g_strdup_printf("/proc/self/fd/%d", fd);
 
-	return full ? open_regular(full, NULL) : -1;
+	return g_file_read_link(link, NULL);
+}
+
+/* Whether everyone may read a file, and enter each folder that leads to it from `root`. */
+static bool is_public(int root, int fd)
+{
+	g_autofree char *top = true_path(root), *path = true_path(fd);
+	struct stat status;
+
+	if (!top || !path || !g_str_has_prefix(path, top) || fstat(fd, &status) < 0 ||
+	    !(status.st_mode & S_IROTH))
+		return false;
+
+	char *below = path + strlen(top) + (path[strlen(top)] == '/');
+
+	for (char *slash; (slash = strrchr(below, '/'));) {
+		*slash = '\0';
+		if (fstatat(root, below, &status, 0) < 0 || !(status.st_mode & S_IXOTH))
+			return false;
+	}
+	return true;
+}
+
+/* The profiled program chooses the path, and listings get passed on. */
+static bool is_secret(int root, int fd)
+{
+	return geteuid() == 0 && !is_public(root, fd);
+}
+
+static int open_in_symfs(const struct dso_set *set, const char *path)
+{
+	scoped_fd root = open_folder(set->options.symfs);
+	scoped_fd fd = open_under(root, path, 0);
+
+	if (fd < 0 || !is_secret(root, fd))
+		return g_steal_fd(&fd);
+	notice(set->notices,
+	       "%s is not readable by everyone, so its text is left out; --prefix %s shows it anyway",
+	       path, set->options.symfs);
+	return -1;
 }
 
 /* NULL where the text may stand beside the instructions. */
-static const char *objection_to(const struct stat *file, const struct dso_set *set)
+static const char *objection_to(int fd, const struct dso_set *set)
 {
-	/* The profiled program chooses the path, and listings get passed on. */
-	if (geteuid() == 0 && !(file->st_mode & S_IROTH))
+	scoped_fd root = open_folder("/");
+	struct stat status;
+
+	if (is_secret(root, fd))
 		return "is not readable by everyone";
-	if (set->recorded && time_of_timespec(file->st_mtim) > set->recorded)
+	if (set->recorded && fstat(fd, &status) == 0 &&
+	    time_of_timespec(status.st_mtim) > set->recorded)
 		return "is newer than the recording";
 	return NULL;
 }
@@ -50,14 +104,12 @@ static const char *objection_to(const struct stat *file, const struct dso_set *s
 static int open_in_place(const struct dso_set *set, const char *path)
 {
 	scoped_fd fd = open_regular(path, NULL);
-	struct stat status;
-	const char *objection =
-		fd >= 0 && fstat(fd, &status) == 0 ? objection_to(&status, set) : NULL;
+	const char *objection = fd >= 0 ? objection_to(fd, set) : NULL;
 
 	if (!objection)
 		return g_steal_fd(&fd);
-	notice(set->notices, "%s %s, so its text is left out; --prefix / shows it anyway", path,
-	       objection);
+	notice(set->notices, "%s %s, so its text is left out; --prefix %s shows it anyway", path,
+	       objection, path[0] == '/' ? "/" : ".");
 	return -1;
 }
 
@@ -65,10 +117,11 @@ static int open_source(const struct dso *dso, const char *file)
 {
 	const struct symbol_options *options = &dso->set->options;
 	const char *path = g_str_has_prefix(file, "file:///") ? file + strlen("file://") : file;
-	int fd = open_under(options->source_prefix, path, options->prefix_strip);
+	scoped_fd prefix = open_folder(options->source_prefix);
+	int fd = open_under(prefix, path, options->prefix_strip);
 
 	if (fd < 0)
-		fd = open_under(options->symfs, path, 0);
+		fd = open_in_symfs(dso->set, path);
 	if (fd < 0)
 		fd = open_in_place(dso->set, path);
 	return fd < 0 && dso->build_id.size ? debuginfod_fetch_source(&dso->build_id, path) : fd;
