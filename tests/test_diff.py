@@ -78,11 +78,11 @@ def test_children(recordings):
 def test_mistakes_are_named(recordings):
     assert "perf.data.old" in jitlens("diff", status=1).stderr
     assert "two recordings" in jitlens("diff", *recordings, "third", status=2).stderr
-    assert "is the recording" in jitlens("diff", *recordings, "--html", recordings[1],
-                                         status=2).stderr
+    assert "is a recording" in jitlens("diff", *recordings, "--html", recordings[1],
+                                       status=2).stderr
     with open(recordings[1], "rb") as new:
-        assert "is the recording" in jitlens("diff", recordings[0], "-", "--html", recordings[1],
-                                             stdin=new, status=2).stderr
+        assert "is a recording" in jitlens("diff", recordings[0], "-", "--html", recordings[1],
+                                           stdin=new, status=2).stderr
     assert "takes a file" in jitlens("diff", *recordings, "--html", "-", status=2).stderr
 
 

@@ -129,7 +129,7 @@ def test_the_ending_tells_the_format(tiered):
 @pytest.mark.parametrize("options, status, message", [
     (["-o", "a.png"], 2, "does not tell the format"),
     (["--format", "png"], 2, "none of html"),
-    (["--format", "svg", "-o", "perf.data"], 2, "is the recording"),
+    (["--format", "svg", "-o", "perf.data"], 2, "is a recording"),
     (["-o", "missing/a.svg"], 1, "cannot create missing/a.svg"),
     (["--format", "svg", "-o", "/dev/full"], 1, "No space left"),
     (["-S", "nothing", "-o", "kept.svg"], 1, "no sample passes"),

@@ -130,6 +130,16 @@ def test_output_file():
     assert "faults" in jitlens("stat", "--log-fd", 1, "-e", "faults", "true").stdout
 
 
+@pytest.mark.parametrize("options", [[], ["-I", 10]])
+def test_earlier_counts_are_replaced_only_by_new_ones(options):
+    Path("log").write_text("earlier\n" * 1000)
+    jitlens("stat", "-o", "log", *options, "-e", "cs", "./absent", status=None)
+    assert Path("log").read_text() == "earlier\n" * 1000
+    jitlens("stat", "-o", "log", *options, "-e", "cs", "sleep", 0.05)
+    text = Path("log").read_text()
+    assert text.startswith("# started on ") and " cs" in text and "earlier" not in text
+
+
 def test_pmu_events_come_from_sysfs():
     if not Path("/sys/bus/event_source/devices/msr/events/tsc").exists():
         lacking("the msr PMU")

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "cmd/reading.h"
 #include "cmd/result_file.h"
+#include "profile/recording_guard.h"
 #include "view/export/diff_html.h"
 
 #include <math.h>
@@ -77,8 +78,6 @@ static bool input_open(struct input *input, const char *path, const struct setti
 	input->reading.replay.path = path;
 	/* Functions are filtered once they are matched, as one may go by two names. */
 	input->reading.filter.dsos = input->reading.filter.symbols = NULL;
-	if (settings->html && !result_file_check(settings->html, path, error))
-		return false;
 	input->replay = reading_open(&input->reading, call, error);
 	return input->replay;
 }
@@ -147,8 +146,11 @@ static bool show(struct comparison *comparison, const struct settings *settings,
 		 struct invocation *call, GError **error)
 {
 	struct json json = { call->out };
+	mode_t mode = result_file_mode(comparison->sides[SIDE_OLD]->replay->options->path) &
+		      result_file_mode(comparison->sides[SIDE_NEW]->replay->options->path);
 
-	if (settings->html && !result_file_write(settings->html, write_page, comparison, error))
+	if (settings->html &&
+	    !result_file_write(settings->html, mode, write_page, comparison, error))
 		return false;
 	if (!settings->json) {
 		diff_print(call->out, comparison, settings->percent_limit);
@@ -178,6 +180,8 @@ static bool run(void *data, struct invocation *call, GError **error)
 	if (g_strcmp0(settings->html, "-") == 0)
 		return fail(error, ERROR_USAGE,
 			    "--html takes a file: standard output has the table");
+	if (settings->html && !refuse_recording(settings->html, error))
+		return false;
 	if (!input_open(&old, words[0] ?: "perf.data.old", settings, call, error) ||
 	    !input_open(&new, words[0] && words[1] ? words[1] : "perf.data", settings, call,
 			error) ||

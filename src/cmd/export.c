@@ -3,6 +3,7 @@
 #include "base/gzip.h"
 #include "cmd/reading.h"
 #include "cmd/result_file.h"
+#include "profile/recording_guard.h"
 
 #include <inttypes.h>
 
@@ -93,7 +94,7 @@ static bool run(void *data, struct invocation *call, GError **error)
 	g_autofree char *path =
 		command_refuse_words(call, error) ? choose_output(settings, error) : NULL;
 
-	if (!path || !result_file_check(path, settings->reading.replay.path, error))
+	if (!path || (strcmp(path, "-") != 0 && !refuse_recording(path, error)))
 		return false;
 	settings->selection.details = settings->format->details;
 
@@ -112,7 +113,8 @@ static bool run(void *data, struct invocation *call, GError **error)
 		write_export(call->out, &job);
 		return true;
 	}
-	if (!result_file_write(path, write_export, &job, error))
+	if (!result_file_write(path, result_file_mode(settings->reading.replay.path), write_export,
+			       &job, error))
 		return false;
 	if (!settings->output || isatty(STDERR_FILENO))
 		notice(call->notices, "wrote %" PRIu64 " samples to %s", selection->total.samples,

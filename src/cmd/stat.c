@@ -1,4 +1,5 @@
 #include "cmd/event_options.h"
+#include "cmd/result_file.h"
 #include "cmd/stat_run.h"
 #include "kernel/event_filter.h"
 #include "kernel/event_open.h"
@@ -144,16 +145,19 @@ static char *describe_subject(const struct stat_settings *settings, char **comma
 	return g_strdup_printf("'%s'", settings->all_cpus ? "system wide" : line);
 }
 
-static int open_output(const struct stat_settings *settings, GError **error)
+static int open_output(struct stat_settings *settings, GError **error)
 {
-	bool to_file = settings->output && strcmp(settings->output, "-") != 0;
-	int flags = O_WRONLY | O_CREAT | O_CLOEXEC | (settings->append ? O_APPEND : O_TRUNC);
+	if (settings->output && strcmp(settings->output, "-") != 0) {
+		settings->replaces_output =
+			!settings->append && !result_file_is_descriptor(settings->output);
+		return result_file_open(settings->output, error);
+	}
+
 	int given = settings->output ? STDOUT_FILENO : (int)MIN(settings->log_fd, INT32_MAX);
-	int fd = to_file ? open(settings->output, flags, 0666) : fcntl(given, F_DUPFD_CLOEXEC, 0);
+	int fd = fcntl(given, F_DUPFD_CLOEXEC, 0);
 
 	if (fd < 0)
-		error_set_errno(error, "cannot write to %s",
-				to_file ? settings->output : "that descriptor");
+		error_set_errno(error, "cannot write to that descriptor");
 	return fd;
 }
 

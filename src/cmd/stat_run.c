@@ -103,8 +103,18 @@ static void take_counts(struct run *run, uint64_t now)
 	}
 }
 
+/* This waits for the first counts, so that a run that cannot start leaves the earlier ones. */
+static void empty_output(const struct run *run)
+{
+	/* EINVAL means a device or a pipe. */
+	if (run->settings->replaces_output && ftruncate(run->out->fd, 0) < 0 && errno != EINVAL)
+		run->out->failure = errno;
+}
+
 static void print_interval(struct run *run, uint64_t number)
 {
+	if (!number)
+		empty_output(run);
 	counts_print_interval(run->out, &run->settings->style, &run->table, number,
 			      run->last_read - run->start);
 	out_flush(run->out, NULL);
@@ -258,7 +268,9 @@ bool stat_run(const struct stat_settings *settings, const char *subject, struct 
 		if (!count_once(&run, call, error))
 			return false;
 	}
-	if (!settings->interval)
+	if (!settings->interval) {
+		empty_output(&run);
 		counts_print(out, &settings->style, &run.table, subject);
+	}
 	return out_flush(out, error);
 }

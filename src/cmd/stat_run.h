@@ -26,6 +26,7 @@ struct stat_settings {
 	struct count_style style;
 	const char *output;
 	bool append;
+	bool replaces_output; /* the file is emptied once there are counts to print */
 	uint64_t log_fd;
 };
 

@@ -4,6 +4,7 @@
 #include "base/pack.h"
 #include "live/sampled_code.h"
 #include "machine/notes.h"
+#include "profile/recording_guard.h"
 #include "record/archiver.h"
 #include "record/host.h"
 #include "record/output.h"
@@ -224,6 +225,8 @@ bool snapshot_save(const struct snapshot *snapshot, const char *path, GError **e
 {
 	if (!snapshot->tallies->len)
 		return fail(error, ERROR_MISSING, "there are no samples to save");
+	if (!refuse_recording(path, error))
+		return false;
 
 	scoped(output) output = output_create(path, error);
 

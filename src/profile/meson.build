@@ -7,6 +7,7 @@ sources += files(
   'labels.c',
   'method_list.c',
   'profile.c',
+  'recording_guard.c',
   'replay.c',
   'row_origin.c',
   'selection.c',
