@@ -4,6 +4,7 @@ import shutil
 
 import pytest
 
+from support.made_up import write_recording
 from support.recordings import HOSTILE_NAMES, record_jit, report_rows
 from support.run import jitlens, jitlens_json
 
@@ -29,7 +30,7 @@ def functions(*options):
 
 
 def test_functions_are_compared_whatever_their_tiers_and_places(recordings):
-    found = functions(*recordings)
+    found = functions(*recordings, "--by", "share")
     assert list(found)[:3] == [GROWN, SHRUNK, "gone"]
     assert found[GROWN]["old_function"] == "parse /old/app.js:10:15"
     for name, points in (GROWN, 30), (SHRUNK, -20), ("gone", -10), ("steady", 0):
@@ -50,10 +51,10 @@ def test_namesakes_are_not_guessed(tinyjit):
     assert found["f a.js:7:1"]["old_samples"] == found["f a.js:1:1"]["new_samples"] == 0
 
 
-def test_the_table_marks_noise(recordings):
+def test_the_table_of_shares_marks_noise(recordings):
     shutil.copy(recordings[0], "perf.data.old")
     shutil.copy(recordings[1], "perf.data")
-    text = jitlens("diff", "--percent-limit", 5).stdout
+    text = jitlens("diff", "--percent-limit", 5, "--by", "share", "--all").stdout
     rows = [line.split() for line in text.splitlines() if not line.startswith("#")]
     grown = functions()[GROWN]
     assert rows[0] == [f"{grown['old_percent']:.2f}%", f"{grown['new_percent']:.2f}%",
@@ -64,9 +65,91 @@ def test_the_table_marks_noise(recordings):
 def test_fail_above(recordings):
     assert f"{GROWN} grew" in jitlens("diff", *recordings, "--fail-above", 15, status=1).stderr
     assert jitlens_json("diff", *recordings, "--fail-above", "15%", status=1)["failed"]
-    assert not jitlens_json("diff", *recordings, "--fail-above", 45)["failed"]
-    jitlens("diff", *recordings, "-S", f"steady,{SHRUNK}", "--fail-above", 0)
+    assert not jitlens_json("diff", *recordings, "--fail-above", 90)["failed"]
+    jitlens("diff", *recordings, "-S", f"gone,{SHRUNK}", "--fail-above", 0)
     jitlens("diff", *reversed(recordings), "-S", "gone", "--fail-above", 1, status=1)
+
+
+MS = 1_000_000
+
+
+def made_up(old, new, periods=(MS, MS), **options):
+    """Two recordings with these samples for each stack, as "outer;inner"."""
+    for path, stacks, period in zip(("old.data", "new.data"), (old, new), periods):
+        write_recording(path, [(stack, period) for stack, count in stacks.items()
+                               for _ in range(count)], **options)
+    return ["old.data", "new.data"]
+
+
+def table(*options):
+    lines = jitlens("diff", *options).stdout.splitlines()
+    return [line.split() for line in lines if not line.startswith("#")]
+
+
+def test_an_unchanged_function_is_not_blamed_for_a_slower_one(tinyjit):
+    for render in 200, 600:
+        record_jit(tinyjit, "run:parse:300", f"run:render:{render}", options=["-F", 199])
+    found = functions()
+    assert list(found)[0] == "render" and not found["render"]["period_noise"]
+    assert found["render"]["period_change"] == pytest.approx(400 * MS, rel=0.4)
+    assert found["parse"]["period_noise"] and found["parse"]["change"] < -15
+    assert [row[-1] for row in table("--percent-limit", 20)] == ["render"]
+
+
+def test_the_table_has_time_and_shares_and_hides_noise():
+    both = made_up({"parse": 600, "render": 400}, {"parse": 610, "render": 1200, "rare": 2})
+    render = "400.00 1200.00 +800.00 +80.00% 40.00% 66.23% [generated] render".split()
+    parse = "600.00 610.00 +10.00 +1.00% ~ 60.00% 33.66% [generated] parse".split()
+    assert table(*both) == [render] and table(*both, "-S", "parse") == [parse]
+    assert table(*both, "--all")[:2] == [render, parse]
+    text = jitlens("diff", *both).stdout
+    assert "Self time in ms" in text and "2 functions are within sampling noise" in text
+    whole = jitlens_json("diff", *both)
+    assert [(row["period_change"], row["period_noise"]) for row in whole["functions"]] == [
+        (800 * MS, False), (10 * MS, True), (2 * MS, True)]
+    assert (whole["total"]["period_change"], whole["total"]["growth"]) == (812 * MS, 81.2)
+
+
+def test_unequal_work_is_divided_out_or_compared_by_share():
+    both = made_up({"parse": 600, "render": 400}, {"parse": 1800, "render": 2400})
+    assert table(*both, "--per", "1000,3000") == [
+        "400.00 800.00 +400.00 +40.00% 40.00% 57.14% [generated] render".split()]
+    assert functions(*both, "--per", "1000,3000")["render"]["period_change"] == 0.4 * MS
+    for limit, status in (39, 1), (41, 0):
+        jitlens("diff", *both, "--per", "1000,3000", "--fail-above", limit, status=status)
+    for limit, status in (17, 1), (18, 0):
+        jitlens("diff", *both, "--by", "share", "--fail-above", limit, status=status)
+    for wrong in "5", "0,1", "1,x", "1,2,3", "inf,1":
+        assert "two numbers" in jitlens("diff", *both, "--per", wrong, status=2).stderr
+    assert "cannot go" in jitlens("diff", *both, "--per", "1,2", "--by", "share", status=2).stderr
+
+
+def test_fail_above_goes_by_time():
+    names = [f"f{n}" for n in range(50)]
+    both = made_up(dict.fromkeys(names, 40), dict.fromkeys(names, 52))
+    assert not table(*both)
+    assert "grew by 30.00%" in jitlens("diff", *both, "--fail-above", 29, status=1).stderr
+    jitlens("diff", *both, "--fail-above", 31)
+    both = made_up({"parse": 600, "render": 1200}, {"parse": 600, "render": 400})
+    jitlens("diff", *both, "--fail-above", 0)
+
+
+def test_noise_follows_the_periods():
+    """The old recording is too coarse to have seen `rare`, and one sample makes most of `lucky`."""
+    write_recording("old.data", [("steady", 10 * MS)] * 100)
+    write_recording("new.data", [("steady", MS // 4)] * 4000 + [("rare", MS // 4)] * 30)
+    assert not table("old.data", "new.data")
+    write_recording("old.data", [("lucky", 1)] * 500 + [("steady", 5000)] * 20, config=2)
+    write_recording("new.data", [("lucky", 1)] * 500 + [("lucky", 5000)] + [("steady", 5000)] * 20,
+                    config=2)
+    assert not table("old.data", "new.data")
+
+
+def test_different_events_are_compared_by_share():
+    write_recording("old.data", [("a", MS)] * 500 + [("b", MS)] * 500)
+    write_recording("new.data", [("a", 3)] * 900 + [("b", 3)] * 100, config=2)
+    assert table("old.data", "new.data")[0] == "50.00% 90.00% +40.00 [generated] a".split()
+    assert functions("old.data", "new.data")["a"]["period_change"] is None
 
 
 def test_children(recordings):
@@ -86,12 +169,43 @@ def test_mistakes_are_named(recordings):
     assert "takes a file" in jitlens("diff", *recordings, "--html", "-", status=2).stderr
 
 
-def test_the_page_colours_the_changes(recordings, browser):
-    grown = functions(*recordings, "--html", "diff.html")[GROWN]
+def page_rows(browser):
+    return browser.each("tbody tr", "[...e.cells].map((cell) => cell.textContent)")
+
+
+def test_the_page_says_which_figures_are_self_and_which_total(browser):
+    both = made_up({"main;parse": 600, "main;render": 300, "main;render;draw": 100},
+                   {"main;parse": 600, "main;render": 1100, "main;render;draw": 130})
+    jitlens("diff", *both, "--html", "diff.html")
     browser.open("diff.html")
-    assert browser.each("tbody tr:first-child td")[:4] == [
-        f"{grown['old_percent']:.2f}%", f"{grown['new_percent']:.2f}%", f"+{grown['change']:.2f}",
-        GROWN]
+    assert browser.each("th")[:3] == ["Self before", "Self after", "Self change"]
+    assert page_rows(browser) == [["300.00 ms", "1100.00 ms", "+800.00 ms", "+80.00%", "30.00%",
+                                   "60.11%", "render", "generated"]]
+    assert browser.hover(".box", "render")[1:] == [
+        "Total of this stack: 400.00 ms → 1230.00 ms, +83.00% of the old total",
+        "Self of the function: 300.00 ms → 1100.00 ms, +80.00% of the old total"]
+    assert all(line.endswith("noise") for line in browser.hover(".box", "parse")[1:])
+    browser.press("a")
+    assert [row[6] for row in page_rows(browser)] == ["render", "draw", "parse"]
+
+    jitlens("diff", *both, "--children", "--per", "1,2", "-S", "parse", "--html", "diff.html")
+    browser.open("diff.html")
+    assert browser.each("th")[2] == "Total change"
+    assert page_rows(browser)[0][:4] == ["600.00 ms", "300.00 ms", "−300.00 ms", "−30.00%"]
+    assert "600.00 ms → 300.00 ms, −30.00%" in browser.hover(".box", "parse")[1]
+
+    jitlens("diff", *both, "--by", "share", "--html", "diff.html")
+    browser.open("diff.html")
+    assert page_rows(browser)[0][:4] == ["30.00%", "60.11%", "+30.11", "render"]
+    assert browser.hover(".box", "parse")[1].endswith("60.00% → 32.79%, −27.21 points")
+
+
+@pytest.mark.parametrize("measure", ["period", "share"])
+def test_the_page_colours_the_changes(browser, measure):
+    both = made_up({"parse": 300, "render": 600, "steady": 450, "gone": 150},
+                   {"parse": 750, "render": 300, "steady": 460})
+    jitlens("diff", *both, "--by", measure, "--html", "diff.html")
+    browser.open("diff.html")
     colours = dict(browser.each(".box", "[e.textContent.split(' ')[0], e.style.background]"))
     assert "grown" in colours["parse"] and "shrunk" in colours["render"]
     assert "same" in colours["steady"] and "gone" not in colours
@@ -100,9 +214,9 @@ def test_the_page_colours_the_changes(recordings, browser):
 
 
 def test_names_stay_text(hostile, browser):
-    text = jitlens("diff", hostile, hostile, "--html", "diff.html").stdout
+    text = jitlens("diff", hostile, hostile, "--all", "--html", "diff.html").stdout
     browser.open("diff.html")
     for name in HOSTILE_NAMES.values():
         assert f"  {name}\n" in text
         assert name in browser.each("td.name")
-    assert all(row["noise"] for row in functions(hostile, hostile).values())
+    assert all(row["noise"] and row["period_noise"] for row in functions(hostile, hostile).values())

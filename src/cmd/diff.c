@@ -11,10 +11,10 @@
 struct settings {
 	struct reading_settings reading;
 	struct selection_options selection;
-	double percent_limit;
+	struct comparison_options comparison;
+	struct diff_style style;
 	double fail_above;
 	const char *html;
-	bool children;
 	bool json;
 };
 
@@ -25,15 +25,46 @@ static bool parse_percent(void *field, const char *value, GError **error)
 	return parse_real(number, field, error);
 }
 
+static bool parse_measure(void *field, const char *value, GError **error)
+{
+	bool share = strcmp(value, "share") == 0;
+
+	if (!share && strcmp(value, "period") != 0)
+		return fail(error, ERROR_USAGE, "'%s' is neither period nor share", value);
+	*(enum measure *)field = share ? BY_SHARE : BY_PERIOD;
+	return true;
+}
+
+static bool parse_work(void *field, const char *value, GError **error)
+{
+	g_auto(GStrv) parts = g_strsplit(value, ",", -1);
+	double *work = field;
+	bool valid = g_strv_length(parts) == SIDE_COUNT;
+
+	for (enum side side = 0; valid && side < SIDE_COUNT; side++)
+		valid = parse_real(parts[side], &work[side], NULL) && isnormal(work[side]);
+	return valid || fail(error, ERROR_USAGE,
+			     "'%s' is not two numbers above 0, such as 1000,1500", value);
+}
+
 #define AT(field) offsetof(struct settings, field)
 
 static const struct option_spec options[] = {
-	{ OPTION_FLAG, 0, "children", NULL, "count samples for their callers too", AT(children) },
+	{ OPTION_FLAG, 0, "children", NULL, "count samples for their callers too",
+	  AT(comparison.children) },
+	{ OPTION_CALL, 0, "per", "OLD,NEW",
+	  "divide by the work that each run did, such as its requests", AT(comparison.work),
+	  parse_work },
+	{ OPTION_CALL, 0, "by", "MEASURE",
+	  "period, or share for windows of unequal length on one service (period)",
+	  AT(comparison.measure), parse_measure, .choices = "period share" },
+	{ OPTION_FLAG, 0, "all", NULL, "also list the changes that are within sampling noise",
+	  AT(style.with_noise) },
 	{ OPTION_CALL, 0, "percent-limit", "PERCENT",
-	  "leave out functions that are lighter in both recordings", AT(percent_limit),
+	  "leave out functions that are lighter in both recordings", AT(style.percent_limit),
 	  parse_percent },
 	{ OPTION_CALL, 0, "fail-above", "PERCENT",
-	  "exit with 1 if a share grew by more than this many points, and more than noise",
+	  "exit with 1 if a function or the whole grew by more than this part of the old total",
 	  AT(fail_above), parse_percent },
 	{ OPTION_FLAG, 0, "json", NULL, "print one JSON object", AT(json) },
 	{ OPTION_PATH, 0, "html", "FILE", "also write a page with a differential flame graph",
@@ -100,7 +131,7 @@ static bool has_event(const struct replay *replay, const char *name)
 }
 
 static bool read_both(struct input *old, struct input *new, struct selection_options wanted,
-		      struct notices *notices, GError **error)
+		      GError **error)
 {
 	if (!input_read(old, wanted, error))
 		return false;
@@ -109,11 +140,40 @@ static bool read_both(struct input *old, struct input *new, struct selection_opt
 
 	if (has_event(new->replay, event))
 		wanted.event = event;
-	if (!input_read(new, wanted, error))
+	return input_read(new, wanted, error);
+}
+
+static bool settle_measure(struct comparison_options *wanted, const struct selection *old,
+			   const struct selection *new, struct notices *notices, GError **error)
+{
+	if (periods_are_comparable(old, new))
+		return true;
+	if (divides_by_work(wanted))
+		return fail(error, ERROR_USAGE,
+			    "--per needs recordings of one event, not of %s and %s",
+			    old->event->name, new->event->name);
+	notice(notices, "comparing shares of different events: %s and %s", old->event->name,
+	       new->event->name);
+	wanted->measure = BY_SHARE;
+	return true;
+}
+
+/* Tells of a change that is above the limit and beyond noise, and gives whether it is. */
+static bool report_change(const struct comparison *comparison, const struct change *change,
+			  double limit, struct notices *notices)
+{
+	if (change_is_noise(comparison, change) || change_size(comparison, change) <= limit)
 		return false;
-	if (strcmp(event, new->selection->event->name) != 0)
-		notice(notices, "comparing shares of different events: %s and %s", event,
-		       new->selection->event->name);
+
+	g_autofree char *name =
+		text_escape(change->label ? change->label->name : "the sum of the functions");
+
+	if (comparison->options.measure == BY_SHARE)
+		notice(notices, "%s grew from %.2f%% to %.2f%%, by more than %g points", name,
+		       change->percents[SIDE_OLD], change->percents[SIDE_NEW], limit);
+	else
+		notice(notices, "%s grew by %.2f%% of the old total, which is more than %g%%", name,
+		       change->growth, limit);
 	return true;
 }
 
@@ -122,24 +182,24 @@ static bool report_growth(const struct comparison *comparison, double limit,
 {
 	bool failed = false;
 
-	for (guint i = 0; i < comparison->changes->len; i++) {
-		const struct change *change = comparison_change(comparison, i);
-
-		if (!change_exceeds(change, limit))
-			continue;
-
-		g_autofree char *name = text_escape(change->label->name);
-
-		notice(notices, "%s grew from %.2f%% to %.2f%%, by more than %g points", name,
-		       change->percents[SIDE_OLD], change->percents[SIDE_NEW], limit);
-		failed = true;
-	}
+	for (guint i = 0; i < comparison->changes->len; i++)
+		failed |=
+			report_change(comparison, comparison_change(comparison, i), limit, notices);
+	if (comparison->options.measure == BY_PERIOD)
+		failed |= report_change(comparison, &comparison->sum, limit, notices);
 	return failed;
 }
 
-static void write_page(struct out *out, void *comparison)
+struct page {
+	const struct comparison *comparison;
+	const struct diff_style *style;
+};
+
+static void write_page(struct out *out, void *context)
 {
-	diff_html_write(out, comparison);
+	const struct page *page = context;
+
+	diff_html_write(out, page->comparison, page->style);
 }
 
 static bool show(struct comparison *comparison, const struct settings *settings,
@@ -150,17 +210,18 @@ static bool show(struct comparison *comparison, const struct settings *settings,
 		      result_file_mode(comparison->sides[SIDE_NEW]->replay->options->path);
 
 	if (settings->html &&
-	    !result_file_write(settings->html, mode, write_page, comparison, error))
+	    !result_file_write(settings->html, mode, write_page,
+			       &(struct page){ comparison, &settings->style }, error))
 		return false;
 	if (!settings->json) {
-		diff_print(call->out, comparison, settings->percent_limit);
+		diff_print(call->out, comparison, &settings->style);
 		/* So that the verdict comes last. A failure is reported after the command. */
 		out_flush(call->out, NULL);
 	}
 	call->status = report_growth(comparison, settings->fail_above, call->notices);
 	if (settings->json) {
 		json_object_begin(&json, NULL);
-		diff_json(&json, comparison, settings->percent_limit);
+		diff_json(&json, comparison, settings->style.percent_limit);
 		json_bool(&json, "failed", call->status);
 		json_object_end(&json);
 	}
@@ -180,16 +241,23 @@ static bool run(void *data, struct invocation *call, GError **error)
 	if (g_strcmp0(settings->html, "-") == 0)
 		return fail(error, ERROR_USAGE,
 			    "--html takes a file: standard output has the table");
+	if (settings->comparison.measure == BY_SHARE && divides_by_work(&settings->comparison))
+		return fail(error, ERROR_USAGE, "--per cannot go with --by share");
+	/* Whoever names functions wants to see them. */
+	settings->style.with_noise |= settings->reading.filter.symbols != NULL;
 	if (settings->html && !refuse_recording(settings->html, error))
 		return false;
 	if (!input_open(&old, words[0] ?: "perf.data.old", settings, call, error) ||
 	    !input_open(&new, words[0] && words[1] ? words[1] : "perf.data", settings, call,
 			error) ||
-	    !read_both(&old, &new, settings->selection, call->notices, error))
+	    !read_both(&old, &new, settings->selection, error) ||
+	    !settle_measure(&settings->comparison, old.selection, new.selection, call->notices,
+			    error))
 		return false;
 
-	scoped(comparison) comparison = comparison_create(
-		old.selection, new.selection, &settings->reading.filter, settings->children, error);
+	scoped(comparison) comparison =
+		comparison_create(old.selection, new.selection, &settings->reading.filter,
+				  &settings->comparison, error);
 
 	if (!comparison)
 		return false;
@@ -207,13 +275,15 @@ const struct command diff_command = {
 	.name = "diff",
 	.summary = "compare two recordings, function by function",
 	.usage = "[options] [OLD [NEW]]",
-	.description = "Shows each function's share in two recordings, the greatest change first, whatever "
-		       "its addresses and tiers were. Changes that sampling noise can explain are marked. "
+	.description = "Shows each function's time in two recordings, the greatest change first, whatever "
+		       "its addresses and tiers were. Changes that sampling noise can explain are left out. "
 		       "OLD is perf.data.old and NEW is perf.data unless they are named.",
 	.examples = (const struct example[]){
 		{ "jitlens diff", "the last recording against the one before it" },
 		{ "jitlens diff main.data branch.data --fail-above 5 --html diff.html",
-		  "fail a CI job if a function gained over 5 points, and draw where" },
+		  "fail a CI job that got over 5% slower, and draw where" },
+		{ "jitlens diff monday.data friday.data --per 81000,96500",
+		  "the time for each request, given how many each run served" },
 		{ NULL },
 	},
 	.syntax = {
@@ -223,7 +293,7 @@ const struct command diff_command = {
 			     "--cycles-hist --percentage --stream",
 	},
 	.settings_size = sizeof(struct settings),
-	.defaults = &(const struct settings){ .fail_above = INFINITY },
+	.defaults = &(const struct settings){ .selection.details = SELECT_TIMES, .comparison.work = { 1, 1 }, .fail_above = INFINITY },
 	.release = release,
 	.run = run,
 };

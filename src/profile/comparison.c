@@ -97,15 +97,39 @@ static void match_functions(struct comparison *comparison, GByteArray *marks)
 	labels_replace(labels, successors);
 }
 
-static void add_weights(struct comparison *comparison, enum side side, bool children)
+static double *square_periods(const struct selection *selection)
+{
+	double *squares = g_new0(double, selection->profile->entries->len);
+
+	for (guint i = 0; i < selection->samples->len; i++) {
+		const struct timed_sample *sample = selection_sample(selection, i);
+
+		squares[sample->entry] += (double)sample->period * (double)sample->period;
+	}
+	return squares;
+}
+
+static void add_entry(struct change *change, const struct comparison *comparison, enum side side,
+		      guint position)
+{
+	const struct selection *selection = comparison->sides[side];
+
+	weight_add(&change->weights[side], selection_entry(selection, position)->weight);
+	change->squares[side] += comparison->entry_squares[side][g_array_index(selection->entries,
+									       uint32_t, position)];
+}
+
+static void add_weights(struct comparison *comparison, enum side side, const GByteArray *marks)
 {
 	const struct selection *selection = comparison->sides[side];
 	const struct profile *profile = selection->profile;
 	struct change *changes = (struct change *)comparison->changes->data;
 	g_autofree guint *last_entries = g_new0(guint, comparison->changes->len);
+	bool children = comparison->options.children;
 
 	for (guint i = 0; i < selection->entries->len; i++) {
 		const struct profile_entry *entry = selection_entry(selection, i);
+		bool listed = false;
 
 		for (uint32_t depth = 0; depth < (children ? entry->depth : 1); depth++) {
 			struct routine *routine = profile_routine(
@@ -115,14 +139,50 @@ static void add_weights(struct comparison *comparison, enum side side, bool chil
 
 			/* A function that calls itself counts once. */
 			if (last_entries[id] != i + 1)
-				weight_add(&changes[id].weights[side], entry->weight);
+				add_entry(&changes[id], comparison, side, i);
 			last_entries[id] = i + 1;
+			listed |= (marks->data[id] & PASSES_FILTER) != 0;
 		}
+		if (listed)
+			add_entry(&comparison->sum, comparison, side, i);
 	}
 }
 
+/* What one more sample would add to a function's cost. Long periods weigh most, as they do in it.
+ */
+static double cost_of_sample(const struct comparison *comparison, const struct change *change,
+			     enum side side)
+{
+	struct weight own = change->weights[side], all = comparison->totals[side];
+	double period = own.period ? change->squares[side] / (double)own.period
+				   : (double)all.period / (double)all.samples;
+
+	return MAX(period, 1) / comparison->options.work[side];
+}
+
+/*
+ * The test for two Poisson rates. Its variance is the greater of two estimates. The pooled one
+ * allows for coarse samples having missed a function, and the plain one for a few long periods on
+ * one side. page/changes.js does the same for stacks.
+ */
+static void judge_period(struct change *change, const struct comparison *comparison)
+{
+	const double *work = comparison->options.work;
+	double old = (double)change->weights[SIDE_OLD].period / work[SIDE_OLD];
+	double new = (double)change->weights[SIDE_NEW].period / work[SIDE_NEW];
+	double old_step = cost_of_sample(comparison, change, SIDE_OLD);
+	double new_step = cost_of_sample(comparison, change, SIDE_NEW);
+	double variance = MAX(old * new_step + new *old_step, old * old_step + new *new_step);
+	double old_total = (double)MAX(comparison->totals[SIDE_OLD].period, 1) / work[SIDE_OLD];
+
+	change->costs[SIDE_OLD] = old;
+	change->costs[SIDE_NEW] = new;
+	change->growth = 100 * (new - old) / old_total;
+	change->period_noise = fabs(new - old) <= NOISE_DEVIATIONS * sqrt(variance);
+}
+
 /* The test for two proportions, which takes samples as independent draws. */
-static void judge(struct change *change, const struct weight *totals)
+static void judge_share(struct change *change, const struct weight *totals)
 {
 	double m = (double)totals[SIDE_OLD].samples, n = (double)totals[SIDE_NEW].samples;
 
@@ -137,17 +197,17 @@ static void judge(struct change *change, const struct weight *totals)
 	change->noise = fabs(change->points) <= NOISE_DEVIATIONS * sqrt(variance);
 }
 
-static int greatest_first(const void *left, const void *right)
+static int greatest_first(const void *left, const void *right, void *comparison)
 {
 	const struct change *a = left, *b = right;
-	double x = fabs(a->points), y = fabs(b->points);
+	double x = fabs(change_size(comparison, a)), y = fabs(change_size(comparison, b));
 
 	return (y > x) - (y < x) ?: strcmp(a->label->name, b->label->name);
 }
 
 struct comparison *comparison_create(const struct selection *old, const struct selection *new,
-				     const struct filter_options *filters, bool children,
-				     GError **error)
+				     const struct filter_options *filters,
+				     const struct comparison_options *options, GError **error)
 {
 	scoped(comparison) comparison = g_new0(struct comparison, 1);
 	g_autoptr(GByteArray) marks = g_byte_array_new();
@@ -155,6 +215,7 @@ struct comparison *comparison_create(const struct selection *old, const struct s
 
 	comparison->sides[SIDE_OLD] = old;
 	comparison->sides[SIDE_NEW] = new;
+	comparison->options = *options;
 	comparison->labels = labels_create(LABEL_OBJECT);
 	comparison->changes = g_array_new(FALSE, TRUE, sizeof(struct change));
 	for (enum side side = 0; side < SIDE_COUNT; side++) {
@@ -169,18 +230,23 @@ struct comparison *comparison_create(const struct selection *old, const struct s
 		const struct selection *selection = comparison->sides[side];
 
 		comparison->totals[side] = selection->profile->totals[selection->event->index];
-		add_weights(comparison, side, children);
+		comparison->entry_squares[side] = square_periods(selection);
+		add_weights(comparison, side, marks);
 	}
+	judge_share(&comparison->sum, comparison->totals);
+	judge_period(&comparison->sum, comparison);
 
 	struct change *changes = (struct change *)comparison->changes->data;
 
 	for (guint i = 0; i < comparison->changes->len; i++) {
-		judge(&changes[i], comparison->totals);
+		judge_share(&changes[i], comparison->totals);
+		judge_period(&changes[i], comparison);
 		if (marks->data[i] & PASSES_FILTER &&
 		    (changes[i].weights[SIDE_OLD].samples || changes[i].weights[SIDE_NEW].samples))
 			changes[kept++] = changes[i];
 	}
-	g_array_sort(g_array_set_size(comparison->changes, kept), greatest_first);
+	g_array_sort_with_data(g_array_set_size(comparison->changes, kept), greatest_first,
+			       comparison);
 	return g_steal_pointer(&comparison);
 }
 
@@ -188,5 +254,13 @@ void comparison_destroy(struct comparison *comparison)
 {
 	labels_destroy(comparison->labels);
 	g_array_unref(comparison->changes);
+	for (enum side side = 0; side < SIDE_COUNT; side++)
+		g_free(comparison->entry_squares[side]);
 	g_free(comparison);
+}
+
+bool periods_are_comparable(const struct selection *old, const struct selection *new)
+{
+	return strcmp(old->event->name, new->event->name) == 0 ||
+	       (selection_counts_time(old) && selection_counts_time(new));
 }

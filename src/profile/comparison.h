@@ -12,29 +12,53 @@ enum side {
 /* A change within this many standard errors counts as noise. */
 #define NOISE_DEVIATIONS 3.0
 
+/* What decides the order of the rows, and whether a function has changed. */
+enum measure {
+	BY_PERIOD,
+	BY_SHARE,
+};
+
+struct comparison_options {
+	enum measure measure;
+	bool children;		 /* a function's weight includes what it calls */
+	double work[SIDE_COUNT]; /* each side's periods are divided by this */
+};
+
+static inline bool divides_by_work(const struct comparison_options *options)
+{
+	return options->work[SIDE_OLD] != 1 || options->work[SIDE_NEW] != 1;
+}
+
 struct change {
 	const struct label *label;
 	const struct label *old_label; /* where it had another place or file before; or NULL */
 	struct weight weights[SIDE_COUNT];
 	double percents[SIDE_COUNT]; /* of all samples of the event, whatever the filters */
 	double points;		     /* the new share less the old */
-	bool noise;
+	bool noise;		     /* of the points */
+	double squares[SIDE_COUNT];  /* the sum of its samples' squared periods */
+	double costs[SIDE_COUNT];    /* the period for each unit of work */
+	double growth;		     /* the new cost less the old, in percent of the old total */
+	bool period_noise;
 };
 
 struct comparison {
 	const struct selection *sides[SIDE_COUNT];
+	struct comparison_options options;
 	struct weight totals[SIDE_COUNT];
+	double *entry_squares[SIDE_COUNT]; /* by the index of the profile's entry */
+	struct change sum;     /* of the listed functions, with each sample once; it has no label */
 	struct labels *labels; /* a function has one for both sides */
 	GArray *changes;       /* the greatest first */
 };
 
 /*
- * With `children`, a function's share includes what it calls. A function is listed if it passes
- * `filters` on either side. The sides must outlive the result.
+ * A function is listed if it passes `filters` on either side. The sides must have SELECT_TIMES, and
+ * outlive the result.
  */
 struct comparison *comparison_create(const struct selection *old, const struct selection *new,
-				     const struct filter_options *filters, bool children,
-				     GError **error);
+				     const struct filter_options *filters,
+				     const struct comparison_options *options, GError **error);
 void comparison_destroy(struct comparison *comparison);
 DEFINE_SCOPED(comparison, comparison_destroy)
 
@@ -44,8 +68,16 @@ static inline const struct change *comparison_change(const struct comparison *co
 	return &g_array_index(comparison->changes, struct change, index);
 }
 
-/* Whether a share grew by more than these points, and by more than noise. */
-static inline bool change_exceeds(const struct change *change, double points)
+/* By the comparison's measure: percent of the old total, or points. */
+static inline double change_size(const struct comparison *comparison, const struct change *change)
 {
-	return !change->noise && change->points > points;
+	return comparison->options.measure == BY_SHARE ? change->points : change->growth;
 }
+
+static inline bool change_is_noise(const struct comparison *comparison, const struct change *change)
+{
+	return comparison->options.measure == BY_SHARE ? change->noise : change->period_noise;
+}
+
+/* Whether the periods of two recordings are in one unit. */
+bool periods_are_comparable(const struct selection *old, const struct selection *new);

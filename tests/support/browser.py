@@ -114,6 +114,17 @@ class Browser:
     def click(self, selector, text=""):
         self.drag(selector, 0.5, 0.5, text)
 
+    def hover(self, selector, text=""):
+        """Gives the lines of the tooltip."""
+        left, y, width = self.place(selector, text)
+        self.call("Input.dispatchMouseEvent", type="mouseMoved", x=left + width / 2, y=y)
+        return self.each("#tooltip > div")
+
+    def search(self, text):
+        self.evaluate("document.getElementById('search').select()")
+        self.call("Input.insertText", text=text)
+        self.settle()
+
     def press(self, *keys):
         for key in keys:
             self.call("Input.dispatchKeyEvent", type="keyDown", key=key,

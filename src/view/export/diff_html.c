@@ -1,7 +1,6 @@
 #include "view/export/diff_html.h"
 
 #include "base/pack.h"
-#include "view/diff.h"
 #include "view/export/page.h"
 
 static uint32_t *add_stacks(struct stack_tree *tree, struct labels *labels,
@@ -15,18 +14,44 @@ static uint32_t *add_stacks(struct stack_tree *tree, struct labels *labels,
 	return leaves;
 }
 
-/* Two columns: each node's own samples, and its own period. */
-static void pack_weights(GByteArray *to, guint node_count, const struct selection *selection,
-			 const uint32_t *leaves)
+/* Three columns: each node's own samples, its own period, and its squared periods over that. */
+static void pack_weights(GByteArray *to, guint node_count, const struct comparison *comparison,
+			 enum side side, const uint32_t *leaves)
 {
+	const struct selection *selection = comparison->sides[side];
 	g_autofree struct weight *weights = g_new0(struct weight, node_count);
+	g_autofree double *squares = g_new0(double, node_count);
 
-	for (guint i = 0; i < selection->entries->len; i++)
+	for (guint i = 0; i < selection->entries->len; i++) {
 		weight_add(&weights[leaves[i]], selection_entry(selection, i)->weight);
+		squares[leaves[i]] +=
+			comparison->entry_squares[side]
+						 [g_array_index(selection->entries, uint32_t, i)];
+	}
 	for (guint node = 0; node < node_count; node++)
 		pack_varint(to, weights[node].samples);
 	for (guint node = 0; node < node_count; node++)
 		pack_varint(to, weights[node].period);
+	for (guint node = 0; node < node_count; node++)
+		pack_varint(to, (uint64_t)MIN(squares[node] / (double)MAX(weights[node].period, 1),
+					      0x1p63));
+}
+
+static void write_settings(struct json *json, const struct comparison *comparison,
+			   const struct diff_style *style)
+{
+	struct cost_unit unit = diff_cost_unit(comparison);
+
+	json_double(json, "deviations", NOISE_DEVIATIONS);
+	json_bool(json, "byShare", comparison->options.measure == BY_SHARE);
+	json_bool(json, "children", comparison->options.children);
+	json_bool(json, "withNoise", style->with_noise);
+	json_double(json, "percentLimit", style->percent_limit);
+	json_object_begin(json, "unit");
+	json_string(json, "name", unit.name);
+	json_double(json, "size", unit.size);
+	json_int(json, "decimals", unit.decimals);
+	json_object_end(json);
 }
 
 /* By label. Those that are not in the table have only their names. */
@@ -44,13 +69,14 @@ static void write_functions(struct json *json, const struct comparison *comparis
 		page_json_text(json, "function", labels_get(labels, id)->name);
 		page_json_text(json, "dso", labels_get(labels, id)->dso);
 		if (changes[id])
-			diff_json_change(json, changes[id]);
+			diff_json_change(json, comparison, changes[id]);
 		json_object_end(json);
 	}
 	json_array_end(json);
 }
 
-void diff_html_write(struct out *out, const struct comparison *comparison)
+void diff_html_write(struct out *out, const struct comparison *comparison,
+		     const struct diff_style *style)
 {
 	const struct selection *old = comparison->sides[SIDE_OLD],
 			       *new = comparison->sides[SIDE_NEW];
@@ -65,12 +91,12 @@ void diff_html_write(struct out *out, const struct comparison *comparison)
 	json_object_begin(&json, NULL);
 	diff_json_sides(&json, comparison);
 	json_uint(&json, "nodeCount", tree->nodes->len);
-	json_double(&json, "deviations", NOISE_DEVIATIONS);
+	write_settings(&json, comparison, style);
 	write_functions(&json, comparison);
 	json_object_end(&json);
 	page_pack_tree(numbers, tree);
-	pack_weights(numbers, tree->nodes->len, old, old_leaves);
-	pack_weights(numbers, tree->nodes->len, new, new_leaves);
+	pack_weights(numbers, tree->nodes->len, comparison, SIDE_OLD, old_leaves);
+	pack_weights(numbers, tree->nodes->len, comparison, SIDE_NEW, new_leaves);
 	out_string(out, diff_template.head);
 	page_write_block(out, "facts", facts.data, facts.used);
 	page_write_block(out, "numbers", numbers->data, numbers->len);

@@ -1,7 +1,7 @@
 /* The page of a comparison: a flame graph coloured by change, and the table. */
 #pragma once
 
-#include "base/out.h"
-#include "profile/comparison.h"
+#include "view/diff.h"
 
-void diff_html_write(struct out *out, const struct comparison *comparison);
+void diff_html_write(struct out *out, const struct comparison *comparison,
+		     const struct diff_style *style);

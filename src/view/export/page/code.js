@@ -7,6 +7,11 @@ import { Listing } from './listing.js';
 const NEAREST = { block: 'nearest', inline: 'nearest' };
 const MOST_COMPILATIONS = 100;
 
+function whyNoCode({ name }) {
+  if (!name.startsWith('[cut short')) return 'This code has no symbols.';
+  return 'This is no function: it stands for the outer callers, which these stacks have lost.';
+}
+
 export class CodePane {
   constructor(recording) {
     Object.assign(this, { recording, codes: [], ranked: [], shown: [], listings: [] });
@@ -79,7 +84,7 @@ export class CodePane {
     const time = (word, tick) => tick && `${word} ${secondsText(this.recording.seconds(tick))}`;
     const facts = [
       countText(samples, 'sample'),
-      `${countText(size, 'byte')} at ${address}`,
+      `${countText(size, 'byte')}${address ? ` at ${address}` : ''}`,
       time('from', from),
       time('until', until),
       version > 1 && `patched (version ${version})`,
@@ -108,7 +113,7 @@ export class CodePane {
       return new Listing(code, data[i], { byLine: isPressed('lines'), inlined });
     });
     const columns = shown.map((code, i) => this.makeColumn(code, this.listings[i]));
-    if (!shown.length) columns.push(element('p', 'remark', 'This code has no symbols.'));
+    if (!shown.length) columns.push(element('p', 'remark', whyNoCode(this.owner)));
     byId('columns').replaceChildren(...columns);
     for (const listing of this.listings) listing.goToNextHot();
     byId('columns').setAttribute('aria-busy', false);

@@ -1,57 +1,83 @@
-// The page of a comparison: one flame graph, coloured by how each stack's share has changed.
+// The page of a comparison: one flame graph, coloured by how each stack has changed.
 
-import { byId, countText, element, isPressed, onToggle, percentOf } from './dom.js';
+import { Changes, shareText } from './changes.js';
+import { byId, countText, element, isPressed, onToggle } from './dom.js';
 import { Flame } from './flame.js';
-import { columnReader, readBlock, readText, run, searchTest, startShell } from './shell.js';
+import { columnReader, readBlock, readText, run, searchAmong, startShell } from './shell.js';
 import { Stacks } from './stacks.js';
 import { Table } from './table.js';
 
-const FULL_COLOUR_POINTS = 20;
-
-const shareText = (percent) => `${percent.toFixed(2)}%`;
-const changeText = (points) => `${points < 0 ? '−' : '+'}${Math.abs(points).toFixed(2)}`;
-
-function changeCell({ change, noise }) {
-  if (noise) return element('span', 'dim', `${changeText(change)} ~`);
-  return element('b', change > 0 ? 'grown' : 'shrunk', changeText(change));
-}
-
-function diffColumns() {
-  const number = (title, value, cell) => ({ title, className: 'number', value, cell });
-  return [
-    number('Before', (row) => row.old_percent, (row) => shareText(row.old_percent)),
-    number('After', (row) => row.new_percent, (row) => shareText(row.new_percent)),
-    number('Change', (row) => Math.abs(row.change), changeCell),
-    { title: 'Function', className: 'name', value: (row) => row.function },
-    { title: 'Object', className: 'object', value: (row) => row.dso ?? 'generated' },
-  ];
-}
+const FULL_COLOUR_PERCENT = 20;
 
 class DiffPage {
   constructor(facts, readColumn) {
     this.facts = facts;
+    this.changes = new Changes(facts);
+    this.extent = facts.children ? 'Total' : 'Self';
     this.stacks = new Stacks(readColumn, facts.nodeCount);
-    const readWeights = () => this.stacks.weigh(readColumn(facts.nodeCount, Float64Array));
-    const readSide = () => ({ counts: readWeights(), weights: readWeights() });
-    this.sides = [readSide(), readSide()];
+    this.sides = [this.readSide(readColumn), this.readSide(readColumn)];
     this.names = facts.functions.map((row) => row.function);
     this.flame = new Flame(this);
-    const columns = diffColumns();
+    const columns = this.columns();
     this.table = new Table(columns, columns[2], () => {
       this.flame.draw();
       this.flame.reveal();
     });
+    byId('noise').setAttribute('aria-pressed', facts.withNoise);
     onToggle('invert', () => this.show());
     onToggle('earlier', () => this.show());
+    onToggle('noise', () => this.search());
     startShell({
       title: `${facts.old.file} → ${facts.new.file}`,
       searched: () => this.search(),
       undo: () => this.flame.unzoom(),
     });
-    const [before, after] = [facts.old, facts.new].map((side) => countText(side.samples, 'sample'));
+    const [before, after] = [facts.old, facts.new].map(({ samples, work }) =>
+      [countText(samples, 'sample'), ...(work === 1 ? [] : [`${work} units of work`])].join(' for '),
+    );
     byId('summary').textContent = `${before} before, ${after} after · ${facts.new.event}`;
     this.show();
     this.table.choose(0);
+  }
+
+  // The columns that pack_weights() of diff_html.c wrote.
+  readSide(readColumn) {
+    const read = () => readColumn(this.facts.nodeCount, Float64Array);
+    const [counts, weights] = [read(), read()];
+    const squares = read().map((ratio, node) => ratio * weights[node]);
+    const weigh = (column) => this.stacks.weigh(column);
+    return { counts: weigh(counts), weights: weigh(weights), squares: weigh(squares) };
+  }
+
+  columns() {
+    const { changes, extent } = this;
+    const number = (title, value, cell) => ({ title, className: 'number', value, cell });
+    const keyOf = (side) => `${side}_${changes.byShare ? 'percent' : 'period'}`;
+    const amount = (title, side) =>
+      number(title, (row) => row[keyOf(side)], (row) => changes.valueText(row, side));
+    const share = (title, key) => number(title, (row) => row[key], (row) => shareText(row[key]));
+    const change = (title, textOf) =>
+      number(title, (row) => Math.abs(changes.size(row)), (row) => this.changeCell(row, textOf(row)));
+    const measures = changes.byShare
+      ? [change(`${extent} change`, (row) => changes.sizeText(row))]
+      : [
+          change(`${extent} change`, (row) => changes.periodChangeText(row)),
+          change('Of the old total', (row) => changes.sizeText(row)),
+          share('Old share', 'old_percent'),
+          share('New share', 'new_percent'),
+        ];
+    return [
+      amount(`${extent} before`, 'old'),
+      amount(`${extent} after`, 'new'),
+      ...measures,
+      { title: 'Function', className: 'name', value: (row) => row.function },
+      { title: 'Object', className: 'object', value: (row) => row.dso ?? 'generated' },
+    ];
+  }
+
+  changeCell(row, text) {
+    if (this.changes.isNoise(row)) return element('span', 'dim', `${text} ~`);
+    return element('b', this.changes.size(row) > 0 ? 'grown' : 'shrunk', text);
   }
 
   show() {
@@ -66,32 +92,34 @@ class DiffPage {
     this.search();
   }
 
+  // A search also lists what is within noise.
   search() {
-    const test = searchTest();
-    const rows = this.facts.functions.filter((row) => 'change' in row);
-    this.flame.highlight(test && this.names.map(test));
-    this.table.show(test ? rows.filter((row) => test(row.function)) : rows);
+    const found = searchAmong(this.names);
+    const isHeavy = (row) => Math.max(row.old_percent, row.new_percent) >= this.facts.percentLimit;
+    const isWanted = (row, i) => found?.[i] ?? (isPressed('noise') || !this.changes.isNoise(row));
+    const rows = this.facts.functions.filter((row, i) => isHeavy(row) && isWanted(row, i));
+    this.flame.highlight(found);
+    this.table.show(rows);
+    byId('functions').dataset.empty = found ? 'No function fits.' : 'No change is beyond noise.';
   }
 
-  // The test for noise is that of comparison.c, here for a stack instead of a function.
   compare(box) {
-    const totals = [this.facts.old, this.facts.new];
-    const [before, after] = this.sides.map(({ weights }, side) =>
-      percentOf(box.measure(weights), totals[side].period),
+    return this.changes.judge(
+      this.sides.map(({ weights, squares }) => ({
+        period: box.measure(weights),
+        squares: box.measure(squares),
+      })),
     );
-    const [m, n] = totals.map(({ samples }) => samples);
-    const pooled = (before * m + after * n) / (m + n);
-    const margin = this.facts.deviations * Math.sqrt(pooled * (100 - pooled) * (1 / m + 1 / n));
-    return { before, after, change: after - before, noise: !(Math.abs(after - before) > margin) };
   }
 
   // The rest is what the flame graph asks about its boxes.
 
   background(box) {
-    const { change, noise } = this.compare(box);
-    if (noise) return 'var(--same)';
-    const strength = 30 + 70 * Math.min(Math.abs(change) / FULL_COLOUR_POINTS, 1);
-    return `color-mix(in srgb, var(${change > 0 ? '--grown' : '--shrunk'}) ${strength}%, white)`;
+    const change = this.compare(box);
+    if (this.changes.isNoise(change)) return 'var(--same)';
+    const size = this.changes.size(change);
+    const strength = 30 + 70 * Math.min(Math.abs(size) / FULL_COLOUR_PERCENT, 1);
+    return `color-mix(in srgb, var(${size > 0 ? '--grown' : '--shrunk'}) ${strength}%, white)`;
   }
 
   classOf(box) {
@@ -99,10 +127,15 @@ class DiffPage {
     return this.facts.functions[box.frame] === this.table.chosen ? 'chosen' : '';
   }
 
+  // A box is one stack, while a row of the table adds up all stacks of a function.
   describe(box) {
-    const { before, after, change, noise } = this.compare(box);
-    const verdict = `${changeText(change)} points${noise ? ', within sampling noise' : ''}`;
-    return [element('b', '', box.name), `${shareText(before)} → ${shareText(after)}`, verdict];
+    const row = box.parent ? this.facts.functions[box.frame] : {};
+    const meaning = box.view.inverted ? 'Self, through these callers' : 'Total of this stack';
+    return [
+      element('b', '', box.name),
+      `${meaning}: ${this.changes.describe(this.compare(box))}`,
+      ...('change' in row ? [`${this.extent} of the function: ${this.changes.describe(row)}`] : []),
+    ];
   }
 
   open(box) {

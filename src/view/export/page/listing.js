@@ -31,8 +31,9 @@ function addHits(rows, code) {
   }
 }
 
-function sourceCells({ file, line, inlined, source }) {
-  const place = element('span', 'place', `${file?.split('/').pop() ?? 'line'}:${line}`);
+function sourceCells({ file, line, approximate, inlined, source }) {
+  const mark = approximate ? ' (approximate)' : '';
+  const place = element('span', 'place', `${file?.split('/').pop() ?? 'line'}:${line}${mark}`);
   place.title = file ?? '';
   const text = source ? `  ${source}` : '';
   return [place, text, element('span', 'dim', inlined ? `  in ${shortName(inlined)}` : '')];
@@ -43,7 +44,7 @@ function instructionText({ at, text, to }) {
   const [, mnemonic, operands] = /^(\S*)(.*)$/s.exec(text);
   if (to === undefined) return [element('b', '', mnemonic), element('span', '', operands)];
   const target = `${to > at ? '↓' : '↑'} ${to.toString(16)}`;
-  const link = element('a', '', operands.replace(/0x[0-9a-f]+( <.*>)?$/, target));
+  const link = element('a', '', operands.replace(/(0x[0-9a-f]+( <.*>)?|<.*>|…)$/, target));
   link.dataset.to = to;
   return [element('b', '', mnemonic), link];
 }
@@ -77,7 +78,7 @@ function lineRows(rows, code) {
   let current = null;
   for (const row of rows) {
     if (row.line) {
-      const key = `${row.line} ${row.file}`;
+      const key = `${row.line} ${row.approximate} ${row.file}`;
       if (!lines.has(key)) lines.set(key, row);
       current = lines.get(key);
     } else if (current && !row.lineless) {

@@ -5,7 +5,7 @@ import { addTo, byId, countText, element, isPressed, onToggle } from './dom.js';
 import { percentText, secondsText, shortName, stripes, swatch } from './dom.js';
 import { Flame } from './flame.js';
 import { Recording } from './recording.js';
-import { run, searchTest, startShell } from './shell.js';
+import { run, searchAmong, startShell } from './shell.js';
 import { Table } from './table.js';
 import { Threads } from './threads.js';
 import { Timeline } from './timeline.js';
@@ -79,6 +79,7 @@ class ProfilePage {
     const { recording } = this;
     const { span } = this.timeline;
     recording.select(span, this.threads.picked);
+    this.threads.showShares(recording.threadWeights(span));
     const facts = [
       `${countText(recording.counts.total[0], 'sample')} of ${recording.event}`,
       secondsText(recording.seconds(span ? span[1] - span[0] : recording.tickCount)),
@@ -108,13 +109,17 @@ class ProfilePage {
   }
 
   search() {
-    const test = searchTest();
-    const { frames, functions, kinds } = this.recording;
-    const fits = (frame) => test(frame.function) || kinds[frame.kind].name === byId('search').value;
-    const found = test && frames.map(fits);
-    const rows = functions.filter((row) => row.samples || row.total);
+    const { frames, functions, kinds, whole } = this.recording;
+    const typed = byId('search').value.toLowerCase();
+    const tiers = kinds.map(({ name }) => name.toLowerCase() === typed);
+    const named = searchAmong(frames.map((frame) => frame.function));
+    const found = named?.map((fits, i) => fits || tiers[frames[i].kind]) ?? null;
+    const hits = frames.filter((frame, i) => found?.[i] && frame.total);
+    const owners = new Set(hits.map((frame) => frame.owner));
+    const self = hits.reduce((sum, frame) => sum + frame.self, 0);
+    byId('own').textContent = found ? `of all stacks; self ${percentText(self, whole)}` : '';
     this.flame.highlight(found);
-    this.table.show(test ? rows.filter((row) => row.frames.some(fits)) : rows);
+    this.table.show(functions.filter((row) => (found ? owners.has(row) : row.samples || row.total)));
     this.timeline.show({ picked: this.threads.picked, found });
   }
 
@@ -154,10 +159,12 @@ class ProfilePage {
     const { whole, counts } = this.recording;
     const frames = this.framesOf(box);
     const samples = countText(box.measure(counts), 'sample');
+    const meaning = box.view.inverted ? 'self, through these callers' : 'total of this stack';
+    const share = `${percentText(box.weight, whole)} ${meaning}`;
     const remarks = [frames[0]?.dso, frames.some((frame) => frame.inlined) && 'inlined'];
     return [
       element('b', '', box.name),
-      [`${percentText(box.weight, whole)}`, samples, ...remarks].filter(Boolean).join(' · '),
+      [share, samples, ...remarks].filter(Boolean).join(' · '),
       ...this.kindsOf(box).map((part) => this.kindShare(part, whole)),
     ];
   }

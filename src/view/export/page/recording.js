@@ -108,10 +108,23 @@ export class Recording {
     return (ticks * this.tickNanoseconds) / 1e9;
   }
 
-  // `span` is [first tick, end tick], or null for all; `picked` has a flag for each thread.
+  // The first sample of a span and the one after its last. It is [first tick, end tick], or null.
+  samplesOf(span) {
+    const { ticks } = this.samples;
+    return span ? span.map((tick) => lowerBound(ticks, tick)) : [0, ticks.length];
+  }
+
+  // The weight of each thread within a span.
+  threadWeights(span) {
+    const { samples, threads } = this;
+    const all = new Uint8Array(threads.length).fill(1);
+    return addUp(samples.threads, threads.length, samples, ...this.samplesOf(span), all)[0];
+  }
+
+  // `picked` has a flag for each thread.
   select(span, picked) {
-    const { ticks, nodes, spots } = this.samples;
-    const [first, end] = span ? span.map((tick) => lowerBound(ticks, tick)) : [0, ticks.length];
+    const { nodes, spots } = this.samples;
+    const [first, end] = this.samplesOf(span);
     const [self, counts] = addUp(nodes, this.nodeCount, this.samples, first, end, picked);
     this.spotSums = addUp(spots, this.spotCount, this.samples, first, end, picked);
     this.weights = this.stacks.weigh(self);

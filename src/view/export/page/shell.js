@@ -1,6 +1,6 @@
 // What both pages have around their views: the data, the search, the theme and the keys.
 
-import { byId, onKeys } from './dom.js';
+import { byId, onKeys, shortName } from './dom.js';
 
 function fromBase64(encoded) {
   if (Uint8Array.fromBase64) return Uint8Array.fromBase64(encoded);
@@ -47,18 +47,32 @@ export function recaller() {
   };
 }
 
-// A test of names, or null without a search. What is typed counts as plain text or as a pattern.
-export function searchTest() {
+function patternOf(typed) {
+  const [, source] = /^\/(.+)\/$/.exec(typed) ?? [];
+  try {
+    return source ? new RegExp(source, 'i') : null;
+  } catch {
+    return null;
+  }
+}
+
+const spellings = new Map();
+
+// The ways in which the page shows a name, in lower case.
+function spellingsOf(name) {
+  if (!spellings.has(name)) spellings.set(name, `${name}\n${shortName(name)}`.toLowerCase());
+  return spellings.get(name);
+}
+
+// For each of these names whether the search finds it, or null without a search. What is typed is
+// plain text. Between slashes it is a pattern, unless it is a folder in one of the names.
+export function searchAmong(names) {
   const typed = byId('search').value;
   if (!typed) return null;
-  const lower = typed.toLowerCase();
-  const holds = (name) => name.toLowerCase().includes(lower);
-  try {
-    const pattern = new RegExp(typed, 'i');
-    return (name) => holds(name) || pattern.test(name);
-  } catch {
-    return holds;
-  }
+  const found = names.map((name) => spellingsOf(name).includes(typed.toLowerCase()));
+  const pattern = !found.includes(true) && patternOf(typed);
+  if (!pattern) return found;
+  return names.map((name) => spellingsOf(name).split('\n').some((each) => pattern.test(each)));
 }
 
 function switchTheme() {

@@ -9,6 +9,8 @@ const boxes = [...document.querySelectorAll('#boxes g')].map((group) => {
   return { group, rect, label, x, y, width, name: title.textContent.replace(/ \([^(]*$/, '') };
 });
 const [root] = boxes;
+// Boxes that are too narrow to draw may hold more of what a search looks for.
+const bound = Number(document.getElementById('boxes').dataset.omitted) ? 'at least ' : '';
 
 function place({ rect, label, name }, x, width) {
   const room = Math.floor((width - 2 * PADDING) / LETTER_WIDTH);
@@ -40,12 +42,12 @@ function search() {
   let [covered, reached] = [0, 0];
   // Boxes come from left to right, each before those that stand on it.
   for (const { group, name, x, width } of boxes) {
-    const found = name.toLowerCase().includes(typed || '');
+    const found = !typed || (group !== root.group && name.toLowerCase().includes(typed));
     group.style.opacity = found ? '' : 0.25;
     if (found && x + width / 2 > reached) [covered, reached] = [covered + width, x + width];
   }
   const share = ((100 * covered) / root.width).toFixed(1);
-  document.getElementById('search').textContent = typed ? `${typed}: ${share}%` : 'Search';
+  document.getElementById('search').textContent = typed ? `${typed}: ${bound}${share}%` : 'Search';
 }
 
 for (const box of boxes) box.group.addEventListener('click', () => zoom(box));

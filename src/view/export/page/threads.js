@@ -4,10 +4,11 @@ import { byId, countText, element, percentText } from './dom.js';
 
 export class Threads {
   // `picked` has a flag for each thread; changed() is called when it has changed.
-  constructor({ threads, sampleCount }, changed) {
-    Object.assign(this, { threads, sampleCount, changed, lines: [] });
+  // The threads come with the heaviest first.
+  constructor({ threads }, changed) {
+    Object.assign(this, { threads, changed, lines: [] });
     this.picked = new Uint8Array(threads.length).fill(1);
-    const all = threads.map((_, i) => i).sort((a, b) => threads[b].samples - threads[a].samples);
+    const all = threads.map((_, i) => i);
     this.addLine('everything', 'All', all);
     for (const [pid, members] of Map.groupBy(all, (i) => threads[i].pid)) {
       const main = members.find((i) => threads[i].tid === pid) ?? members[0];
@@ -20,15 +21,22 @@ export class Threads {
   addLine(className, name, members) {
     const box = Object.assign(element('input'), { type: 'checkbox' });
     const only = element('button', '', 'only');
-    const samples = members.reduce((sum, i) => sum + this.threads[i].samples, 0);
-    const share = element('span', 'number', percentText(samples, this.sampleCount));
+    const share = element('span', 'number');
     box.addEventListener('change', () => this.pick(members, box.checked));
     only.addEventListener('click', () => {
       this.picked.fill(0);
       this.pick(members, true);
     });
     byId('threads').append(element('div', className, element('label', '', box, name), share, only));
-    this.lines.push({ box, members });
+    this.lines.push({ box, share, members });
+  }
+
+  // The shares are of all threads, picked or not, so that they help to pick.
+  showShares(weights) {
+    const whole = weights.reduce((a, b) => a + b);
+    for (const { share, members } of this.lines) {
+      share.textContent = percentText(members.reduce((sum, i) => sum + weights[i], 0), whole);
+    }
   }
 
   pick(members, wanted) {
