@@ -13,6 +13,7 @@ from xml.etree import ElementTree
 
 import pytest
 
+from support.made_up import write_recording
 from support.recordings import CLOCK, HOSTILE_NAMES, WORK, counts, report_rows
 from support.run import jitlens, run, wait_until
 from support.tools import PROGRAMS, conda_program, npm_file, program
@@ -94,6 +95,63 @@ def test_folded_has_reports_counts(tiered):
     assert merged[WORK] == counts("function", "-i", tiered)[WORK]
     periods = sum(row["period"] for row in report_rows("-i", tiered))
     assert sum(folded("-i", tiered, "--period").values()) == periods
+
+
+def weights_in_each_format():
+    """For each format, the self weight of every function."""
+    found = {"folded": leaves(folded())}
+    for name in "a.svg", "a.json", "a.speedscope.json":
+        jitlens("export", "-o", name)
+        found[name] = collections.Counter()
+    picture = Path("a.svg").read_text()
+    for name, weight in re.findall(r"<title>(\w+) \((\d+) .*, generated", picture):
+        found["a.svg"][name] += int(weight)
+    for thread in json.loads(Path("a.json").read_text())["threads"]:
+        samples = thread["samples"]
+        for stack, weight in zip(samples["stack"], samples["weight"] or [1] * samples["length"]):
+            function = thread["frameTable"]["func"][thread["stackTable"]["frame"][stack]]
+            found["a.json"][thread["stringArray"][thread["funcTable"]["name"][function]]] += weight
+    whole = json.loads(Path("a.speedscope.json").read_text())
+    for profile in whole["profiles"]:
+        for stack, weight in zip(profile["samples"], profile["weights"]):
+            found["a.speedscope.json"][whole["shared"]["frames"][stack[-1]]["name"]] += weight
+    return found
+
+
+@pytest.mark.parametrize("period, wanted", [(7, {"many": 96, "few": 4}),
+                                            (35, {"many": 672, "few": 140})])
+def test_weights_are_counts_only_where_periods_are_equal(period, wanted):
+    write_recording("perf.data", [("many", 7)] * 96 + [("few", period)] * 4, config=2)
+    assert all(found == wanted for found in weights_in_each_format().values())
+    assert leaves(folded("--period")) == {"many": 672, "few": 4 * period}
+
+
+def test_uneven_periods_give_reports_shares_in_the_real_tools(browser):
+    jitlens("record", "-e", "page-faults", "-F", 2000, "--", program("node"), "-e",
+            "Buffer.alloc(1e8, 1)")
+    top = next(row for row in report_rows("--sort", "symbol", "--no-inline") if row["symbol"])
+    weights = leaves(folded("--no-inline"))
+    assert weights[top["symbol"]] == top["period"] > top["samples"]
+    assert 100 * top["period"] / sum(weights.values()) == pytest.approx(top["percent"])
+
+    write_recording("perf.data", [("many", 7)] * 96 + [("few", 350)] * 4, config=2)
+    jitlens("export", "-o", "a.speedscope.json")
+    jitlens("export", "-o", "a.json")
+    assert speedscope_table(browser, "a.speedscope.json") == {"few": 1400, "many": 672}
+    with firefox_profiler("a.json") as ask:
+        hottest = ask("thread", "samples", "--thread", "t-0")["topFunctionsBySelf"][0]
+    assert (hottest["name"], hottest["selfSamples"]) == ("few", 1400)
+
+
+@pytest.mark.parametrize("tier", [*range(26, 32), 255])
+def test_a_tier_of_a_later_version_is_generated_code(tier):
+    write_recording("perf.data", [("work", 1)] * 10, tier=tier)
+    for name in "a.svg", "a.json":
+        jitlens("export", "-o", name)
+    assert "work (10 samples, 100.00%, generated)" in Path("a.svg").read_text()
+    profile = json.loads(Path("a.json").read_text())
+    category, = profile["threads"][0]["frameTable"]["category"]
+    assert profile["meta"]["categories"][category]["name"] == "generated"
 
 
 def test_reports_filters_apply(tiered):
@@ -216,6 +274,13 @@ def test_svg_is_to_scale_and_zooms(tiered, browser):
     assert browser.place("#boxes g", "turbofan")[2] == pytest.approx(whole, abs=2)
     browser.press("Escape")
     assert browser.place("#boxes g", "turbofan")[2] < 0.8 * whole
+
+
+def test_svg_says_where_a_cut_name_covers_several_threads():
+    write_recording("perf.data", [("work", 1, 100, tid, 2000) for tid in (101, 102, 103)],
+                    comm="pool-1-thread-1")
+    assert "<title>pool-1-thread-1... (3 threads) (3 samples" in jitlens(
+        "export", "--format", "svg").stdout
 
 
 def test_names_stay_text(hostile, browser):

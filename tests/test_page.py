@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from support.made_up import write_recording
 from support.perfdata import USER, Event, Recording
 from support.recordings import CLOCK, HOSTILE_NAMES, WORK, annotated, counts, report_rows
 from support.run import jitlens
@@ -146,6 +147,74 @@ def test_processes_are_picked(page, tiered):
     assert page.each("#function") == [WORK] and WORK not in table(page)
 
 
+def test_a_search_finds_what_the_page_spells(browser):
+    invoke = "v8::internal::(anonymous namespace)::Invoke(v8::Isolate*)"
+    write_recording("perf.data", [("main;JS:*run /app/a.js:1:1", 1)] * 50 + [("main;?", 1)] * 2
+                    + [(f"main;{invoke}", 1)] * 8 + [(f"{invoke};known", 1)] * 40)
+    jitlens("export", "-o", "a.html")
+    browser.open("a.html")
+    assert "internal::Invoke" in browser.each("td.name")
+    for typed, total, own, rows in [
+            ("[unknown]", 2, 2, 1), ("internal::Invoke", 48, 8, 1), ("Turbofan", 50, 50, 1),
+            ("run a.js", 50, 50, 1), ("/app/", 50, 50, 1), ("[absent]", 0, 0, 0), ("m.in", 0, 0, 0),
+            ("/^(main|known)$/", 100, 40, 2)]:
+        browser.search(typed)
+        assert browser.each("#found, #own") == [f"in {total:.2f}%",
+                                                f"of all stacks; self {own:.2f}%"], typed
+        assert len(table(browser)) == rows
+
+
+def test_spans_threads_and_processes_have_reports_shares(browser):
+    """Three phases lie far apart, so that a span's ends need not be exact."""
+    phases = [[("main;load", 900, 100, 101)] * 30 + [("main;parse", 100, 100, 100)] * 70,
+              [("main;parse", 300, 100, 100)] * 20 + [("main;parse;scan", 50, 100, 102)] * 50
+              + [("serve;scan", 700, 200, 200)] * 30,
+              [("serve", 10, 200, 200)] * 100]
+    write_recording("perf.data", [(*sample, 10**9 * (number + 1) + 1000 * n)
+                                  for number, phase in enumerate(phases)
+                                  for n, sample in enumerate(phase)])
+    jitlens("export", "-o", "a.html")
+    browser.open("a.html")
+
+    def check_functions(*options):
+        rows = report_rows("--sort", "function", "--children", "--percentage", "relative", *options)
+        assert dict(browser.each("tbody tr", "[e.cells[4].title, [0, 1, 2].map("
+                                 "(i) => e.cells[i].textContent)]")) == {
+            row["function"]: [f"{row['percent']:.2f}%", f"{row['children_percent']:.2f}%",
+                              str(row["samples"])] for row in rows}
+
+    def check_threads(*options):
+        for selector, key, field, ids in [(".thread", "tid", "tid", [100, 101, 102, 200]),
+                                          (".process", "tgid", "pid", [100, 200])]:
+            wanted = {row[field]: row["percent"] for row in report_rows("--sort", key, *options)}
+            shown = browser.each(f"#threads {selector}", "[Number(e.firstChild.textContent"
+                                 ".split(' ').pop()), e.children[1].textContent]")
+            assert dict(shown) == {each: f"{wanted.get(each, 0):.2f}%" for each in ids}
+
+    check_functions()
+    check_threads()
+    browser.drag("#timeline", 0.25, 0.75)
+    span = ["--time", "1.5,2.5"]
+    check_functions(*span)
+    check_threads(*span)
+    browser.click("#pick")
+    browser.click("#threads .process label", "process 200")
+    check_functions(*span, "--pid", 100)
+    browser.click("#threads .thread label", "100")
+    check_functions(*span, "--tid", 102)
+    check_threads(*span)
+
+
+def test_a_cut_stack_is_explained(browser, compiled):
+    jitlens("record", *CLOCK, "--call-graph", "dwarf,64", "--", compiled("stacks/chain.c"), "plain",
+            50)
+    jitlens("export", "-o", "a.html")
+    browser.open("a.html")
+    browser.click(".box", "[cut short")
+    assert "callers, which these stacks have lost" in browser.each("#columns")[0]
+    assert not browser.each(".heading")
+
+
 def test_the_keyboard_reaches_everything(page):
     everything = samples_shown(page)
     page.press("3", "ArrowDown")
@@ -163,8 +232,8 @@ def test_the_keyboard_reaches_everything(page):
 
 def test_no_code_leaves_instructions_and_source_out(browser, compiled):
     jitlens("record", *CLOCK, "-g", "--", compiled("stacks/chain.c"), "plain", 100)
-    jitlens("export", "-o", "all.html")
-    jitlens("export", "--no-code", "-o", "bare.html")
+    jitlens("export", "--prefix", "/", "-o", "all.html")
+    jitlens("export", "--prefix", "/", "--no-code", "-o", "bare.html")
     for secret in b"the hot line", b"imul":
         assert secret in unpacked("all.html") and secret not in unpacked("bare.html")
     browser.open("all.html")

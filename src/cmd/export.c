@@ -1,9 +1,11 @@
 #include "view/export/export.h"
 
 #include "base/gzip.h"
+#include "base/text.h"
 #include "cmd/reading.h"
 #include "cmd/result_file.h"
 #include "profile/recording_guard.h"
+#include "view/export/title.h"
 
 #include <inttypes.h>
 
@@ -13,6 +15,7 @@ struct settings {
 	struct export_options export;
 	const struct export_format *format;
 	const char *output;
+	bool arguments;
 };
 
 static bool parse_format(void *field, const char *value, GError **error)
@@ -34,14 +37,20 @@ static const struct option_spec options[] = {
 	  AT(selection.max_stack) },
 	{ OPTION_FLAG, 0, "no-code", NULL, "leave machine code and source text out",
 	  AT(export.no_code) },
+	{ OPTION_FLAG, 0, "arguments", NULL,
+	  "keep all of the recorded command's arguments, which may hold secrets", AT(arguments) },
+	{ OPTION_PATH, 0, "prefix", "FOLDER", "look for source files under this folder first",
+	  AT(reading.replay.symbols.source_prefix) },
+	{ OPTION_NUMBER, 0, "prefix-strip", "N",
+	  "there, without the first N folders of their paths",
+	  AT(reading.replay.symbols.prefix_strip) },
 	{ OPTION_CALL, 'M', "disassembler-style", "STYLE", "att or intel (att)", AT(export.syntax),
 	  parse_syntax, .choices = "att intel" },
 	{ OPTION_FLAG, 0, "merge-tiers", NULL,
 	  "one frame for all tiers of a function, in svg, folded and speedscope",
 	  AT(export.merge_tiers) },
 	{ OPTION_FLAG, 0, "period", NULL,
-	  "count events instead of samples, in folded, firefox and speedscope",
-	  AT(export.periods) },
+	  "count events instead of samples, even where all periods are equal", AT(export.periods) },
 	{ OPTION_END },
 };
 
@@ -88,6 +97,22 @@ static char *choose_output(struct settings *settings, GError **error)
 	return path ? g_strdup(path) : g_strconcat("profile", settings->format->endings[0], NULL);
 }
 
+static void tell_contents(struct notices *notices, const struct job *job, const char *path)
+{
+	const struct settings *settings = job->settings;
+	g_autofree char *title = text_escape(settings->export.title);
+	g_autofree char *command =
+		settings->format->has_title ? g_strdup_printf(", the command '%s'", title) : NULL;
+
+	notice(notices,
+	       "wrote %" PRIu64
+	       " samples to %s, with the names of threads, functions and files%s, and %s",
+	       job->selection->total.samples, path, command ?: "",
+	       settings->format->has_code && !settings->export.no_code
+		       ? "machine code and source text (--no-code leaves those out)"
+		       : "no code");
+}
+
 static bool run(void *data, struct invocation *call, GError **error)
 {
 	struct settings *settings = data;
@@ -109,16 +134,22 @@ static bool run(void *data, struct invocation *call, GError **error)
 		return false;
 	if (!selection->entries->len)
 		return fail(error, ERROR_MISSING, "no sample passes the filters");
+
+	g_autofree char *title = export_title(selection, settings->arguments);
+
+	settings->export.title = title;
+	settings->export.periods |= !export_periods_are_equal(selection);
 	if (strcmp(path, "-") == 0) {
 		write_export(call->out, &job);
+		/* A failure is reported after the command. */
+		if (out_flush(call->out, NULL))
+			tell_contents(call->notices, &job, "standard output");
 		return true;
 	}
 	if (!result_file_write(path, result_file_mode(settings->reading.replay.path), write_export,
 			       &job, error))
 		return false;
-	if (!settings->output || isatty(STDERR_FILENO))
-		notice(call->notices, "wrote %" PRIu64 " samples to %s", selection->total.samples,
-		       path);
+	tell_contents(call->notices, &job, path);
 	return true;
 }
 

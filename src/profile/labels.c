@@ -10,12 +10,17 @@ const char *kind_name(unsigned kind)
 	return names[kind] ?: tier_name(kind);
 }
 
+unsigned body_kind(const struct code_body *body)
+{
+	return tier_name(body->tier) ? body->tier : TIER_UNKNOWN;
+}
+
 unsigned routine_kind(const struct routine *routine)
 {
 	if (routine->kernel)
 		return KIND_KERNEL;
 	if (routine->body)
-		return routine->body->tier;
+		return body_kind(routine->body);
 	if (routine->dso->kind == DSO_GENERATED)
 		return TIER_UNKNOWN;
 	return routine->dso->kind == DSO_UNKNOWN ? KIND_UNKNOWN : KIND_NATIVE;

@@ -6,7 +6,10 @@
 
 #include "machine/resolver.h"
 
-/* A kind of code is an enum code_tier for generated code, or one of these. */
+/*
+ * A kind of code is an enum code_tier for generated code, or one of these. Their numbers move with
+ * each new tier, so a file that has kinds also has the table of their names.
+ */
 enum {
 	KIND_NATIVE = TIER_COUNT,
 	KIND_KERNEL,
@@ -16,6 +19,9 @@ enum {
 };
 
 const char *kind_name(unsigned kind);
+
+/* Its tier, or TIER_UNKNOWN for a number that is no tier here, as a later version may write. */
+unsigned body_kind(const struct code_body *body);
 unsigned routine_kind(const struct routine *routine);
 
 /* What tells labels apart, beside the function's name. */

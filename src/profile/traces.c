@@ -48,7 +48,7 @@ static uint32_t add_frame(struct traces *traces, uint32_t parent, struct frame f
 		const struct process *owner =
 			frame.routine->kernel ? &machine->kernel : thread->process;
 		struct location location = { frame.ip, frame.routine,
-					     find_mapping(traces, owner, frame.ip) };
+					     find_mapping(traces, owner, frame.ip), frame.offset };
 
 		slot->value = g_array_append_val(traces->locations, location)->len;
 	}

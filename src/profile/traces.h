@@ -8,6 +8,7 @@ struct location {
 	uint64_t address;
 	struct routine *routine; /* the innermost part */
 	uint32_t mapping;	 /* an index into `mappings` plus one, or 0 */
+	uint32_t offset;	 /* in the function, or 0 where that has no name */
 };
 
 struct trace {

@@ -19,6 +19,23 @@ const struct export_format *export_format_named(const char *name, GError **error
 	return NULL;
 }
 
+bool export_periods_are_equal(const struct selection *selection)
+{
+	uint64_t period = selection->total.period / selection->total.samples;
+
+	for (guint i = 0; i < selection->entries->len; i++) {
+		struct weight weight = selection_entry(selection, i)->weight;
+
+		if (weight.period != weight.samples * period)
+			return false;
+	}
+	for (guint i = 0; i < selection->samples->len; i++) {
+		if (selection_sample(selection, i)->period != period)
+			return false;
+	}
+	return true;
+}
+
 const struct export_format *export_format_of_file(const char *path)
 {
 	g_autofree char *lower = g_ascii_strdown(path, -1);

@@ -6,9 +6,10 @@
 #include "profile/selection.h"
 
 struct export_options {
-	bool no_code;	  /* html */
-	bool merge_tiers; /* svg, folded and speedscope */
-	bool periods; /* folded, firefox and speedscope: event counts instead of sample counts */
+	const char *title; /* see export_title() */
+	bool no_code;	   /* html */
+	bool merge_tiers;  /* svg, folded and speedscope */
+	bool periods;	   /* all but html and pprof: event counts instead of sample counts */
 	enum disasm_syntax syntax;
 };
 
@@ -17,6 +18,8 @@ struct export_format {
 	const char *endings[5]; /* of file names, the usual one first; ends with NULL */
 	unsigned details;	/* the enum selection_detail bits that it needs */
 	bool compressed;	/* what `write` gives is always to be put through gzip */
+	bool has_title;
+	bool has_code;
 	void (*write)(struct out *out, const struct selection *selection,
 		      const struct export_options *options);
 };
@@ -25,6 +28,9 @@ extern const struct export_format html_format, svg_format, folded_format, pprof_
 	firefox_format, speedscope_format;
 
 const struct export_format *export_format_named(const char *name, GError **error);
+
+/* Whether counting samples gives the same shares as adding up their periods. */
+bool export_periods_are_equal(const struct selection *selection);
 
 /* The format whose ending a file's name has, also before ".gz"; or NULL. */
 const struct export_format *export_format_of_file(const char *path);

@@ -184,7 +184,7 @@ static void write_marker_data(struct json *json, const struct code_body *body)
 	json_object_begin(json, NULL);
 	json_string(json, "type", "Compilation");
 	json_string(json, "function", body->function);
-	json_string(json, "tier", kind_name(body->tier));
+	json_string(json, "tier", kind_name(body_kind(body)));
 	json_uint(json, "size", body->size);
 	json_object_end(json);
 }
@@ -209,7 +209,7 @@ static void write_markers(struct writer *writer, int32_t pid)
 	COLUMN(json, "startTime", own->len, write_time(writer, NULL, bodies[row]->start_time));
 	COLUMN(json, "endTime", own->len, write_cell(json, NONE));
 	COLUMN(json, "phase", own->len, write_cell(json, PHASE_INSTANT));
-	COLUMN(json, "category", own->len, write_cell(json, bodies[row]->tier));
+	COLUMN(json, "category", own->len, write_cell(json, body_kind(bodies[row])));
 	COLUMN(json, "data", own->len, write_marker_data(json, bodies[row]));
 	json_object_end(json);
 }
@@ -312,10 +312,8 @@ static double sampling_interval(const struct selection *selection)
 	return 1;
 }
 
-static void write_meta(struct json *json, const struct selection *selection)
+static void write_meta(struct json *json, const struct selection *selection, const char *title)
 {
-	g_autofree char *title = selection_title(selection);
-
 	json_object_begin(json, "meta");
 	json_uint(json, "preprocessedProfileVersion", PROCESSED_VERSION);
 	json_uint(json, "version", GECKO_VERSION);
@@ -358,7 +356,7 @@ static void write_firefox(struct out *out, const struct selection *selection,
 	struct json *json = &writer.json;
 
 	json_object_begin(json, NULL);
-	write_meta(json, selection);
+	write_meta(json, selection, options->title);
 	COLUMN(json, "threads", selection->threads->len,
 	       write_thread(&writer, selection_thread(selection, row)));
 	COLUMN(json, "libs", libraries->strings->len,
@@ -371,5 +369,6 @@ const struct export_format firefox_format = {
 	.name = "firefox",
 	.endings = { ".json" },
 	.details = SELECT_TIMES,
+	.has_title = true,
 	.write = write_firefox,
 };

@@ -18,18 +18,37 @@ static int by_parent_and_name(const void *left, const void *right, void *context
 				 labels_get(layout->labels, b->frame)->name);
 }
 
+static unsigned count_namesakes(const struct selection *selection, const char *comm)
+{
+	unsigned count = 0;
+
+	for (guint i = 0; strlen(comm) == KERNEL_NAME_LENGTH && i < selection->threads->len; i++)
+		count += selection_thread(selection, i)->comm == comm;
+	return count;
+}
+
 static uint32_t *add_stacks(struct stack_tree *tree, const struct selection *selection,
-			    struct labels *labels)
+			    struct labels *labels, bool for_people)
 {
 	uint32_t *leaves = g_new(uint32_t, selection->entries->len);
+	g_autoptr(GString) scratch = g_string_new(NULL);
+	struct intmap roots = { 0 }; /* by the thread's name, which is interned */
 
 	for (guint i = 0; i < selection->entries->len; i++) {
 		const struct profile_entry *entry = selection_entry(selection, i);
 		const char *comm = profile_context(selection->profile, entry->context)->comm;
-		uint32_t root = stack_tree_child(tree, 0, labels_of_thread(labels, comm)->id);
+		struct intmap_slot *root = intmap_claim(&roots, (uintptr_t)comm);
 
-		leaves[i] = stack_tree_add(tree, root, labels, selection->profile, entry);
+		if (!root->value) {
+			const char *name = thread_label(
+				comm, for_people ? count_namesakes(selection, comm) : 1, scratch);
+
+			root->value = stack_tree_child(tree, 0, labels_of_thread(labels, name)->id);
+		}
+		leaves[i] = stack_tree_add(tree, (uint32_t)root->value, labels, selection->profile,
+					   entry);
 	}
+	intmap_deinit(&roots);
 	return leaves;
 }
 
@@ -57,10 +76,10 @@ static uint32_t *find_places(const struct stack_tree *tree, const struct labels 
 	return places;
 }
 
-GArray *flame_lay_out(const struct selection *selection, struct labels *labels)
+GArray *flame_lay_out(const struct selection *selection, struct labels *labels, bool for_people)
 {
 	scoped(stack_tree) tree = stack_tree_create();
-	g_autofree uint32_t *leaves = add_stacks(tree, selection, labels);
+	g_autofree uint32_t *leaves = add_stacks(tree, selection, labels, for_people);
 	g_autofree uint32_t *places = find_places(tree, labels);
 	guint count = tree->nodes->len;
 	GArray *all = g_array_set_size(g_array_new(FALSE, TRUE, sizeof(struct flame_box)), count);

@@ -11,5 +11,8 @@ struct flame_box {
 	struct weight total;
 };
 
-/* An array of them, in which each comes just before those that stand on it. */
-GArray *flame_lay_out(const struct selection *selection, struct labels *labels);
+/*
+ * An array of them, in which each comes just before those that stand on it. With `for_people`, a
+ * name that the kernel may have cut says how many threads it covers.
+ */
+GArray *flame_lay_out(const struct selection *selection, struct labels *labels, bool for_people);

@@ -30,7 +30,7 @@ static void write_folded(struct out *out, const struct selection *selection,
 {
 	scoped(labels) labels =
 		labels_create(LABEL_RANGE | (options->merge_tiers ? 0 : LABEL_SYMBOL));
-	g_autoptr(GArray) boxes = flame_lay_out(selection, labels);
+	g_autoptr(GArray) boxes = flame_lay_out(selection, labels, false);
 	g_autoptr(GPtrArray) names = fold_names(labels);
 	g_autoptr(GString) line = g_string_new(NULL);
 	g_autofree size_t *lengths = g_new0(size_t, boxes->len); /* of the line, by depth */

@@ -47,7 +47,8 @@ static void add_entry(struct writer *writer, uint32_t index)
 		stack_tree_add(writer->tree, 0, writer->labels, profile, entry);
 	for (uint32_t i = 0; i < entry->depth; i++) {
 		struct routine *host = profile_routine(profile, stack[i])->host;
-		struct page_code *code = routine_is_named(host) ? find_code(writer, host) : NULL;
+		bool is_code = routine_is_named(host) && routine_kind(host) != KIND_UNKNOWN;
+		struct page_code *code = is_code ? find_code(writer, host) : NULL;
 
 		if (code) {
 			code->self += i == 0 ? entry->weight.period : 0;
@@ -174,7 +175,6 @@ static void write_threads(struct json *json, const struct selection *selection)
 		page_json_text(json, "name", thread->comm);
 		json_int(json, "pid", thread->pid);
 		json_int(json, "tid", thread->tid);
-		json_uint(json, "samples", thread->weight.samples);
 		json_object_end(json);
 	}
 	json_array_end(json);
@@ -214,7 +214,8 @@ static void write_codes(struct json *json, const struct writer *writer)
 
 		json_object_begin(json, NULL);
 		json_uint(json, "frame", labels_of_routine(writer->labels, routine)->id);
-		json_address(json, "address", routine_address(routine));
+		if (!routine->kernel)
+			json_address(json, "address", routine_address(routine));
 		json_uint(json, "size", routine_size(routine));
 		json_uint(json, "block", code->block);
 		json_uint(json, "line", code->line);
@@ -247,7 +248,7 @@ static void write_compilations(struct json *json, const struct writer *writer)
 		json_object_begin(json, NULL);
 		json_uint(json, "tick", tick_of(writer, body->start_time));
 		json_int(json, "pid", body->pid);
-		json_uint(json, "kind", body->tier);
+		json_uint(json, "kind", body_kind(body));
 		page_json_text(json, "name", body->function);
 		json_bool(json, "sampled", is_sampled);
 		json_object_end(json);
@@ -255,10 +256,9 @@ static void write_compilations(struct json *json, const struct writer *writer)
 	json_array_end(json);
 }
 
-static void write_facts(struct json *json, const struct writer *writer)
+static void write_facts(struct json *json, const struct writer *writer, const char *title)
 {
 	const struct selection *selection = writer->selection;
-	g_autofree char *title = selection_title(selection);
 
 	json_object_begin(json, NULL);
 	page_json_text(json, "title", title);
@@ -297,7 +297,7 @@ static void write_html(struct out *out, const struct selection *selection,
 		add_entry(&writer, g_array_index(selection->entries, uint32_t, i));
 	out_string(out, profile_template.head);
 	html_code_write(out, selection, codes, options);
-	write_facts(&(struct json){ &text }, &writer);
+	write_facts(&(struct json){ &text }, &writer, options->title);
 	page_write_block(out, "facts", text.data, text.used);
 	write_numbers(out, &writer);
 	out_string(out, profile_template.tail);
@@ -307,5 +307,7 @@ const struct export_format html_format = {
 	.name = "html",
 	.endings = { ".html", ".htm" },
 	.details = SELECT_TIMES | SELECT_HITS,
+	.has_title = true,
+	.has_code = true,
 	.write = write_html,
 };

@@ -3,6 +3,7 @@
 #include "annotate/loops.h"
 #include "annotate/subject.h"
 #include "base/compare.h"
+#include "view/export/kernel_text.h"
 #include "view/export/page.h"
 
 /* The sizes are of JSON, which shrinks to about a seventh in the page. */
@@ -32,6 +33,8 @@ static void write_source(struct json *json, const struct listing *listing, size_
 
 	json_object_begin(json, NULL);
 	json_uint(json, "line", row->line);
+	if (row->approximate)
+		json_bool(json, "approximate", true);
 	page_json_text(json, "file", row->file);
 	if (source)
 		page_json_text(json, "source", g_strstrip(g_strdelimit(source, "\t", ' ')));
@@ -42,14 +45,15 @@ static void write_source(struct json *json, const struct listing *listing, size_
 }
 
 static void write_instruction(struct json *json, const struct listing *listing, size_t index,
-			      bool lineless)
+			      bool lineless, bool kernel)
 {
 	const struct listing_row *row = &listing->rows[index];
+	g_autofree char *masked = kernel ? kernel_text_of(row) : NULL;
 	uint64_t start = listing->rows[0].address;
 
 	json_object_begin(json, NULL);
 	json_uint(json, "at", row->address - start);
-	page_json_text(json, "text", row->text);
+	page_json_text(json, "text", masked ?: row->text);
 	if (row->target_row != NO_ROW)
 		json_uint(json, "to", listing->rows[row->target_row].address - start);
 	if (lineless)
@@ -78,7 +82,7 @@ static void write_skipped(struct json *json, size_t count)
 	json_object_end(json);
 }
 
-static void write_rows(struct json *json, const struct listing *listing, bool whole)
+static void write_rows(struct json *json, const struct listing *listing, bool whole, bool kernel)
 {
 	const struct listing_row *source = NULL;
 	size_t next = 0;
@@ -90,12 +94,11 @@ static void write_rows(struct json *json, const struct listing *listing, bool wh
 		if (!whole && !is_near_sample(listing, i))
 			continue;
 		write_skipped(json, i - next);
-		if (row->line && (!source || i != next || row[-1].line != row->line ||
-				  g_strcmp0(row[-1].file, row->file))) {
+		if (row->line && (!source || i != next || listing_starts_line(listing, i))) {
 			write_source(json, listing, i);
 			source = row;
 		}
-		write_instruction(json, listing, i, source && !row->line);
+		write_instruction(json, listing, i, source && !row->line, kernel);
 		next = i + 1;
 	}
 	write_skipped(json, listing->count - next);
@@ -131,7 +134,8 @@ static void write_code(struct out *out, size_t used, const struct selection *sel
 	if (listing)
 		write_rows(&json, listing,
 			   used <= ROOM_FOR_WHOLE_FUNCTIONS &&
-				   listing->count <= LONGEST_WHOLE_FUNCTION);
+				   listing->count <= LONGEST_WHOLE_FUNCTION,
+			   code->routine->kernel);
 	else
 		page_json_text(&json, "reason", reason ?: error->message);
 	json_object_end(&json);

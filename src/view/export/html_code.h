@@ -19,7 +19,7 @@ struct page_code {
  * is
  *
  *   {"at": offset, "text", "to": offset of its target, "loops": arrows, "lineless"}  an instruction
- *   {"line", "file", "source", "inlined", "loops"}              the source of those that follow
+ *   {"line", "approximate", "file", "source", "inlined", "loops"}  the source of those that follow
  *   {"skipped": count}                                          instructions that are left out
  *
  * The page has only so much room, which goes to the hottest.

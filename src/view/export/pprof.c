@@ -23,6 +23,7 @@ struct mapping_use {
 	bool used;
 	bool functions;
 	bool lines;
+	bool kernel;
 };
 
 struct writer {
@@ -169,6 +170,12 @@ static uint32_t function_id(struct writer *writer, struct routine *routine)
 	return id;
 }
 
+/* Addresses of the kernel would tell where KASLR has put it. A stray frame can have one too. */
+static bool is_in_kernel(const struct location *location)
+{
+	return location->routine->kernel || location->address >> 63;
+}
+
 static void write_location(struct writer *writer, guint index)
 {
 	const struct location *location =
@@ -176,9 +183,11 @@ static void write_location(struct writer *writer, guint index)
 	struct mapping_use *use = &writer->uses[location->mapping];
 
 	use->used = true;
+	use->kernel |= is_in_kernel(location);
 	put_number(writer->message, LOCATION_ID, index + 1);
 	put_number(writer->message, LOCATION_MAPPING, location->mapping);
-	put_number(writer->message, LOCATION_ADDRESS, location->address);
+	put_number(writer->message, LOCATION_ADDRESS,
+		   is_in_kernel(location) ? location->offset : location->address);
 	for (struct routine *part = location->routine; part && routine_is_named(part);
 	     part = part->outer) {
 		uint32_t function = function_id(writer, part);
@@ -199,13 +208,14 @@ static void write_mapping(struct writer *writer, const struct mapping *mapping, 
 	bool generated = mapping->dso->kind == DSO_GENERATED;
 
 	put_number(writer->message, MAPPING_ID, id);
-	put_number(writer->message, MAPPING_START, mapping->start);
-	put_number(writer->message, MAPPING_LIMIT, mapping->end);
-	put_number(writer->message, MAPPING_OFFSET, generated ? 0 : mapping->offset);
+	put_number(writer->message, MAPPING_START, use->kernel ? 0 : mapping->start);
+	put_number(writer->message, MAPPING_LIMIT, use->kernel ? UINT32_MAX : mapping->end);
+	put_number(writer->message, MAPPING_OFFSET, generated || use->kernel ? 0 : mapping->offset);
 	put_number(writer->message, MAPPING_FILE,
 		   string_id(writer, generated ? "[generated]" : mapping->dso->path));
 	put_number(writer->message, MAPPING_BUILD_ID, string_id(writer, build_id));
-	put_number(writer->message, MAPPING_HAS_FUNCTIONS, use->functions);
+	/* A reader must not look the kernel's offsets up as if they were addresses. */
+	put_number(writer->message, MAPPING_HAS_FUNCTIONS, use->functions || use->kernel);
 	put_number(writer->message, MAPPING_HAS_FILES, use->lines);
 	put_number(writer->message, MAPPING_HAS_LINES, use->lines);
 	put_number(writer->message, MAPPING_HAS_INLINES, use->lines);

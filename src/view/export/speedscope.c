@@ -75,13 +75,12 @@ static void write_speedscope(struct out *out, const struct selection *selection,
 {
 	scoped(labels) labels = labels_create(LABEL_RANGE | LABEL_OBJECT |
 					      (options->merge_tiers ? 0 : LABEL_SYMBOL));
-	g_autofree char *title = selection_title(selection);
 	struct json json = { out };
 
 	json_object_begin(&json, NULL);
 	json_string(&json, "$schema", "https://www.speedscope.app/file-format-schema.json");
 	json_string(&json, "exporter", "jitlens@" JITLENS_VERSION);
-	json_string(&json, "name", title);
+	json_string(&json, "name", options->title);
 	json_uint(&json, "activeProfileIndex", 0);
 	json_array_begin(&json, "profiles");
 	for (guint i = 0; i < selection->threads->len; i++)
@@ -98,5 +97,6 @@ const struct export_format speedscope_format = {
 	.name = "speedscope",
 	.endings = { ".speedscope.json", ".speedscope" },
 	.details = SELECT_TIMES,
+	.has_title = true,
 	.write = write_speedscope,
 };

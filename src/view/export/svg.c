@@ -55,7 +55,7 @@ static double scaled(const struct selection *selection, uint64_t period)
 }
 
 static void write_box(struct out *out, const struct selection *selection,
-		      const struct flame_box *box, uint32_t rows)
+		      const struct flame_box *box, uint32_t rows, bool periods)
 {
 	const char *name = box->label ? box->label->name : "all";
 	unsigned kind = box->label ? box->label->kind : KIND_THREAD;
@@ -65,7 +65,11 @@ static void write_box(struct out *out, const struct selection *selection,
 
 	out_string(out, "<g><title>");
 	write_text(out, name, LONG_MAX);
-	out_printf(out, " (%" PRIu64 " samples, %.2f%%", box->total.samples,
+	out_printf(out, " (%" PRIu64 " %s, %.2f%%",
+		   periods ? box->total.period : box->total.samples,
+		   !periods			      ? "samples"
+		   : selection_counts_time(selection) ? "ns"
+						      : "events",
 		   weight_percent(box->total.period, selection->total.period));
 	if (kind != KIND_THREAD)
 		out_printf(out, ", %s", kind_name(kind));
@@ -77,9 +81,9 @@ static void write_box(struct out *out, const struct selection *selection,
 	out_string(out, "</text></g>\n");
 }
 
-static void write_heading(struct out *out, const struct selection *selection, const bool *drawn)
+static void write_heading(struct out *out, const struct selection *selection, const char *command,
+			  const bool *drawn)
 {
-	g_autofree char *command = selection_title(selection);
 	g_autofree char *title =
 		g_strdup_printf("%" PRIu64 " samples of %s: %s", selection->total.samples,
 				selection->event->name, command);
@@ -105,7 +109,7 @@ static void write_svg(struct out *out, const struct selection *selection,
 {
 	scoped(labels) labels =
 		labels_create(LABEL_RANGE | LABEL_OBJECT | (options->merge_tiers ? 0 : LABEL_TIER));
-	g_autoptr(GArray) all = flame_lay_out(selection, labels);
+	g_autoptr(GArray) all = flame_lay_out(selection, labels, true);
 	struct flame_box *boxes = (struct flame_box *)all->data;
 	bool drawn[KIND_COUNT] = { false };
 	uint32_t count = 1, rows = 1;
@@ -126,10 +130,10 @@ static void write_svg(struct out *out, const struct selection *selection,
 		"width=\"%d\" height=\"%u\" viewBox=\"0 0 %d %u\">\n",
 		WIDTH, height, WIDTH, height);
 	out_string(out, flame_template.head);
-	write_heading(out, selection, drawn);
-	out_string(out, "<g id=\"boxes\">\n");
+	write_heading(out, selection, options->title, drawn);
+	out_printf(out, "<g id=\"boxes\" data-omitted=\"%u\">\n", all->len - count);
 	for (uint32_t i = 0; i < count; i++)
-		write_box(out, selection, &boxes[i], rows);
+		write_box(out, selection, &boxes[i], rows, options->periods);
 	out_string(out, "</g>\n");
 	out_string(out, flame_template.tail);
 	out_string(out, "</svg>\n");
@@ -138,5 +142,6 @@ static void write_svg(struct out *out, const struct selection *selection,
 const struct export_format svg_format = {
 	.name = "svg",
 	.endings = { ".svg" },
+	.has_title = true,
 	.write = write_svg,
 };
