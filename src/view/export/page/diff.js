@@ -33,7 +33,7 @@ class DiffPage {
       undo: () => this.flame.unzoom(),
     });
     const [before, after] = [facts.old, facts.new].map(({ samples, work }) =>
-      [countText(samples, 'sample'), ...(work === 1 ? [] : [`${work} units of work`])].join(' for '),
+      countText(samples, 'sample').concat(work === 1 ? '' : ` for ${work} units of work`),
     );
     byId('summary').textContent = `${before} before, ${after} after · ${facts.new.event}`;
     this.show();
@@ -56,8 +56,8 @@ class DiffPage {
     const amount = (title, side) =>
       number(title, (row) => row[keyOf(side)], (row) => changes.valueText(row, side));
     const share = (title, key) => number(title, (row) => row[key], (row) => shareText(row[key]));
-    const change = (title, textOf) =>
-      number(title, (row) => Math.abs(changes.size(row)), (row) => this.changeCell(row, textOf(row)));
+    const size = (row) => Math.abs(changes.size(row));
+    const change = (title, text) => number(title, size, (row) => this.changeCell(row, text(row)));
     const measures = changes.byShare
       ? [change(`${extent} change`, (row) => changes.sizeText(row))]
       : [

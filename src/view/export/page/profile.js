@@ -116,10 +116,11 @@ class ProfilePage {
     const found = named?.map((fits, i) => fits || tiers[frames[i].kind]) ?? null;
     const hits = frames.filter((frame, i) => found?.[i] && frame.total);
     const owners = new Set(hits.map((frame) => frame.owner));
+    const isListed = (row) => (found ? owners.has(row) : row.samples || row.total);
     const self = hits.reduce((sum, frame) => sum + frame.self, 0);
     byId('own').textContent = found ? `of all stacks; self ${percentText(self, whole)}` : '';
     this.flame.highlight(found);
-    this.table.show(functions.filter((row) => (found ? owners.has(row) : row.samples || row.total)));
+    this.table.show(functions.filter(isListed));
     this.timeline.show({ picked: this.threads.picked, found });
   }
 
