@@ -60,6 +60,19 @@ def test_arguments_are_exported_only_on_request():
     assert "standard output" in jitlens("export", "--format", "folded").stderr
 
 
+def test_no_code_takes_source_text_out_of_names():
+    Path("app.mjs").write_text("""
+        const text = 'a'.repeat(2000);
+        for (let i = 0; i < 20; i++) /(a|b)*hunter2/.test(text);
+        await import('data:text/javascript,for (let hunter3 = 0; hunter3 < 1e8; hunter3++);');
+    """)
+    jitlens("record", *CLOCK, "-g", "--", program("node"), "app.mjs")
+    for name in [*TITLED, "a.folded", "a.pb.gz"]:
+        whole, bare = export(name), export(name, "--no-code")
+        assert b"hunter2" in whole and b"hunter3" in whole
+        assert b"hunter" not in bare and b"RegExp" in bare
+
+
 @pytest.mark.parametrize("words, title", [
     ("-- ./server hunter2", "server"),
     ("-- /usr/bin/node --expose-gc -r ./setup.js /srv/app.js hunter2.js", "node app.js"),

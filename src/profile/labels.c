@@ -75,14 +75,33 @@ static struct label *intern(struct labels *labels, const struct label *model)
 	return label;
 }
 
+char *label_text(const char *name, unsigned aspects)
+{
+	/* V8's regular expressions, its scripts from a data: URL, and Lua's chunks from a string.
+	 */
+	static const char *const marks[] = { "RegExp:",	   "RegExp.< src:",	"RegExp.> src:",
+					     "data:text/", "data:application/", "[string \"" };
+	const char *end = NULL;
+
+	for (size_t i = 0; name && aspects & LABEL_NO_SOURCE && i < G_N_ELEMENTS(marks); i++) {
+		const char *mark = strstr(name, marks[i]);
+
+		/* Only at the start of a name is RegExp not the class of that name. */
+		if (mark && (mark == name || marks[i][0] != 'R') && (!end || mark < end))
+			end = mark + strlen(marks[i]);
+	}
+	return end ? g_strdup_printf("%.*s...", (int)(end - name), name) : g_strdup(name);
+}
+
 static char *name_of(struct routine *routine, unsigned aspects)
 {
 	bool anonymous = routine->body && routine->body->origin == ORIGIN_ANONYMOUS;
 	const char *dso = routine->dso->name;
 
 	if (routine_is_named(routine) && (!anonymous || aspects & LABEL_RANGE))
-		return g_strdup(aspects & LABEL_SYMBOL ? routine_symbol(routine)
-						       : routine_function(routine));
+		return label_text(aspects & LABEL_SYMBOL ? routine_symbol(routine)
+							 : routine_function(routine),
+				  aspects);
 	if (routine_kind(routine) < TIER_COUNT)
 		return g_strdup("[generated]");
 	return dso[0] == '[' ? g_strdup(dso) : g_strdup_printf("[%s]", dso);

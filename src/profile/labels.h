@@ -30,8 +30,12 @@ enum label_aspect {
 	LABEL_OBJECT = 2, /* `dso`, and `kind` without tiers */
 	LABEL_TIER = 4,
 	LABEL_HOST = 8,
-	LABEL_RANGE = 16, /* unnamed generated code goes by its addresses */
+	LABEL_RANGE = 16,     /* unnamed generated code goes by its addresses */
+	LABEL_NO_SOURCE = 32, /* a name loses the source text that its runtime has put in it */
 };
+
+/* For g_free(): a name as these aspects have it. NULL stays NULL. */
+char *label_text(const char *name, unsigned aspects);
 
 struct label {
 	uint32_t id; /* dense, from 0 */

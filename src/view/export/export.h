@@ -7,11 +7,17 @@
 
 struct export_options {
 	const char *title; /* see export_title() */
-	bool no_code;	   /* html */
-	bool merge_tiers;  /* svg, folded and speedscope */
-	bool periods;	   /* all but html and pprof: event counts instead of sample counts */
+	bool no_code;
+	bool merge_tiers; /* svg, folded and speedscope */
+	bool periods;	  /* all but html and pprof: event counts instead of sample counts */
 	enum disasm_syntax syntax;
 };
+
+/* The enum label_aspect bits that every format's names have. */
+static inline unsigned export_aspects(const struct export_options *options)
+{
+	return LABEL_RANGE | (options->no_code ? LABEL_NO_SOURCE : 0);
+}
 
 struct export_format {
 	const char *name;

@@ -22,6 +22,7 @@ struct writer {
 	struct json json;
 	const struct selection *selection;
 	bool periods;
+	unsigned aspects; /* of labels */
 	GPtrArray *compilations;
 	GHashTable *marked_pids;
 	struct string_table *libraries;
@@ -179,11 +180,13 @@ static void write_frames(struct writer *writer)
 	write_functions(writer, functions);
 }
 
-static void write_marker_data(struct json *json, const struct code_body *body)
+static void write_marker_data(struct json *json, const struct code_body *body, unsigned aspects)
 {
+	g_autofree char *function = label_text(body->function, aspects);
+
 	json_object_begin(json, NULL);
 	json_string(json, "type", "Compilation");
-	json_string(json, "function", body->function);
+	json_string(json, "function", function);
 	json_string(json, "tier", kind_name(body_kind(body)));
 	json_uint(json, "size", body->size);
 	json_object_end(json);
@@ -210,7 +213,7 @@ static void write_markers(struct writer *writer, int32_t pid)
 	COLUMN(json, "endTime", own->len, write_cell(json, NONE));
 	COLUMN(json, "phase", own->len, write_cell(json, PHASE_INSTANT));
 	COLUMN(json, "category", own->len, write_cell(json, body_kind(bodies[row])));
-	COLUMN(json, "data", own->len, write_marker_data(json, bodies[row]));
+	COLUMN(json, "data", own->len, write_marker_data(json, bodies[row], writer->aspects));
 	json_object_end(json);
 }
 
@@ -243,7 +246,7 @@ static void write_thread(struct writer *writer, const struct selected_thread *th
 {
 	static const char *const symbol_columns[] = { "libIndex", "address", "name",
 						      "functionSize" };
-	scoped(labels) labels = labels_create(LABEL_RANGE | LABEL_OBJECT | LABEL_TIER);
+	scoped(labels) labels = labels_create(writer->aspects | LABEL_OBJECT | LABEL_TIER);
 	scoped(stack_tree) tree = stack_tree_create();
 	scoped(string_table) strings = string_table_create();
 	struct json *json = &writer->json;
@@ -351,8 +354,10 @@ static void write_firefox(struct out *out, const struct selection *selection,
 	g_autoptr(GHashTable) marked_pids = g_hash_table_new(NULL, NULL);
 	scoped(string_table) libraries = string_table_create();
 	g_autofree uint32_t *node_of_entry = g_new0(uint32_t, selection->profile->entries->len);
-	struct writer writer = { { out },     selection, options->periods, compilations,
-				 marked_pids, libraries, node_of_entry };
+	struct writer writer = { { out },	   selection,
+				 options->periods, export_aspects(options),
+				 compilations,	   marked_pids,
+				 libraries,	   node_of_entry };
 	struct json *json = &writer.json;
 
 	json_object_begin(json, NULL);

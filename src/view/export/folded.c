@@ -29,7 +29,7 @@ static void write_folded(struct out *out, const struct selection *selection,
 			 const struct export_options *options)
 {
 	scoped(labels) labels =
-		labels_create(LABEL_RANGE | (options->merge_tiers ? 0 : LABEL_SYMBOL));
+		labels_create(export_aspects(options) | (options->merge_tiers ? 0 : LABEL_SYMBOL));
 	g_autoptr(GArray) boxes = flame_lay_out(selection, labels, false);
 	g_autoptr(GPtrArray) names = fold_names(labels);
 	g_autoptr(GString) line = g_string_new(NULL);

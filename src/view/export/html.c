@@ -241,7 +241,8 @@ static void write_compilations(struct json *json, const struct writer *writer)
 	json_array_begin(json, "compilations");
 	for (guint i = 0; i < bodies->len; i++) {
 		const struct code_body *body = bodies->pdata[i];
-		bool is_sampled = g_hash_table_contains(sampled, body->function);
+		g_autofree char *name = label_text(body->function, writer->labels->aspects);
+		bool is_sampled = g_hash_table_contains(sampled, name);
 
 		if (!is_sampled && i % step)
 			continue;
@@ -249,7 +250,7 @@ static void write_compilations(struct json *json, const struct writer *writer)
 		json_uint(json, "tick", tick_of(writer, body->start_time));
 		json_int(json, "pid", body->pid);
 		json_uint(json, "kind", body_kind(body));
-		page_json_text(json, "name", body->function);
+		page_json_text(json, "name", name);
 		json_bool(json, "sampled", is_sampled);
 		json_object_end(json);
 	}
@@ -282,7 +283,8 @@ static void write_html(struct out *out, const struct selection *selection,
 		       const struct export_options *options)
 {
 	const struct profile *profile = selection->profile;
-	scoped(labels) labels = labels_create(LABEL_RANGE | LABEL_OBJECT | LABEL_TIER | LABEL_HOST);
+	scoped(labels) labels =
+		labels_create(export_aspects(options) | LABEL_OBJECT | LABEL_TIER | LABEL_HOST);
 	scoped(stack_tree) tree = stack_tree_create();
 	g_autofree uint32_t *node_of_entry = g_new0(uint32_t, profile->entries->len);
 	g_autofree uint32_t *code_of_routine = g_new0(uint32_t, profile->resolver->routines->len);

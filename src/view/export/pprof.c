@@ -37,6 +37,7 @@ struct writer {
 	GByteArray *top;	  /* fields of the profile that are not yet in `out` */
 	GByteArray *message;	  /* the fields of one of those */
 	GByteArray *inner;	  /* and of one of these */
+	unsigned aspects;	  /* of labels */
 };
 
 static void put_number(GByteArray *to, unsigned field, uint64_t value)
@@ -76,6 +77,13 @@ static void finish_message(struct writer *writer, unsigned field)
 static uint32_t string_id(struct writer *writer, const char *text)
 {
 	return string_table_add(writer->strings, text ?: "");
+}
+
+static uint32_t name_id(struct writer *writer, const char *name)
+{
+	g_autofree char *text = label_text(name, writer->aspects);
+
+	return string_id(writer, text);
 }
 
 static void write_type(struct writer *writer, unsigned field, const char *name, const char *unit)
@@ -148,10 +156,10 @@ static void write_sample(struct writer *writer, const struct trace *trace)
 static uint32_t function_id(struct writer *writer, struct routine *routine)
 {
 	bool is_native = routine->symbol && !routine->inlined;
-	uint32_t name = string_id(writer, routine_function(routine));
+	uint32_t name = name_id(writer, routine_function(routine));
 	uint32_t system_name =
-		string_id(writer, is_native ? routine->symbol->name : routine_symbol(routine));
-	uint32_t file = string_id(writer, routine->file);
+		name_id(writer, is_native ? routine->symbol->name : routine_symbol(routine));
+	uint32_t file = name_id(writer, routine->file);
 	guint known = writer->functions->strings->len;
 	char key[40];
 
@@ -247,7 +255,7 @@ static void write_strings(struct writer *writer)
 }
 
 static void write_pprof(struct out *out, const struct selection *selection,
-			const struct export_options *options G_GNUC_UNUSED)
+			const struct export_options *options)
 {
 	const struct traces *traces = selection->traces;
 	scoped(string_table) strings = string_table_create();
@@ -256,8 +264,17 @@ static void write_pprof(struct out *out, const struct selection *selection,
 	g_autofree struct mapping_use *uses = g_new0(struct mapping_use, traces->mappings->len + 1);
 	g_autoptr(GByteArray) top = g_byte_array_new(), message = g_byte_array_new(),
 			      inner = g_byte_array_new();
-	struct writer writer = { out,  selection, traces,  strings, functions, used_locations,
-				 uses, top,	  message, inner };
+	struct writer writer = { out,
+				 selection,
+				 traces,
+				 strings,
+				 functions,
+				 used_locations,
+				 uses,
+				 top,
+				 message,
+				 inner,
+				 export_aspects(options) };
 
 	string_id(&writer, "");
 	write_heading(&writer);

@@ -73,7 +73,7 @@ static void write_frames(struct json *json, const struct labels *labels)
 static void write_speedscope(struct out *out, const struct selection *selection,
 			     const struct export_options *options)
 {
-	scoped(labels) labels = labels_create(LABEL_RANGE | LABEL_OBJECT |
+	scoped(labels) labels = labels_create(export_aspects(options) | LABEL_OBJECT |
 					      (options->merge_tiers ? 0 : LABEL_SYMBOL));
 	struct json json = { out };
 

@@ -107,8 +107,8 @@ static void write_heading(struct out *out, const struct selection *selection, co
 static void write_svg(struct out *out, const struct selection *selection,
 		      const struct export_options *options)
 {
-	scoped(labels) labels =
-		labels_create(LABEL_RANGE | LABEL_OBJECT | (options->merge_tiers ? 0 : LABEL_TIER));
+	scoped(labels) labels = labels_create(export_aspects(options) | LABEL_OBJECT |
+					      (options->merge_tiers ? 0 : LABEL_TIER));
 	g_autoptr(GArray) all = flame_lay_out(selection, labels, true);
 	struct flame_box *boxes = (struct flame_box *)all->data;
 	bool drawn[KIND_COUNT] = { false };
