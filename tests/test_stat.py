@@ -140,6 +140,12 @@ def test_earlier_counts_are_replaced_only_by_new_ones(options):
     assert text.startswith("# started on ") and " cs" in text and "earlier" not in text
 
 
+def test_a_failed_write_lets_the_workload_finish():
+    done = jitlens("stat", "-I", 10, "-o", "/dev/full", "-e", "cs", "sh", "-c",
+                   "sleep 0.3; touch finished", status=1)
+    assert "No space left" in done.stderr and Path("finished").exists()
+
+
 def test_pmu_events_come_from_sysfs():
     if not Path("/sys/bus/event_source/devices/msr/events/tsc").exists():
         lacking("the msr PMU")

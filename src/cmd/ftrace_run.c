@@ -207,6 +207,12 @@ bool ftrace_run(const struct ftrace_settings *settings, char **command, struct i
 	bool ok = trace(&run, error);
 
 	ok = ftrace_finish(run.ftrace, ok ? error : NULL) && ok;
+	/* A failure of ours ends the trace, but not the user's program. */
+	if (workload && workload->started && !run.reader_gone && (!ok || call->out->failure)) {
+		while (!lifetime_is_over(lifetime))
+			poll(&(struct pollfd){ lifetime_fd(lifetime), POLLIN }, 1,
+			     IDLE_MILLISECONDS);
+	}
 	call->status = lifetime_finish(lifetime);
 	if (workload && !workload->started && workload->exited)
 		call->status = workload->status;

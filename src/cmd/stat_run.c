@@ -221,6 +221,11 @@ static bool count_once(struct run *run, struct invocation *call, GError **error)
 		return false;
 
 	bool cut_short = count_to_the_end(run, lifetime);
+
+	/* A failed write ends the counting, but not the user's program. */
+	if (run->out->failure && counts_workload)
+		wait_until(lifetime, time_after(run->start, settings->timeout));
+
 	int status = lifetime_finish(lifetime);
 
 	call->status = cut_short ? 0 : status;
