@@ -36,6 +36,7 @@ static void clear_dso(void *item)
 	intmap_deinit(&dso->stored_code);
 	g_clear_pointer(&dso->segments, g_array_unref);
 	g_clear_pointer(&dso->stored, symtab_destroy);
+	g_clear_pointer(&dso->stored_unnamed, symtab_destroy);
 	g_clear_pointer(&dso->stored_lines, stored_lines_destroy);
 	g_clear_pointer(&dso->image, elf_image_destroy);
 	g_free((char *)dso->path);
@@ -219,8 +220,10 @@ const struct symbol *dso_stored_symbol(struct dso *dso, uint64_t address)
 {
 	if (!dso->stored)
 		return NULL;
-	if (!dso->stored_is_finished)
+	if (!dso->stored_is_finished) {
 		symtab_finish(dso->stored);
+		symtab_finish(dso->stored_unnamed);
+	}
 	dso->stored_is_finished = true;
 	return symtab_find(dso->stored, address);
 }
@@ -229,9 +232,11 @@ const struct symbol *dso_symbol(struct dso *dso, uint64_t address)
 {
 	const struct symbol *symbol = dso_stored_symbol(dso, address);
 
-	if (symbol || !dso_image(dso))
-		return symbol;
-	return symtab_find(elf_image_symbols(dso->image), address);
+	if (!symbol && dso_image(dso))
+		symbol = symtab_find(elf_image_symbols(dso->image), address);
+	if (!symbol && dso->stored_unnamed)
+		symbol = symtab_find(dso->stored_unnamed, address);
+	return symbol || !dso->image ? symbol : symtab_find(elf_image_unnamed(dso->image), address);
 }
 
 bool dso_source(struct dso *dso, uint64_t address, bool lines, struct source_chain *chain)

@@ -52,9 +52,10 @@ struct dso {
 	unsigned machine;
 	uint64_t size;
 	uint64_t modified;
-	GArray *segments;	   /* of struct elf_segment, or NULL */
-	struct symtab *stored;	   /* the symbols that were sampled, or NULL */
-	struct intmap stored_code; /* from a symbol's start to a GBytes */
+	GArray *segments;	       /* of struct elf_segment, or NULL */
+	struct symtab *stored;	       /* the symbols that were sampled, or NULL */
+	struct symtab *stored_unnamed; /* likewise, the functions that had no symbol */
+	struct intmap stored_code;     /* from a symbol's start to a GBytes */
 	bool stored_is_finished;
 	struct stored_lines *stored_lines; /* or NULL */
 
@@ -115,7 +116,10 @@ bool dso_address(struct dso *dso, uint64_t offset, uint64_t *address);
 /* Among the symbols that the recording holds. */
 const struct symbol *dso_stored_symbol(struct dso *dso, uint64_t address);
 
-/* Among those, and then in the file. */
+/*
+ * Among those, and then in the file. A function without a symbol comes last, since the reader may
+ * have a debug file that the recorder lacked.
+ */
 const struct symbol *dso_symbol(struct dso *dso, uint64_t address);
 
 /* See debug_info_find(). From the recording or the file; false where neither has any lines. */

@@ -251,6 +251,7 @@ static void take_object(struct machine *machine, struct cursor *cur)
 	dso->machine = cursor_u16(cur);
 	if (!dso->stored) {
 		dso->stored = symtab_create();
+		dso->stored_unnamed = symtab_create();
 		dso->segments = g_array_new(FALSE, FALSE, sizeof(struct elf_segment));
 	}
 	for (uint64_t left = cursor_varint(cur); left && !cur->overrun; left--) {
@@ -274,23 +275,24 @@ void note_pack_symbol(GByteArray *to, const struct symbol *symbol, const uint8_t
 		pack_bytes(to, code, symbol->size);
 }
 
-static void take_symbols(struct machine *machine, struct cursor *cur)
+static void take_symbols(struct machine *machine, struct cursor *cur, bool unnamed)
 {
 	struct dso *dso = intmap_pointer(&machine->objects, cursor_u32(cur));
 
 	if (!dso)
 		cursor_fail(cur);
 	while (dso && !dso->stored_is_finished && cursor_remaining(cur)) {
-		struct symbol symbol = { .start = cursor_varint(cur) };
+		struct symtab *table = unnamed ? dso->stored_unnamed : dso->stored;
+		struct symbol symbol = { .start = cursor_varint(cur), .unnamed = unnamed };
 
 		symbol.size = (uint32_t)cursor_varint(cur);
-		symbol.name = symtab_keep_name(dso->stored, cursor_string(cur));
+		symbol.name = symtab_keep_name(table, cursor_string(cur));
 
 		const uint8_t *code = cursor_u8(cur) ? cursor_bytes(cur, symbol.size) : NULL;
 
 		if (cur->overrun || !symbol.size)
 			continue;
-		symtab_add(dso->stored, &symbol);
+		symtab_add(table, &symbol);
 		if (code && !intmap_get(&dso->stored_code, symbol.start))
 			intmap_claim(&dso->stored_code, symbol.start)->pointer =
 				g_bytes_new(code, symbol.size);
@@ -343,7 +345,8 @@ bool machine_apply_note(void *context, const struct note *note)
 		take_object(machine, &cur);
 		break;
 	case NOTE_SYMBOLS:
-		take_symbols(machine, &cur);
+	case NOTE_UNNAMED:
+		take_symbols(machine, &cur, note->kind == NOTE_UNNAMED);
 		break;
 	case NOTE_LINES:
 		take_native_lines(machine, &cur);

@@ -18,7 +18,8 @@ void note_pack_copy(GByteArray *to, const struct page_copy *copy);
 void note_pack_object(GByteArray *to, uint32_t id, const char *path, const uint8_t *identity,
 		      const struct elf_image *image);
 
-/* An entry of NOTE_SYMBOLS, which begins with the object's id as a u32. `code` may be NULL. */
+/* An entry of NOTE_SYMBOLS or NOTE_UNNAMED, which begin with the object's id as a u32. `code` may
+ * be NULL. */
 void note_pack_symbol(GByteArray *to, const struct symbol *symbol, const uint8_t *code);
 
 /* A NOTE_THREAD payload. */

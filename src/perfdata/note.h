@@ -22,6 +22,7 @@ enum note_kind {
 	NOTE_SYMBOLS = 7,
 	NOTE_LINES = 8,
 	NOTE_THREAD = 9,
+	NOTE_UNNAMED = 10,
 };
 
 struct note {

@@ -27,8 +27,9 @@ struct object {
 	struct elf_image *image;
 	struct kallsyms *kallsyms;
 	struct elf_image *kcore;
-	struct intmap stored;	  /* from a symbol's start to an enum stored */
-	GByteArray *symbols;	  /* the note that is being filled */
+	struct intmap stored; /* from a symbol's start to an enum stored */
+	GByteArray *symbols;  /* the notes that are being filled */
+	GByteArray *unnamed;
 	struct intmap with_lines; /* by the address and the kind of each span that is stored */
 	struct lines_packer lines;
 };
@@ -96,17 +97,17 @@ static void open_object(struct archiver *archiver, struct object *object)
 
 static void store_symbol(struct object *object, const struct symbol *symbol, bool with_code);
 
-static const struct symtab *symbols_of(struct object *object)
+static const struct symbol *function_at(struct object *object, uint64_t address)
 {
-	return object->image ? elf_image_symbols(object->image)
-			     : kallsyms_symbols(object->kallsyms);
+	return object->image ? elf_image_function(object->image, address)
+			     : symtab_find(kallsyms_symbols(object->kallsyms), address);
 }
 
 /* Names the functions and variables that a stored one refers to, for its listing. */
 static void store_target(void *context, uint64_t target)
 {
 	struct object *object = context;
-	const struct symbol *symbol = symtab_find(symbols_of(object), target);
+	const struct symbol *symbol = function_at(object, target);
 
 	if (symbol && symbol->start == target)
 		store_symbol(object, symbol, false);
@@ -126,11 +127,14 @@ static void store_symbol(struct object *object, const struct symbol *symbol, boo
 
 	if (code && !elf_image_read(memory, symbol->start, code, symbol->size))
 		g_clear_pointer(&code, g_free);
-	if (!object->symbols) {
-		object->symbols = g_byte_array_new();
-		pack_u32(object->symbols, object->dso.id);
+
+	GByteArray **note = symbol->unnamed ? &object->unnamed : &object->symbols;
+
+	if (!*note) {
+		*note = g_byte_array_new();
+		pack_u32(*note, object->dso.id);
 	}
-	note_pack_symbol(object->symbols, symbol, code);
+	note_pack_symbol(*note, symbol, code);
 	if (!code)
 		return;
 	disasm_guess_targets(elf_image_machine(memory), code, symbol->size, symbol->start,
@@ -186,6 +190,8 @@ static void finish_notes(struct archiver *archiver, struct object *object, size_
 {
 	if (object->symbols && object->symbols->len >= from_size)
 		finish_note(archiver, NOTE_SYMBOLS, g_steal_pointer(&object->symbols));
+	if (object->unnamed && object->unnamed->len >= from_size)
+		finish_note(archiver, NOTE_UNNAMED, g_steal_pointer(&object->unnamed));
 	if (object->lines.payload && object->lines.payload->len >= from_size)
 		finish_note(archiver, NOTE_LINES, lines_packer_end(&object->lines));
 }
@@ -218,7 +224,7 @@ static void serve(struct archiver *archiver, const struct request *requests, siz
 
 		const struct symbol *symbol =
 			!object->overwritten && address_of(object, requests[i].place, &address)
-				? symtab_find(symbols_of(object), address)
+				? function_at(object, address)
 				: NULL;
 
 		if (!symbol)

@@ -1,6 +1,7 @@
 #include "symbols/elf_image.h"
 
 #include "base/files.h"
+#include "symbols/eh_frame.h"
 #include "symbols/elf_probe.h"
 #include "symbols/elf_symbols.h"
 
@@ -18,6 +19,7 @@ struct elf_image {
 	struct elf_file *debug;
 	struct elf_file *embedded;
 	struct symtab *symtab;
+	struct symtab *unnamed;
 	struct elf_probe *probe;
 	bool dwarf_tried;
 	struct debug_info *dwarf;
@@ -37,7 +39,8 @@ static struct elf_image *image_of_file(struct elf_file *file, const char *path)
 	image->search.path = image->path;
 	image->segments = g_array_new(false, false, sizeof(struct elf_segment));
 	for (int i = 0; i < file->header.e_phnum && gelf_getphdr(file->elf, i, &header); i++) {
-		struct elf_segment segment = { header.p_offset, header.p_vaddr, header.p_filesz };
+		struct elf_segment segment = { header.p_offset, header.p_vaddr, header.p_filesz,
+					       header.p_flags & PF_X };
 
 		if (header.p_type == PT_LOAD)
 			g_array_append_val(image->segments, segment);
@@ -83,6 +86,7 @@ void elf_image_destroy(struct elf_image *image)
 		return;
 	debug_info_destroy(image->dwarf);
 	symtab_destroy(image->symtab);
+	symtab_destroy(image->unnamed);
 	g_clear_pointer(&image->probe, elf_probe_destroy);
 	elf_file_destroy(image->embedded);
 	elf_file_destroy(image->debug);
@@ -145,6 +149,20 @@ const struct symtab *elf_image_symbols(struct elf_image *image)
 	return image->symtab;
 }
 
+const struct symtab *elf_image_unnamed(struct elf_image *image)
+{
+	if (!image->unnamed)
+		image->unnamed =
+			eh_frame_functions(image->file, image->path, elf_image_symbols(image));
+	return image->unnamed;
+}
+
+const struct symbol *elf_image_function(struct elf_image *image, uint64_t address)
+{
+	return symtab_find(elf_image_symbols(image), address)
+		       ?: symtab_find(elf_image_unnamed(image), address);
+}
+
 const struct symbol *elf_image_symbol_at(struct elf_image *image, uint64_t address)
 {
 	if (!image->symtab && !image->probe)
@@ -153,7 +171,7 @@ const struct symbol *elf_image_symbol_at(struct elf_image *image, uint64_t addre
 	const struct symbol *probed =
 		!image->symtab && image->probe ? elf_probe_find(image->probe, address) : NULL;
 
-	return probed ?: symtab_find(elf_image_symbols(image), address);
+	return probed ?: elf_image_function(image, address);
 }
 
 struct debug_info *elf_image_debug_info(struct elf_image *image)

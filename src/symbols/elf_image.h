@@ -15,6 +15,7 @@ struct elf_segment {
 	uint64_t offset;
 	uint64_t address;
 	uint64_t size;
+	bool executable; /* a recording does not keep this */
 };
 
 /*
@@ -56,7 +57,13 @@ const struct elf_segment *elf_image_segments(const struct elf_image *image, size
 /* Functions from symtab, dynsym, the PLT (as NAME@plt) and a separate debug file. Never NULL. */
 const struct symtab *elf_image_symbols(struct elf_image *image);
 
-/* One of those, or NULL. Quicker for a few addresses, but not the same pointer each time. */
+/* The functions that have no symbol, as far as the unwind table tells them apart. Never NULL. */
+const struct symtab *elf_image_unnamed(struct elf_image *image);
+
+/* The function of either table that holds an address, or NULL. */
+const struct symbol *elf_image_function(struct elf_image *image, uint64_t address);
+
+/* The same. Quicker for a few addresses, but not the same pointer each time. */
 const struct symbol *elf_image_symbol_at(struct elf_image *image, uint64_t address);
 
 /* The DWARF of the file or of its debug file, or NULL. */

@@ -11,6 +11,7 @@ struct symbol {
 	const char *name; /* as the linker has it: not demangled */
 	uint32_t size;
 	uint8_t binding; /* STB_ */
+	bool unnamed;	 /* the file gives only its bounds, and `name` is made from those */
 };
 
 struct symtab;
