@@ -1,6 +1,7 @@
 """
 Recordings of released formats, which every later version must open whole. Neither a recording nor
-what it must show may be changed; a new format gets a new pair.
+what it must show may be changed; a new format gets new pairs. Each line of a .jsonl file is a
+command and what the release that made the recording printed for it.
 """
 
 import json
@@ -28,5 +29,9 @@ def test_it_opens_whole(path):
         command, expected = json.loads(line)
         symfs = [] if command.startswith("methods") else ["--symfs", "nowhere"]
         done = jitlens(*command.split(), *symfs, "-i", path)
-        found = json.loads(done.stdout) if "--json" in command else done.stdout.splitlines()
+        found = done.stdout.splitlines()
+        if command.startswith("script --json"):
+            found = [json.loads(sample) for sample in found]
+        elif "--json" in command:
+            found = json.loads(done.stdout)
         assert done.stderr == "" and holds(found, expected), command

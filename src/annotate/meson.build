@@ -1,4 +1,5 @@
 sources += files(
+  'by_name.c',
   'compilations.c',
   'excerpt.c',
   'listing.c',

@@ -59,6 +59,12 @@ static void join_twins(const struct profile *profile, GArray *hits)
 	intmap_deinit(&latest);
 }
 
+/* The function whose own time a sample is. In native code that is never an inlined one. */
+static struct routine *counted_at(struct resolver *resolver, struct routine *host, uint32_t offset)
+{
+	return host->body ? routine_part_at(resolver, host, offset)->counted : host;
+}
+
 static GArray *sorted_hits(const struct profile *profile, struct filter *filter)
 {
 	GArray *hits = g_array_sized_new(FALSE, FALSE, sizeof(struct hit), profile->hits->len);
@@ -68,7 +74,9 @@ static GArray *sorted_hits(const struct profile *profile, struct filter *filter)
 		const struct profile_context *who = profile_context(profile, hit->context);
 		struct routine *routine = profile_routine(profile, hit->routine);
 
-		if (routine_is_named(routine) && filter_takes_routine(filter, routine) &&
+		if (routine_is_named(routine) &&
+		    filter_takes_routine(filter,
+					 counted_at(profile->resolver, routine, hit->offset)) &&
 		    filter_takes_thread(filter, who->pid, who->tid, who->comm))
 			g_array_append_vals(hits, hit, 1);
 	}
@@ -103,8 +111,13 @@ struct subjects *subjects_create(const struct profile *profile, struct filter *f
 		weight_add(&last->weight, hit->weight);
 		last->hit_count++;
 	}
-	g_array_sort(subjects->all, hottest_first);
+	subjects_sort(subjects);
 	return subjects;
+}
+
+void subjects_sort(struct subjects *subjects)
+{
+	g_array_sort(subjects->all, hottest_first);
 }
 
 void subjects_destroy(struct subjects *subjects)
@@ -119,35 +132,15 @@ uint64_t routine_address(const struct routine *routine)
 	return routine->body ? routine->body->address : routine->symbol->start;
 }
 
-static enum name_fit fit_of(struct routine *routine, const char *name)
+uint64_t subject_own_samples(const struct subject *subject, struct resolver *resolver)
 {
-	char *end;
-	uint64_t address = g_str_has_prefix(name, "0x") ? g_ascii_strtoull(name, &end, 16) : 0;
+	uint64_t samples = 0;
 
-	if (address && !*end && address - routine_address(routine) < routine_size(routine))
-		return FIT_EXACT;
-	if (routine->symbol && strcmp(routine->symbol->name, name) == 0)
-		return FIT_EXACT;
-	return name_fit(name, routine_symbol(routine), routine_function(routine));
-}
-
-enum name_fit subjects_select(struct subjects *subjects, const char *name)
-{
-	struct subject *all = (struct subject *)subjects->all->data;
-	enum name_fit best = FIT_PART;
-	guint kept = 0;
-
-	for (guint i = 0; i < subjects->all->len; i++) {
-		enum name_fit fit = fit_of(all[i].routine, name);
-
-		if (fit > best)
-			kept = 0;
-		best = MAX(best, fit);
-		if (fit == best)
-			all[kept++] = all[i];
-	}
-	g_array_set_size(subjects->all, kept);
-	return kept ? best : FIT_NONE;
+	for (const struct hit *hit = subject->hits; hit < subject->hits + subject->hit_count; hit++)
+		samples += counted_at(resolver, subject->routine, hit->offset)->inlined
+				   ? 0
+				   : hit->weight.samples;
+	return samples;
 }
 
 struct frame routine_target(struct resolver *resolver, const struct routine *from, uint64_t address)

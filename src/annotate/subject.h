@@ -2,7 +2,6 @@
 #pragma once
 
 #include "annotate/listing.h"
-#include "jit/name_fit.h"
 #include "profile/filter.h"
 
 struct subject {
@@ -12,6 +11,8 @@ struct subject {
 	struct weight weight;
 	const struct hit *hits; /* by rising offset; several threads may share one */
 	size_t hit_count;
+	/* If set, the hits are only those of this function, which was inlined into `routine`. */
+	struct routine *inlined;
 };
 
 struct subjects {
@@ -24,9 +25,11 @@ struct subjects *subjects_create(const struct profile *profile, struct filter *f
 void subjects_destroy(struct subjects *subjects);
 DEFINE_SCOPED(subjects, subjects_destroy)
 
-/* Keeps those that fit a name best, and gives how well. An address such as 0x7f00 keeps its
- * holders. */
-enum name_fit subjects_select(struct subjects *subjects, const char *name);
+/* Orders `all` again after it has changed. */
+void subjects_sort(struct subjects *subjects);
+
+/* How many of its samples are not those of an inlined function. */
+uint64_t subject_own_samples(const struct subject *subject, struct resolver *resolver);
 
 /* The address that its listing starts at: for a native function, the one in its file. */
 uint64_t routine_address(const struct routine *routine);

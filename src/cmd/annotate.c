@@ -1,3 +1,4 @@
+#include "annotate/by_name.h"
 #include "cmd/browsing.h"
 #include "cmd/reading.h"
 #include "machine/kernel_symbols.h"
@@ -59,7 +60,11 @@ static void write_subject(struct job *job, const struct subject *subject,
 		native_json(json, subject->routine, subject->pid, listing);
 	json_string(json, "dso", subject->routine->dso->name);
 	json_string(json, "event", job->replay->meta->events[subject->event]->name);
+	json_string(json, "inlined", subject->inlined ? routine_symbol(subject->inlined) : NULL);
 	json_uint(json, "samples", subject->weight.samples);
+	json_uint(json, "own_samples",
+		  subject->inlined ? subject->weight.samples
+				   : subject_own_samples(subject, job->profile->resolver));
 	json_uint(json, "period", subject->weight.period);
 	json_double(json, "percent",
 		    weight_percent(subject->weight.period,
@@ -123,7 +128,7 @@ static struct subjects *subjects_named(struct profile *profile, struct filter *f
 				       const char *name)
 {
 	struct subjects *subjects = subjects_create(profile, filter);
-	bool fits = subjects_select(subjects, name) > FIT_PART;
+	bool fits = subjects_select(subjects, profile->resolver, name) > FIT_PART;
 
 	if (!profile->kernel_leaves->len ||
 	    (fits && !kernel_symbols_may_have_code(profile->resolver->machine->kernel_symbols)))
@@ -131,7 +136,7 @@ static struct subjects *subjects_named(struct profile *profile, struct filter *f
 	subjects_destroy(subjects);
 	profile_name_kernel(profile);
 	subjects = subjects_create(profile, filter);
-	subjects_select(subjects, name);
+	subjects_select(subjects, profile->resolver, name);
 	return subjects;
 }
 

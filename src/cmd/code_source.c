@@ -48,6 +48,13 @@ void code_settings_release(struct code_settings *settings)
 }
 
 /* Takes over `live`, which is NULL where it could not be opened. */
+static void add_bodies(struct code_source *source, struct live_code *live)
+{
+	g_autoptr(GPtrArray) bodies = live_code_bodies(live);
+
+	method_list_add(source->methods, live_code_timeline(live), bodies);
+}
+
 static bool add_live(struct code_source *source, struct live_code *live, enum live_refresh depth,
 		     GError **error)
 {
@@ -56,10 +63,7 @@ static bool add_live(struct code_source *source, struct live_code *live, enum li
 	g_ptr_array_add(source->processes, live);
 	if (!live_code_refresh(live, depth, error))
 		return false;
-
-	g_autoptr(GPtrArray) bodies = live_code_bodies(live);
-
-	method_list_add(source->methods, live_code_timeline(live), bodies);
+	add_bodies(source, live);
 	return true;
 }
 
@@ -79,6 +83,18 @@ static bool open_processes(struct code_source *source, const struct code_setting
 			return false;
 	}
 	return true;
+}
+
+/* A name that no body has may be that of an inlined function. */
+static void look_for_inlined(struct code_source *source, const char *name)
+{
+	if (!name || method_list_fit(source->methods, name) != FIT_NONE)
+		return;
+	g_array_set_size(source->methods, 0);
+	for (guint i = 0; i < source->processes->len; i++) {
+		live_code_read_lines(source->processes->pdata[i]);
+		add_bodies(source, source->processes->pdata[i]);
+	}
 }
 
 static bool open_file(struct code_source *source, struct code_settings *settings,
@@ -112,6 +128,8 @@ struct code_source *code_source_open(struct code_settings *settings, enum live_r
 	if (live ? !open_processes(source, settings, depth, call->notices, error)
 		 : !open_file(source, settings, call, error))
 		return NULL;
+	if (live)
+		look_for_inlined(source, settings->name);
 	if (!live && settings->pids)
 		method_list_keep_processes(source->methods, (const int *)settings->pids->data,
 					   settings->pids->len);

@@ -156,6 +156,24 @@ GPtrArray *live_code_bodies(struct live_code *live)
 	return present;
 }
 
+void live_code_read_lines(struct live_code *live)
+{
+	g_autoptr(GPtrArray) bodies = live_code_bodies(live);
+	g_autoptr(GArray) addresses = g_array_new(FALSE, FALSE, sizeof(uint64_t));
+	struct sighting_sink sink = timeline_sink(live->timeline);
+
+	for (guint i = 0; i < bodies->len; i++) {
+		const struct code_body *body = bodies->pdata[i];
+
+		if (body->origin == ORIGIN_HOTSPOT)
+			g_array_append_val(addresses, body->address);
+	}
+	if (addresses->len)
+		jit_watch_poll(live->watch,
+			       &(struct jit_poll){ &sink, (const uint64_t *)addresses->data,
+						   addresses->len });
+}
+
 const struct code_body *live_code_find(struct live_code *live, uint64_t address)
 {
 	return timeline_find(live->timeline, address, clock_now(), true, NULL);

@@ -49,6 +49,9 @@ const char *live_code_runtime(const struct live_code *live);
 /* Fails with ERROR_MISSING once the process has exited; the bodies that are known remain. */
 bool live_code_refresh(struct live_code *live, enum live_refresh depth, GError **error);
 
+/* Reads the lines and inlined functions that a runtime otherwise gives only for sampled code. */
+void live_code_read_lines(struct live_code *live);
+
 /* The bodies that existed at the last refresh, by address. They live as long as `live`. */
 GPtrArray *live_code_bodies(struct live_code *live);
 

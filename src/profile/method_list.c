@@ -1,12 +1,12 @@
 #include "profile/method_list.h"
 
 #include "base/compare.h"
-#include "jit/name_fit.h"
 
 struct tally {
 	uint64_t samples;
 	uint64_t first;
 	uint64_t last;
+	struct inlined_samples *inlined;
 };
 
 GArray *method_list_create(void)
@@ -24,7 +24,7 @@ static void add_version(struct method *method, const struct code_body *body)
 	method->body.end_time = body->end_time;
 }
 
-/* `tallies` leads from a body to its struct tally. */
+/* `tallies` leads from a body to its struct tally, and from an inlined routine to its samples. */
 static void add_bodies(GArray *methods, struct timeline *timeline, const GPtrArray *bodies,
 		       const struct intmap *tallies)
 {
@@ -43,6 +43,11 @@ static void add_bodies(GArray *methods, struct timeline *timeline, const GPtrArr
 		method->first_sample = method->samples ? method->first_sample : tally->first;
 		method->last_sample = tally->last;
 		method->samples += tally->samples;
+		for (struct inlined_samples *entry = tally->inlined, *next; entry; entry = next) {
+			next = entry->next;
+			entry->next = method->inlined;
+			method->inlined = entry;
+		}
 	}
 }
 
@@ -61,8 +66,10 @@ static void count_sample(struct replay *replay, const struct replay_item *item,
 		return;
 
 	struct process *process = in_kernel ? &replay->machine->kernel : item->thread->process;
-	const struct code_body *body =
-		resolver_frame(replay->resolver, process, sample->ip, sample->time).routine->body;
+	struct routine *routine =
+		resolver_inner_frame(replay->resolver, process, sample->ip, sample->time, false)
+			.routine;
+	const struct code_body *body = routine->body;
 
 	if (!body)
 		return;
@@ -77,6 +84,15 @@ static void count_sample(struct replay *replay, const struct replay_item *item,
 
 	tally->samples++;
 	tally->last = sample->time;
+	if (!routine->inlined)
+		return;
+	slot = intmap_claim(tallies, (uintptr_t)routine);
+	if (!slot->pointer)
+		slot->pointer = tally->inlined =
+			arena_copy(&replay->resolver->arena,
+				   &(struct inlined_samples){ routine, 0, tally->inlined },
+				   sizeof(struct inlined_samples));
+	((struct inlined_samples *)slot->pointer)->samples++;
 }
 
 static void add_process(GArray *methods, const struct process *process,
@@ -122,29 +138,79 @@ static void keep(GArray *methods, bool (*is_wanted)(const struct code_body *, co
 	g_array_set_size(methods, kept);
 }
 
-struct wanted_name {
-	const char *name;
-	enum name_fit fit;
-};
-
-static bool fits(const struct code_body *body, const void *context)
+enum name_fit method_list_fit(const GArray *methods, const char *name)
 {
-	const struct wanted_name *wanted = context;
-
-	return name_fit(wanted->name, body->symbol, body->function) == wanted->fit;
-}
-
-void method_list_keep_named(GArray *methods, const char *name)
-{
-	struct wanted_name wanted = { name, FIT_PART };
+	enum name_fit best = FIT_NONE;
 
 	for (guint i = 0; i < methods->len; i++) {
 		const struct code_body *body = &g_array_index(methods, struct method, i).body;
 		enum name_fit fit = name_fit(name, body->symbol, body->function);
 
-		wanted.fit = MAX(wanted.fit, fit);
+		best = MAX(best, fit);
 	}
-	keep(methods, fits, &wanted);
+	return best;
+}
+
+static void choose_for(struct method *method, enum name_fit *best, enum name_fit fit,
+		       const char *inlined, uint64_t samples)
+{
+	if (fit > *best) {
+		*best = fit;
+		method->chosen_for = inlined;
+		method->chosen_samples = 0;
+	}
+	if (fit == *best && g_strcmp0(inlined, method->chosen_for) == 0)
+		method->chosen_samples += samples;
+}
+
+static enum name_fit fit_of(struct method *method, const char *name, bool unsampled_too)
+{
+	const struct code_details *details = method->body.details;
+	enum name_fit best = name_fit(name, method->body.symbol, method->body.function);
+
+	method->chosen_for = NULL;
+	for (const struct inlined_samples *entry = method->inlined; entry; entry = entry->next)
+		choose_for(method, &best,
+			   name_fit(name, routine_symbol(entry->function),
+				    routine_function(entry->function)),
+			   routine_symbol(entry->function), entry->samples);
+	for (uint32_t i = 0; unsampled_too && i < details->line_count; i++) {
+		const char *inlined = details->lines[i].inlined;
+
+		if (inlined)
+			choose_for(method, &best, name_fit(name, inlined, inlined), inlined, 0);
+	}
+	return best;
+}
+
+static enum name_fit best_fit(GArray *methods, const char *name, bool unsampled_too)
+{
+	enum name_fit best = FIT_NONE;
+
+	for (guint i = 0; i < methods->len; i++) {
+		enum name_fit fit =
+			fit_of(&g_array_index(methods, struct method, i), name, unsampled_too);
+
+		best = MAX(best, fit);
+	}
+	return best;
+}
+
+void method_list_keep_named(GArray *methods, const char *name)
+{
+	g_autofree char *bare = name_without_marks(name);
+	struct method *all = (struct method *)methods->data;
+	enum name_fit best = best_fit(methods, bare, false);
+	bool unsampled_too = best == FIT_NONE;
+	guint kept = 0;
+
+	if (unsampled_too)
+		best = best_fit(methods, bare, true);
+	for (guint i = 0; best != FIT_NONE && i < methods->len; i++) {
+		if (fit_of(&all[i], bare, unsampled_too) == best)
+			all[kept++] = all[i];
+	}
+	g_array_set_size(methods, kept);
 }
 
 static bool overlaps(const struct code_body *body, const void *context)

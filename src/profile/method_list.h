@@ -1,8 +1,16 @@
 /* A list of compilations, with their samples: what `methods` prints and `disasm` chooses from. */
 #pragma once
 
+#include "jit/name_fit.h"
 #include "jit/timeline.h"
 #include "profile/replay.h"
+
+/* The samples of a function that was inlined into a compilation. */
+struct inlined_samples {
+	struct routine *function;
+	uint64_t samples;
+	struct inlined_samples *next;
+};
 
 /* One compilation. Its patched versions are folded into it. */
 struct method {
@@ -11,6 +19,11 @@ struct method {
 	uint64_t samples;
 	uint64_t first_sample;
 	uint64_t last_sample;
+	struct inlined_samples *inlined; /* they live as long as the replay */
+	/* Where it was chosen for a function that is inlined into it: that one's name and samples.
+	 */
+	const char *chosen_for;
+	uint64_t chosen_samples;
 };
 
 enum method_order {
@@ -31,8 +44,14 @@ void method_list_add(GArray *methods, struct timeline *timeline, const GPtrArray
 /* Plays the recording to its end, and adds the bodies of every process and of the kernel. */
 bool method_list_add_recording(GArray *methods, struct replay *replay, GError **error);
 
-/* Keeps those that fit a name best; see name_fit(). */
+/*
+ * Keeps those that fit a name best; see name_fit(). A compilation also fits by an inlined function
+ * that has samples in it. If nothing fits so, any inlined function counts.
+ */
 void method_list_keep_named(GArray *methods, const char *name);
+
+/* How well a name fits the best of them, leaving inlined functions aside. */
+enum name_fit method_list_fit(const GArray *methods, const char *name);
 
 /* Keeps those that have a byte from `first` to `last`. */
 void method_list_keep_within(GArray *methods, uint64_t first, uint64_t last);

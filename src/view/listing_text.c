@@ -163,6 +163,23 @@ static void print_remark(struct out *out, const struct listing_style *style, con
 	out_char(out, '\n');
 }
 
+/* A table gives an inlined function a row of its own, so this says how the listing's samples
+ * relate. */
+static void print_inlining(struct out *out, const struct profile *profile,
+			   const struct subject *subject, const struct listing_style *style)
+{
+	uint64_t own = subject_own_samples(subject, profile->resolver);
+	g_autofree char *split = g_strdup_printf("%" PRIu64 " samples are its own, and %" PRIu64
+						 " those of the functions inlined into it",
+						 own, subject->weight.samples - own);
+
+	if (subject->inlined)
+		print_remark(out, style, "with only the samples of the inlined ",
+			     routine_symbol(subject->inlined));
+	else if (own < subject->weight.samples)
+		print_remark(out, style, "", split);
+}
+
 void subject_print(struct out *out, const struct profile *profile, const struct subject *subject,
 		   const struct listing *listing, const char *reason,
 		   const struct listing_style *style)
@@ -173,6 +190,7 @@ void subject_print(struct out *out, const struct profile *profile, const struct 
 	print_heading(out, profile, subject, style);
 	if (summary)
 		print_remark(out, style, "", summary);
+	print_inlining(out, profile, subject, style);
 	if (listing)
 		listing_print(out, listing, style);
 	else

@@ -86,6 +86,12 @@ void method_table_row(struct out *out, const struct method *method,
 	if (columns->samples && columns->times)
 		print_running(out, method);
 	out_text(out, body->function);
+	if (method->chosen_for) {
+		out_string(out, ", which inlines ");
+		out_text(out, method->chosen_for);
+		if (method->chosen_samples)
+			out_printf(out, " (%" PRIu64 " samples)", method->chosen_samples);
+	}
 	out_char(out, '\n');
 }
 
@@ -114,6 +120,10 @@ void method_json(struct json *json, const struct method *method, bool sampled)
 		json_uint(json, "samples", method->samples);
 	else
 		json_null(json, "samples");
+	if (method->chosen_for)
+		json_string(json, "inlined", method->chosen_for);
+	if (method->chosen_for && sampled)
+		json_uint(json, "inlined_samples", method->chosen_samples);
 	json_time(json, "first_sample_time", method->samples ? method->first_sample : TIME_NEVER);
 	json_time(json, "last_sample_time", method->samples ? method->last_sample : TIME_NEVER);
 }

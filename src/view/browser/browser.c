@@ -102,7 +102,7 @@ void browser_start_at(struct browser *browser, const struct subject *subject)
 {
 	browser->event = subject->event;
 	mark_pages_stale(browser);
-	code_page_open(browser, browser->profile, subject->routine);
+	code_page_open(browser, browser->profile, subject->inlined ?: subject->routine);
 	browser->first_depth = browser->pages->len;
 }
 

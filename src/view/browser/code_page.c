@@ -293,15 +293,35 @@ static const struct page_kind code_kind = {
 	.release = release,
 };
 
+/* To the hottest of its instructions. */
+static void go_to_inlined(struct page *page, const char *name)
+{
+	const struct listing *listing = self_of(page)->lines.listing;
+	const struct listing_row *hottest = NULL;
+
+	for (size_t i = 0; listing && i < listing->count; i++) {
+		const struct listing_row *row = &listing->rows[i];
+
+		if (g_strcmp0(row->inlined, name) == 0 &&
+		    (!hottest || row->weight.period > hottest->weight.period))
+			hottest = row;
+	}
+	if (hottest)
+		go_to_address(page, hottest->address);
+	page_say(page, "%s is inlined here", name);
+}
+
 struct page *code_page_open(struct browser *browser, const struct profile *profile,
 			    struct routine *routine)
 {
 	struct code_page *self = page_open(browser, &code_kind, sizeof(*self));
 
 	self->page.profile = profile;
-	self->subject.routine = routine;
+	self->subject.routine = routine->host;
 	self->follows_patches = true;
 	self->jumps = g_array_new(FALSE, FALSE, sizeof(uint64_t));
 	page_freshen(&self->page);
+	if (routine->inlined)
+		go_to_inlined(&self->page, routine->inlined);
 	return &self->page;
 }

@@ -77,7 +77,8 @@ static inline bool binding_applies(const struct binding *binding, const struct b
 
 void table_page_open(struct browser *browser);
 
-/* Shows a named routine of `profile`, from its hottest instruction. */
+/* Shows a named routine of `profile`, from its hottest instruction. An inlined one is shown within
+ * the function that holds it. */
 struct page *code_page_open(struct browser *browser, const struct profile *profile,
 			    struct routine *routine);
 

@@ -138,7 +138,7 @@ static struct routine *routine_of(struct page *page, const struct outline_line *
 
 static void open_code(struct page *page, int key G_GNUC_UNUSED)
 {
-	struct routine *routine = selected(page) ? routine_of(page, selected(page))->host : NULL;
+	struct routine *routine = selected(page) ? routine_of(page, selected(page)) : NULL;
 
 	if (routine && routine_is_named(routine))
 		code_page_open(page->browser, page->profile, routine);
