@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from support.perfdata import Recording
 from support.recordings import (CLOCK, annotated, assert_same_script, counts, perf, perf_counts,
                                 perf_record, remove_maps, report_rows, share)
 from support.run import jitlens, jitlens_json, run
@@ -41,8 +42,8 @@ def without_labels(text):
 
 def test_each_symbol_has_perfs_count(by_perf):
     def merged(found):
-        """See assert_same_script() for the PLT."""
-        return sum((Counter({None if not symbol or re.search("@plt|^_init$", symbol)
+        """See differ_only_where_perf_has_no_name()."""
+        return sum((Counter({None if not symbol or re.search(r"@plt|^_init$|\+0x", symbol)
                              else without_labels(symbol): samples})
                     for symbol, samples in found.items()), Counter())
 
@@ -90,8 +91,17 @@ def test_shares_and_names(ours):
     found = counts("symbol", *ours, "--comms", "native")
     assert share(found, AREA) == pytest.approx(50, abs=4)
     assert share(found, "geometry::measure") == pytest.approx(25, abs=4)
-    assert found["time@plt"] and found["__vdso_time"]
+    assert found["__vdso_time"]
     assert "_ZN6shapes6CircleIlE4areaEl" in counts("symbol", *ours, "--no-demangle")
+
+
+def test_an_entry_of_the_plt_has_its_name(native):
+    """Some processors never take a timer's interrupt there, so the sample is made up."""
+    [entry] = re.findall(r"^(\w+) <time@plt>:", run(program("objdump"), "-d", native).stdout, re.M)
+    made = Recording()
+    Path("perf.data").write_bytes(made.file(made.mmap(1 << 20, 1 << 20, str(native), time=1),
+                                            made.sample(ip=(1 << 20) + int(entry, 16))))
+    assert counts("symbol") == {"time@plt": 1}
 
 
 def test_children(ours):

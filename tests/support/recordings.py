@@ -80,12 +80,16 @@ def perf_record(*arguments, **options):
     return perf("record", "-q", "--no-bpf-event", "-o", "perf.data", *arguments, **options)
 
 
-def differ_only_in_the_plt(ours, theirs):
-    """perf has no name for some PLT entries, and counts the PLT's head as a part of _init."""
+def differ_only_where_perf_has_no_name(ours, theirs):
+    """
+    perf has no name for a function without a symbol, nor for some PLT entries, and counts the PLT's
+    head as a part of _init.
+    """
     def without_symbol(line):
         return re.sub(r"(\b[0-9a-f]+ )(?:(?! [0-9a-f]+ ).)+?( \([^(]*\))?$", r"\1\2", line)
 
-    return (re.search(r"@plt|\b_init\b", ours + theirs)
+    return ((re.search(r"@plt|\b_init\b", ours + theirs)
+             or re.sub(r"\S+\+0x[0-9a-f]+", "[unknown]", ours) == theirs)
             and without_symbol(ours) == without_symbol(theirs))
 
 
@@ -93,7 +97,7 @@ def assert_same_script(ours, theirs):
     ours, theirs = ours.split("\n"), theirs.split("\n")
     assert len(ours) == len(theirs)
     assert not [pair for pair in zip(ours, theirs)
-                if pair[0] != pair[1] and not differ_only_in_the_plt(*pair)]
+                if pair[0] != pair[1] and not differ_only_where_perf_has_no_name(*pair)]
 
 
 def perf_counts(*options):
