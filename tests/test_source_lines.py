@@ -160,7 +160,7 @@ def test_a_debug_file_of_another_build_is_not_used():
     build(f"{SPLIT}; objcopy --add-gnu-debuglink=app.debug app; mv app kept; "
           f"gcc {BUILD} -Dleaf=impostor; objcopy --only-keep-debug app app.debug; mv kept app")
     jitlens("record", *CLOCK, "--", "./app", "plain", 50)
-    assert report_rows()[0]["symbol"] is None
+    assert re.fullmatch(r"app\+0x\w+", report_rows()[0]["symbol"])
 
 
 def build_id():
