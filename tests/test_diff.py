@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from support.made_up import write_recording
-from support.recordings import HOSTILE_NAMES, record_jit, report_rows
+from support.recordings import CLOCK, HOSTILE_NAMES, record_jit, report_rows
 from support.run import jitlens, jitlens_json
 
 GROWN, SHRUNK = "parse /new/app.js:12:15", "render /new/app.js:40:16"
@@ -49,6 +49,17 @@ def test_namesakes_are_not_guessed(tinyjit):
     record_jit(tinyjit, "run:JS:*f a.js:7:1:20")
     found = functions()
     assert found["f a.js:7:1"]["old_samples"] == found["f a.js:1:1"]["new_samples"] == 0
+
+
+def test_stripped_functions_are_matched_only_within_one_build(compiled):
+    first, second = (compiled("stacks/chain.c", "-s", f"-falign-functions={n}") for n in (16, 512))
+    for name, path in ("a.data", first), ("b.data", first), ("c.data", second):
+        jitlens("record", *CLOCK, "-o", name, "--", path, "plain", 50)
+    hottest = report_rows("-i", "a.data", "--sort", "function")[0]["function"]
+    assert hottest.startswith("chain+0x")
+    for other, name in ("b.data", hottest), ("c.data", "[chain]"):
+        row = functions("a.data", other)[name]
+        assert row["old_percent"] > 50 and row["new_percent"] > 50
 
 
 def test_the_table_of_shares_marks_noise(recordings):

@@ -9,6 +9,51 @@ enum {
 	PASSES_FILTER = 1 << SIDE_COUNT
 };
 
+static bool is_same_build(const struct dso *a, const struct dso *b)
+{
+	if (a->build_id.size || b->build_id.size)
+		return build_id_equal(&a->build_id, &b->build_id);
+	return a->size && a->size == b->size && a->modified == b->modified;
+}
+
+/*
+ * A function without a symbol is named by its place in its file, which a new build changes. So such
+ * functions are told apart only where both sides have them from one build.
+ */
+static void find_undivided_files(struct comparison *comparison)
+{
+	g_autoptr(GHashTable) firsts = g_hash_table_new(g_str_hash, g_str_equal);
+	g_autoptr(GHashTable) in_both = g_hash_table_new(g_str_hash, g_str_equal);
+	GHashTable *undivided = comparison->labels->undivided;
+	GHashTableIter each;
+
+	for (enum side side = 0; side < SIDE_COUNT; side++) {
+		const struct profile *profile = comparison->sides[side]->profile;
+
+		for (guint id = 0; id < profile->resolver->routines->len; id++) {
+			const struct routine *routine = profile_routine(profile, id);
+			struct dso *dso = routine->dso;
+
+			if (!routine->symbol || !routine->symbol->unnamed)
+				continue;
+
+			const struct dso *first = g_hash_table_lookup(firsts, dso->name);
+
+			if (!first)
+				g_hash_table_insert(firsts, (char *)dso->name, dso);
+			else if (first != dso && !is_same_build(first, dso))
+				g_hash_table_add(undivided, (char *)dso->name);
+			else if (first->set != dso->set)
+				g_hash_table_add(in_both, (char *)dso->name);
+		}
+	}
+	g_hash_table_iter_init(&each, firsts);
+	for (void *name; g_hash_table_iter_next(&each, &name, NULL);) {
+		if (!g_hash_table_contains(in_both, name))
+			g_hash_table_add(undivided, name);
+	}
+}
+
 static void mark_labels(struct labels *labels, const struct selection *selection, enum side side,
 			struct filter *filter, GByteArray *marks)
 {
@@ -218,6 +263,7 @@ struct comparison *comparison_create(const struct selection *old, const struct s
 	comparison->options = *options;
 	comparison->labels = labels_create(LABEL_OBJECT);
 	comparison->changes = g_array_new(FALSE, TRUE, sizeof(struct change));
+	find_undivided_files(comparison);
 	for (enum side side = 0; side < SIDE_COUNT; side++) {
 		scoped(filter) filter = filter_create(filters, error);
 

@@ -49,6 +49,7 @@ struct labels *labels_create(unsigned aspects)
 	labels->all = g_ptr_array_new();
 	labels->aspects = aspects;
 	labels->known = g_hash_table_new(hash_label, same_label);
+	labels->undivided = g_hash_table_new(g_str_hash, g_str_equal);
 	return labels;
 }
 
@@ -56,6 +57,7 @@ void labels_destroy(struct labels *labels)
 {
 	g_ptr_array_unref(labels->all);
 	g_hash_table_destroy(labels->known);
+	g_hash_table_destroy(labels->undivided);
 	intmap_deinit(&labels->by_routine);
 	arena_deinit(&labels->arena);
 	g_free(labels);
@@ -93,12 +95,15 @@ char *label_text(const char *name, unsigned aspects)
 	return end ? g_strdup_printf("%.*s...", (int)(end - name), name) : g_strdup(name);
 }
 
-static char *name_of(struct routine *routine, unsigned aspects)
+static char *name_of(const struct labels *labels, struct routine *routine)
 {
+	unsigned aspects = labels->aspects;
 	bool anonymous = routine->body && routine->body->origin == ORIGIN_ANONYMOUS;
 	const char *dso = routine->dso->name;
+	bool undivided = routine->symbol && routine->symbol->unnamed &&
+			 g_hash_table_contains(labels->undivided, dso);
 
-	if (routine_is_named(routine) && (!anonymous || aspects & LABEL_RANGE))
+	if (routine_is_named(routine) && !undivided && (!anonymous || aspects & LABEL_RANGE))
 		return label_text(aspects & LABEL_SYMBOL ? routine_symbol(routine)
 							 : routine_function(routine),
 				  aspects);
@@ -114,7 +119,7 @@ const struct label *labels_of_routine(struct labels *labels, struct routine *rou
 	if (G_LIKELY(label))
 		return label;
 
-	g_autofree char *name = name_of(routine, labels->aspects);
+	g_autofree char *name = name_of(labels, routine);
 	struct label model = { .name = name };
 	unsigned kind = routine_kind(routine);
 
