@@ -130,6 +130,10 @@ def test_kernel_code_is_placed_by_symbol_and_offset(guest, bpf_runner, browser):
 
     browser.open("a.html")
     browser.click("tbody tr", "first_filter")
-    assert any(re.search(r"call +<\w+_stir>$", line) for line in browser.each(".instruction"))
+    assert browser.each("#function") == ["first_filter"]
+    targets = [re.sub(r"call +0x\w+ ?", "", row["text"]) or "…"
+               for row in function["instructions"] if row["text"].startswith("call")]
+    assert targets and targets == [line.split()[-1] for line in browser.each(".instruction")
+                                   if "call " in line]
     assert browser.each(".instruction a") and all(
         re.fullmatch(r" *[↑↓] [0-9a-f]+", jump) for jump in browser.each(".instruction a"))

@@ -10,8 +10,8 @@ enum {
  */
 static bool is_small(uint64_t number)
 {
-	return number < LEAST_ADDRESS || -number < LEAST_ADDRESS ||
-	       (UINT64_C(1) << 32) - number < LEAST_ADDRESS;
+	return number < LEAST_ADDRESS || ~number < LEAST_ADDRESS ||
+	       (number ^ UINT32_MAX) < LEAST_ADDRESS;
 }
 
 char *kernel_text_of(const struct listing_row *row)
