@@ -1,6 +1,7 @@
 /* Counts events, without sampling them. */
 #pragma once
 
+#include "base/notices.h"
 #include "base/scoped.h"
 #include "kernel/event.h"
 
@@ -10,6 +11,8 @@ struct counter_target {
 	const GArray *cpus; /* of int; used where there are no threads */
 	bool inherit;
 	bool start_at_exec;
+	const GArray *pids; /* running processes, to be counted with all their threads; or NULL */
+	struct notices *notices;
 };
 
 struct count {
@@ -22,7 +25,7 @@ struct count {
 struct counters;
 
 /*
- * Opens an array of struct event, which must outlive the result, switched off. One that the machine
+ * Opens an array of struct event, which must outlive the result. One that the machine
  * lacks is not an error. One that we may not count in the kernel is restricted to user space.
  */
 struct counters *counters_open(GPtrArray *events, const struct counter_target *target,
@@ -30,8 +33,8 @@ struct counters *counters_open(GPtrArray *events, const struct counter_target *t
 void counters_close(struct counters *counters);
 DEFINE_SCOPED(counters, counters_close)
 
-/* Switching on leaves out the counters that start at exec. */
-void counters_switch(const struct counters *counters, bool on);
+/* Starts or ends the count, once each. Counters that start at exec still wait for that. */
+void counters_switch(struct counters *counters, bool on);
 
 /* The count so far of the event at `index`, on one CPU or with -1 on all. */
 struct count counters_read(const struct counters *counters, unsigned index, int cpu);

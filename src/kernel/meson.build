@@ -1,4 +1,5 @@
 sources += files(
+  'attach.c',
   'counters.c',
   'event.c',
   'event_catalog.c',
@@ -10,6 +11,7 @@ sources += files(
   'ftrace_journal.c',
   'ftrace_lease.c',
   'ftrace_times.c',
+  'markers.c',
   'own_threads.c',
   'pmu.c',
   'ring.c',

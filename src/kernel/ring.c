@@ -1,7 +1,10 @@
 #include "kernel/ring.h"
 
 #include "base/pack.h"
+#include "base/scoped.h"
+#include "kernel/event_open.h"
 
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -53,6 +56,35 @@ void ring_deinit(struct ring *ring)
 	if (ring->control)
 		munmap(ring->control, ring->size + page_size());
 	ring->control = NULL;
+}
+
+bool ring_open(struct ring *ring, int cpu, size_t pages, clockid_t clock)
+{
+	struct perf_event_attr owner = {
+		.type = PERF_TYPE_SOFTWARE,
+		.size = sizeof(owner),
+		.config = PERF_COUNT_SW_DUMMY,
+		.disabled = 1,
+		.exclude_kernel = 1,
+		.exclude_hv = 1,
+		.use_clockid = 1,
+		.clockid = clock,
+	};
+	scoped_fd fd = event_open(&owner, 0, cpu, -1);
+
+	return fd >= 0 && ring_init(ring, fd, pages) && g_steal_fd(&fd) >= 0;
+}
+
+void ring_close(struct ring *ring)
+{
+	if (ring->control)
+		fd_close(&ring->fd);
+	ring_deinit(ring);
+}
+
+bool ring_connect(const struct ring *ring, int event)
+{
+	return ioctl(event, PERF_EVENT_IOC_SET_OUTPUT, ring->fd) == 0;
 }
 
 void ring_drain(struct ring *ring, GByteArray *to)

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/files.h"
 #include "base/pack.h"
+#include "kernel/attach.h"
 #include "kernel/event_filter.h"
 #include "kernel/event_open.h"
 #include "kernel/ring.h"
@@ -18,15 +19,22 @@ enum {
 	EVERY_PROCESS = -1
 };
 
-/* One event, open on some threads and CPUs. */
+/* One event of the recording. */
 struct source {
 	struct event *event;
-	const GArray *threads;
 	const GArray *cpus;
-	int *fds; /* by thread, then by CPU; -1 for a thread that has gone */
+	GArray *descriptors; /* copies of those in the sampler's `threads` */
+	bool was_opened;
+	bool tracks_only; /* it is opened on the other threads of a sampled thread's process too */
 	struct recorded_event *recorded;
 	bool delayed;
 	bool is_default;
+};
+
+struct descriptor {
+	int fd;
+	guint source;
+	int cpu;
 };
 
 struct sampler {
@@ -37,8 +45,10 @@ struct sampler {
 	guint tracker;
 	GArray *online;
 	GArray *cpus;
-	GArray *threads;
-	GArray *tracked_threads;
+	GArray *whole_processes; /* those whose every thread is sampled */
+	GArray *tracked_processes;
+	const GArray *single_threads; /* or NULL */
+	GPtrArray *threads;	      /* for each, an array of struct descriptor */
 	size_t ring_pages;
 	struct ring *rings; /* one for each of `online` */
 	GArray *polls;
@@ -49,14 +59,14 @@ static struct source *source_at(const struct sampler *sampler, guint index)
 	return &g_array_index(sampler->sources, struct source, index);
 }
 
-static size_t fd_count(const struct source *source)
+static int fd_at(const struct source *source, guint index)
 {
-	return source->fds ? (size_t)source->threads->len * source->cpus->len : 0;
+	return g_array_index(source->descriptors, struct descriptor, index).fd;
 }
 
 static int index_of(const GArray *numbers, int number)
 {
-	for (guint i = 0; i < numbers->len; i++) {
+	for (guint i = 0; numbers && i < numbers->len; i++) {
 		if (g_array_index(numbers, int, i) == number)
 			return (int)i;
 	}
@@ -67,14 +77,6 @@ static void add_once(GArray *numbers, int number)
 {
 	if (index_of(numbers, number) < 0)
 		g_array_append_val(numbers, number);
-}
-
-static void add_threads_of(GArray *threads, pid_t pid)
-{
-	g_autoptr(GArray) found = process_threads(pid);
-
-	for (guint i = 0; i < found->len; i++)
-		add_once(threads, g_array_index(found, pid_t, i));
 }
 
 static bool add_tasks(struct sampler *sampler, const GArray *ids, bool whole_process,
@@ -88,11 +90,9 @@ static bool add_tasks(struct sampler *sampler, const GArray *ids, bool whole_pro
 			return false;
 		if (!(whole_process ? process_is_running : thread_is_running)(id))
 			return fail(error, ERROR_MISSING, "no such process: %d has exited", id);
-		add_threads_of(sampler->tracked_threads, status.pid);
+		add_once(sampler->tracked_processes, status.pid);
 		if (whole_process)
-			add_threads_of(sampler->threads, status.pid);
-		else
-			add_once(sampler->threads, id);
+			add_once(sampler->whole_processes, status.pid);
 	}
 	return true;
 }
@@ -109,20 +109,17 @@ static bool choose_places(struct sampler *sampler, const struct sampling_target 
 			return fail(error, ERROR_FAILED, "CPU %d is not online", cpu);
 		add_once(sampler->cpus, cpu);
 	}
-	if (target_has_tasks(target))
-		return add_tasks(sampler, target->pids, true, error) &&
-		       add_tasks(sampler, target->tids, false, error);
-	add_once(sampler->threads,
-		 target_is_system_wide(target) ? EVERY_PROCESS : target->workload);
-	add_once(sampler->tracked_threads, g_array_index(sampler->threads, int, 0));
-	return true;
+	sampler->single_threads = target->tids;
+	return add_tasks(sampler, target->pids, true, error) &&
+	       add_tasks(sampler, target->tids, false, error);
 }
 
 static struct source *add_source(struct sampler *sampler, struct event *event)
 {
 	struct source source = { .event = event,
-				 .threads = sampler->threads,
-				 .cpus = sampler->cpus };
+				 .cpus = sampler->cpus,
+				 .descriptors =
+					 g_array_new(FALSE, FALSE, sizeof(struct descriptor)) };
 
 	g_array_append_val(sampler->sources, source);
 	return source_at(sampler, sampler->sources->len - 1);
@@ -157,17 +154,17 @@ static void plan_sources(struct sampler *sampler, const struct sampling_options 
 		sampling_configure(source->event, options, own_tracker || sampler->sources->len > 1,
 				   sampler->notices);
 		source->delayed = delayed;
-		source->event->attr.disabled = 1;
+		source->event->attr.disabled = !target_has_tasks(target);
 		source->event->attr.inherit = inherit && (target->pids || !target->tids);
-		source->event->attr.enable_on_exec = waits_for_exec && !delayed;
+		source->event->attr.enable_on_exec = waits_for_exec;
 	}
 	if (own_tracker) {
 		struct source *tracker = add_own_source(sampler, "dummy:u");
 
 		sampling_configure(tracker->event, options, true, NULL);
-		tracker->threads = sampler->tracked_threads;
+		tracker->tracks_only = true;
 		tracker->cpus = sampler->online;
-		tracker->event->attr.disabled = 1;
+		tracker->event->attr.disabled = !target_has_tasks(target);
 		tracker->event->attr.inherit = inherit;
 		tracker->event->attr.enable_on_exec = waits_for_exec;
 		sampler->tracker = sampler->sources->len - 1;
@@ -189,91 +186,145 @@ static bool explain_ring_refusal(const struct sampler *sampler, GError **error)
 		kilobytes, read_number("/proc/sys/kernel/perf_event_mlock_kb", 0));
 }
 
-static bool connect_to_ring(struct sampler *sampler, int fd, int cpu, GError **error)
+static bool create_rings(struct sampler *sampler, clockid_t clock, GError **error)
 {
-	struct ring *ring = &sampler->rings[index_of(sampler->online, cpu)];
-	struct pollfd poll = { .fd = fd, .events = POLLIN };
+	for (guint i = 0; i < sampler->online->len; i++) {
+		struct ring *ring = &sampler->rings[i];
 
-	if (ring->control)
-		return ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fd) == 0 ||
-		       fail_errno(error, "cannot direct an event to the ring of CPU %d", cpu);
-	if (!ring_init(ring, fd, sampler->ring_pages))
-		return explain_ring_refusal(sampler, error);
-	g_array_append_val(sampler->polls, poll);
+		if (!ring_open(ring, g_array_index(sampler->online, int, i), sampler->ring_pages,
+			       clock))
+			return explain_ring_refusal(sampler, error);
+		g_array_append_val(sampler->polls,
+				   ((struct pollfd){ .fd = ring->fd, .events = POLLIN }));
+	}
 	return true;
 }
 
-/* The descriptor of its group's leader on the same thread and CPU, or -1. */
-static int group_fd(const struct sampler *sampler, const struct source *source, size_t place)
+/* The descriptor of its group's leader among those of one thread, or -1. */
+static int group_fd(const struct sampler *sampler, const struct source *source,
+		    const GArray *opened, int cpu)
 {
-	for (const struct source *other = source_at(sampler, 0); other < source; other++) {
-		if (other->event == source->event->leader)
-			return other->fds[place];
+	for (guint i = 0; source->event->leader && i < opened->len; i++) {
+		const struct descriptor *other = &g_array_index(opened, struct descriptor, i);
+
+		if (other->cpu == cpu &&
+		    source_at(sampler, other->source)->event == source->event->leader)
+			return other->fd;
 	}
 	return -1;
 }
 
-/* An event may change only while it is open nowhere, or its samples would differ in layout. */
-static int open_one(struct sampler *sampler, struct source *source, pid_t tid, int cpu, int group,
-		    bool first)
+/* An event may change only until it is first opened, or its samples would differ in layout. */
+static int open_one(struct sampler *sampler, struct source *source, pid_t tid, int cpu, int group)
 {
 	for (;;) {
 		int fd = event_open(&source->event->attr, tid, cpu, group);
 		int reason = errno;
 
-		if (fd >= 0 || !first ||
+		if (fd >= 0 || source->was_opened ||
 		    !sampling_fall_back(source->event, reason,
 					source->is_default ? NULL : sampler->notices)) {
+			source->was_opened |= fd >= 0;
 			errno = reason;
 			return fd;
 		}
 	}
 }
 
-static bool open_source(struct sampler *sampler, struct source *source, GError **error)
+static bool open_source(struct sampler *sampler, guint index, pid_t tid, GArray *opened,
+			GError **error)
 {
+	struct source *source = source_at(sampler, index);
 	const struct event *event = source->event;
 	bool wanted_kernel = !event->attr.exclude_kernel;
-	size_t opened = 0;
 
-	source->fds = g_new(int, (size_t)source->threads->len * source->cpus->len);
-	memset(source->fds, -1, fd_count(source) * sizeof(int));
 	if (event->tool)
 		return fail(error, ERROR_USAGE, "%s can be counted by stat, but not sampled",
 			    event->name);
-	for (size_t i = 0; i < fd_count(source); i++) {
-		pid_t tid = g_array_index(source->threads, pid_t, i / source->cpus->len);
-		int cpu = g_array_index(source->cpus, int, i % source->cpus->len);
+	for (guint i = 0; i < source->cpus->len; i++) {
+		int cpu = g_array_index(source->cpus, int, i);
+		int fd =
+			open_one(sampler, source, tid, cpu, group_fd(sampler, source, opened, cpu));
 
-		source->fds[i] =
-			open_one(sampler, source, tid, cpu, group_fd(sampler, source, i), !opened);
-		if (source->fds[i] < 0 && errno == ESRCH)
-			continue;
-		if (source->fds[i] < 0) {
+		if (fd < 0 && errno == ESRCH)
+			break;
+		if (fd < 0) {
 			event_explain_refusal(error, event->name, &event->attr, tid, cpu, errno);
 			return false;
 		}
-		if (!connect_to_ring(sampler, source->fds[i], cpu, error))
-			return false;
-		opened++;
+		g_array_append_val(opened, ((struct descriptor){ fd, index, cpu }));
 	}
 	if (wanted_kernel && event->attr.exclude_kernel)
 		notice(sampler->notices,
 		       "sampling user space only: kernel.perf_event_paranoid is %" PRId64
 		       ", and the kernel needs 1 or lower, or CAP_PERFMON",
 		       read_number("/proc/sys/kernel/perf_event_paranoid", 2));
-	return opened || fail(error, ERROR_MISSING, "no such process: the target has exited");
+	return true;
 }
 
-static void describe_source(struct source *source, struct perf_meta *meta)
+static void close_descriptor(void *descriptor)
+{
+	fd_close(&((struct descriptor *)descriptor)->fd);
+}
+
+static GArray *open_thread(void *context, pid_t pid, pid_t tid, GError **error)
+{
+	struct sampler *sampler = context;
+	g_autoptr(GArray) opened = g_array_new(FALSE, FALSE, sizeof(struct descriptor));
+	bool sampled = !sampler->single_threads || index_of(sampler->single_threads, tid) >= 0 ||
+		       index_of(sampler->whole_processes, pid) >= 0;
+
+	g_array_set_clear_func(opened, close_descriptor);
+	for (guint i = 0; i < sampler->sources->len; i++) {
+		if ((sampled || source_at(sampler, i)->tracks_only) &&
+		    !open_source(sampler, i, tid, opened, error))
+			return NULL;
+	}
+	return g_steal_pointer(&opened);
+}
+
+static bool open_target(struct sampler *sampler, const struct sampling_target *target,
+			GError **error)
+{
+	struct attach_request request = { sampler->tracked_processes,
+					  source_at(sampler, sampler->tracker)->event->attr.inherit,
+					  open_thread, sampler, sampler->notices };
+
+	if (target_has_tasks(target))
+		return attach_to_threads(&request, sampler->threads, error);
+
+	pid_t pid = target_is_system_wide(target) ? EVERY_PROCESS : target->workload;
+	GArray *opened = open_thread(sampler, pid, pid, error);
+
+	if (opened)
+		g_ptr_array_add(sampler->threads, opened);
+	return opened;
+}
+
+static void list_descriptors(struct sampler *sampler)
+{
+	for (guint i = 0; i < sampler->threads->len; i++) {
+		const GArray *opened = sampler->threads->pdata[i];
+
+		for (guint j = 0; j < opened->len; j++) {
+			const struct descriptor *one = &g_array_index(opened, struct descriptor, j);
+
+			g_array_append_vals(source_at(sampler, one->source)->descriptors, one, 1);
+		}
+	}
+}
+
+static bool describe_source(struct source *source, struct perf_meta *meta, GError **error)
 {
 	source->recorded = perf_meta_add_event(meta, &source->event->attr, source->event->name);
-	for (size_t i = 0; i < fd_count(source); i++) {
+	for (guint i = 0; i < source->descriptors->len; i++) {
 		uint64_t id;
 
-		if (source->fds[i] >= 0 && ioctl(source->fds[i], PERF_EVENT_IOC_ID, &id) == 0)
+		if (ioctl(fd_at(source, i), PERF_EVENT_IOC_ID, &id) == 0)
 			perf_meta_add_id(meta, source->recorded, id);
 	}
+	return source->descriptors->len ||
+	       fail(error, ERROR_MISSING, "no such process: the target has exited");
 }
 
 static void describe_groups(const GPtrArray *events, struct perf_meta *meta)
@@ -322,8 +373,9 @@ struct sampler *sampler_create(const struct sampling_options *options,
 	sampler->sources = g_array_new(FALSE, FALSE, sizeof(struct source));
 	sampler->online = cpus_online();
 	sampler->cpus = g_array_new(FALSE, FALSE, sizeof(int));
-	sampler->threads = g_array_new(FALSE, FALSE, sizeof(int));
-	sampler->tracked_threads = g_array_new(FALSE, FALSE, sizeof(int));
+	sampler->whole_processes = g_array_new(FALSE, FALSE, sizeof(int));
+	sampler->tracked_processes = g_array_new(FALSE, FALSE, sizeof(int));
+	sampler->threads = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref);
 	sampler->polls = g_array_new(FALSE, FALSE, sizeof(struct pollfd));
 	sampler->rings = g_new0(struct ring, sampler->online->len);
 	sampler->ring_pages =
@@ -333,10 +385,12 @@ struct sampler *sampler_create(const struct sampling_options *options,
 		return NULL;
 	plan_sources(sampler, options, target, delayed);
 	raise_descriptor_limit();
+	if (!open_target(sampler, target, error) || !create_rings(sampler, options->clock, error))
+		return NULL;
+	list_descriptors(sampler);
 	for (guint i = 0; i < sampler->sources->len; i++) {
-		if (!open_source(sampler, source_at(sampler, i), error))
+		if (!describe_source(source_at(sampler, i), meta, error))
 			return NULL;
-		describe_source(source_at(sampler, i), meta);
 	}
 	describe_groups(options->events, meta);
 	return describe_tracepoints(options, meta, error) ? g_steal_pointer(&sampler) : NULL;
@@ -345,20 +399,16 @@ struct sampler *sampler_create(const struct sampling_options *options,
 void sampler_destroy(struct sampler *sampler)
 {
 	for (guint i = 0; i < sampler->online->len; i++)
-		ring_deinit(&sampler->rings[i]);
-	for (guint i = 0; i < sampler->sources->len; i++) {
-		struct source *source = source_at(sampler, i);
-
-		for (size_t j = 0; j < fd_count(source); j++)
-			fd_close(&source->fds[j]);
-		g_free(source->fds);
-	}
+		ring_close(&sampler->rings[i]);
+	for (guint i = 0; i < sampler->sources->len; i++)
+		g_array_unref(source_at(sampler, i)->descriptors);
+	g_ptr_array_unref(sampler->threads);
 	g_clear_pointer(&sampler->own_events, g_ptr_array_unref);
 	g_array_unref(sampler->sources);
 	g_array_unref(sampler->online);
 	g_array_unref(sampler->cpus);
-	g_array_unref(sampler->threads);
-	g_array_unref(sampler->tracked_threads);
+	g_array_unref(sampler->whole_processes);
+	g_array_unref(sampler->tracked_processes);
 	g_array_unref(sampler->polls);
 	g_free(sampler->rings);
 	g_free(sampler);
@@ -371,10 +421,8 @@ const struct recorded_event *sampler_tracker(const struct sampler *sampler)
 
 static void control(const struct source *source, unsigned long request)
 {
-	for (size_t i = 0; i < fd_count(source); i++) {
-		if (source->fds[i] >= 0)
-			ioctl(source->fds[i], request, 0);
-	}
+	for (guint i = 0; i < source->descriptors->len; i++)
+		ioctl(fd_at(source, i), request, 0);
 }
 
 static bool apply_filters(const struct sampler *sampler, GError **error)
@@ -384,12 +432,30 @@ static bool apply_filters(const struct sampler *sampler, GError **error)
 	for (guint i = 0; i < sampler->sources->len; i++) {
 		const struct source *source = source_at(sampler, i);
 
-		for (size_t j = 0; j < fd_count(source); j++) {
-			if (source->fds[j] >= 0 &&
-			    !event_apply_filter(source->event, source->fds[j], error))
+		for (guint j = 0; j < source->descriptors->len; j++) {
+			if (!event_apply_filter(source->event, fd_at(source, j), error))
 				return false;
 		}
 	}
+	return true;
+}
+
+/*
+ * A thread that is being created while its events are switched on can keep them off for good. So
+ * events that threads inherit are on from the outset, and start by getting a ring to write to.
+ */
+static bool start_source(const struct sampler *sampler, const struct source *source, GError **error)
+{
+	for (guint i = 0; i < source->descriptors->len; i++) {
+		int cpu = g_array_index(source->descriptors, struct descriptor, i).cpu;
+
+		if (!ring_connect(&sampler->rings[index_of(sampler->online, cpu)],
+				  fd_at(source, i)))
+			return fail_errno(error, "cannot direct an event to the ring of CPU %d",
+					  cpu);
+	}
+	if (source->event->attr.disabled && !source->event->attr.enable_on_exec)
+		control(source, PERF_EVENT_IOC_ENABLE);
 	return true;
 }
 
@@ -401,8 +467,8 @@ bool sampler_start(struct sampler *sampler, GError **error)
 	for (guint i = sampler->sources->len; i-- > 0;) {
 		const struct source *source = source_at(sampler, i);
 
-		if (!source->delayed && !source->event->attr.enable_on_exec)
-			control(source, PERF_EVENT_IOC_ENABLE);
+		if (!source->delayed && !start_source(sampler, source, error))
+			return false;
 	}
 	return true;
 }
@@ -410,8 +476,11 @@ bool sampler_start(struct sampler *sampler, GError **error)
 void sampler_end_delay(struct sampler *sampler)
 {
 	for (guint i = 0; i < sampler->sources->len; i++) {
-		if (source_at(sampler, i)->delayed)
-			control(source_at(sampler, i), PERF_EVENT_IOC_ENABLE);
+		g_autoptr(GError) error = NULL;
+
+		if (source_at(sampler, i)->delayed &&
+		    !start_source(sampler, source_at(sampler, i), &error))
+			notice(sampler->notices, "%s", error->message);
 	}
 }
 
@@ -431,11 +500,6 @@ void sampler_wait(struct sampler *sampler, const int *fds, size_t count, uint64_
 				   ((struct pollfd){ .fd = fds[i], .events = POLLIN }));
 	ppoll((struct pollfd *)sampler->polls->data, sampler->polls->len, &duration, NULL);
 	g_array_set_size(sampler->polls, rings);
-	/* An event whose thread has gone would wake us for ever. Its ring goes on working. */
-	for (guint i = rings; i-- > 0;) {
-		if (g_array_index(sampler->polls, struct pollfd, i).revents & (POLLHUP | POLLERR))
-			g_array_remove_index_fast(sampler->polls, i);
-	}
 }
 
 void sampler_drain(struct sampler *sampler, GByteArray *to)
@@ -448,14 +512,14 @@ static uint64_t count_losses(const struct source *source)
 {
 	uint64_t lost = 0;
 
-	for (size_t i = 0;
-	     source->event->attr.read_format & PERF_FORMAT_LOST && i < fd_count(source); i++) {
+	for (guint i = 0;
+	     source->event->attr.read_format & PERF_FORMAT_LOST && i < source->descriptors->len;
+	     i++) {
 		struct {
 			uint64_t value, id, lost;
 		} counts;
 
-		if (source->fds[i] >= 0 &&
-		    read(source->fds[i], &counts, sizeof(counts)) == sizeof(counts))
+		if (read(fd_at(source, i), &counts, sizeof(counts)) == sizeof(counts))
 			lost += counts.lost;
 	}
 	return lost;

@@ -8,8 +8,8 @@
 struct sampler;
 
 /*
- * Opens the events, switched off, and describes them in `meta`. With `delayed`, tracking of threads
- * and mappings starts before the sampling does.
+ * Opens the events, which write nothing yet, and describes them in `meta`. With `delayed`, tracking
+ * of threads and mappings starts before the sampling does.
  */
 struct sampler *sampler_create(const struct sampling_options *options,
 			       const struct sampling_target *target, bool delayed,

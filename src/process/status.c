@@ -70,14 +70,32 @@ pid_t process_living_thread(pid_t pid)
 	return threads->len > 1 ? g_array_index(threads, pid_t, 1) : pid;
 }
 
+/* A field of a stat file, by its number in proc(5), from 3 on. It is empty where there is none. */
+static const char *stat_field(const char *text, int number)
+{
+	const char *at = text ? strrchr(text, ')') : NULL;
+
+	for (int field = 2; at && field < number; field++)
+		at = strchr(at + 1, ' ');
+	return at ? at + 1 : "";
+}
+
 uint64_t process_start_ticks(pid_t pid)
 {
 	g_autofree char *text = read_file(NULL, "/proc/%d/stat", pid);
-	const char *at = text ? strrchr(text, ')') : NULL;
 
-	for (int field = 2; at && field < 22; field++)
-		at = strchr(at + 1, ' ');
-	return at ? g_ascii_strtoull(at, NULL, 10) : 0;
+	return g_ascii_strtoull(stat_field(text, 22), NULL, 10);
+}
+
+int64_t thread_busy_ticks(pid_t pid, pid_t tid)
+{
+	g_autofree char *text = read_file(NULL, "/proc/%d/task/%d/stat", pid, tid);
+	char state = *stat_field(text, 3);
+
+	if (state != 'R' && state != 'D')
+		return -1;
+	return g_ascii_strtoll(stat_field(text, 14), NULL, 10) +
+	       g_ascii_strtoll(stat_field(text, 15), NULL, 10);
 }
 
 uint64_t process_clock_offset(pid_t pid, clockid_t clock)
