@@ -42,6 +42,7 @@ VARIANTS = {
     "tabs": fields(lambda *three: "\t".join(three)),
     "columns": fields(lambda *three: f"  {'   '.join(three)}  "),
     "crlf": lambda lines: text(lines, "\r\n"),
+    "cr": lambda lines: text(lines, "\r"),
     "bom": lambda lines: text(lines, encoding="utf-8-sig"),
     "utf-16": lambda lines: text(lines, "\r\n", "utf-16"),
     "blank lines": lambda lines: text(["", *lines], "\n \n\n"),
@@ -120,6 +121,17 @@ def test_a_map_that_grows_by_half_lines_and_is_then_rewritten(tinyjit):
         assert not re.search(r"fir$", Path("seen").read_text(), re.MULTILINE)
         jitlens("record", *CLOCK, "-p", target.pid, "--perf-map", "names", "--", "sleep", "0.3")
     assert share(counts("symbol"), "third_in_a_file_that_is_longer") > 90
+
+
+@pytest.mark.parametrize("ending", ["\r", "\r\n"])
+def test_the_recorder_takes_any_line_end(tinyjit, ending):
+    with running(tinyjit, "nameless", "run:a:1", "again:60000", stdout=subprocess.PIPE) as target:
+        address = re.search("0x[0-9a-f]+", target.stdout.readline())[0]
+        Path("names").write_bytes(text(["10 8 before", f"{address} 40 hot", "20 8 after"], ending))
+        jitlens("record", *CLOCK, "-p", target.pid, "--perf-map", "names", "--", "sleep", "0.3")
+    assert share(counts("symbol"), "hot") > 80
+    assert [each["symbol"] for each in jitlens_json("methods", "-i", "names")["methods"]] == [
+        "before", "after", "hot"]
 
 
 @pytest.fixture

@@ -140,6 +140,16 @@ char *text_suggest(const char *word, const char *const *candidates, size_t count
 	return g_string_free(hint, FALSE);
 }
 
+void text_unify_line_ends(char *text, size_t size)
+{
+	const char *end = text + size;
+
+	for (char *at = text; (at = memchr(at, '\r', (size_t)(end - at))); at++) {
+		if (at + 1 == end || at[1] != '\n')
+			*at = '\n';
+	}
+}
+
 static bool is_big_endian(const char *text)
 {
 	return text[0] == '\xfe' || text[0] == '\0';

@@ -25,6 +25,9 @@ GPtrArray *text_nearest(const char *word, const char *const *candidates, size_t 
 char *text_suggest(const char *word, const char *const *candidates, size_t count,
 		   const char *prefix);
 
+/* Turns each CR that no LF follows into an LF, so that all three kinds of line end with one. */
+void text_unify_line_ends(char *text, size_t size);
+
 /* Whether a file begins as UTF-16 does, as when a shell or an editor on Windows has saved it. */
 bool text_is_utf16(const char *start, size_t size);
 

@@ -98,6 +98,11 @@ void perfmap_parser_feed(struct perfmap_parser *parser, char *text, size_t size)
 {
 	const char *end = text + size;
 
+	if (!size)
+		return;
+	text += parser->after_cr && *text == '\n';
+	parser->after_cr = end[-1] == '\r';
+	text_unify_line_ends(text, (size_t)(end - text));
 	for (char *newline; (newline = memchr(text, '\n', (size_t)(end - text)));
 	     text = newline + 1) {
 		if (parser->partial) {

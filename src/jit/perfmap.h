@@ -15,6 +15,7 @@ struct perfmap_parser {
 	uint64_t skipped;
 	uint64_t first_skipped; /* its line number */
 	GString *partial;
+	bool after_cr; /* the last piece ended with a CR, to which an LF may belong */
 };
 
 /* Reports each whole line. It overwrites the ends of the lines in `text`. */

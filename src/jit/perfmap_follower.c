@@ -158,14 +158,24 @@ static void look(struct perfmap_follower *follower, bool can_wait)
 	follower->parser.seen = previous ? MIN(now, follower->last_write + FILE_TIME_ERROR) : now;
 }
 
+static bool is_line_end(char character)
+{
+	return character == '\n' || character == '\r';
+}
+
 /* The file's own time says more about its last line than our looks do. */
 static void feed(struct perfmap_follower *follower, char *text, size_t size)
 {
 	struct perfmap_parser *parser = &follower->parser;
-	const char *newline = memrchr(text, '\n', size - 1);
-	size_t earlier = newline ? (size_t)(newline + 1 - text) : 0;
-	bool ends_file = follower->offset == follower->known_size && text[size - 1] == '\n';
+	size_t earlier = size;
 
+	while (earlier && is_line_end(text[earlier - 1]))
+		earlier--;
+
+	bool ends_file = follower->offset == follower->known_size && earlier < size;
+
+	while (earlier && !is_line_end(text[earlier - 1]))
+		earlier--;
 	perfmap_parser_feed(parser, text, earlier);
 	if (ends_file)
 		parser->absent = follower->last_write;

@@ -158,6 +158,7 @@ static bool load(struct kallsyms *kallsyms, const char *path, struct notices *no
 
 		kallsyms->text = text_from_utf16(wide, size, &size);
 	}
+	text_unify_line_ends(kallsyms->text, size);
 
 	size_t garbage = parse_text(kallsyms, size);
 
