@@ -11,7 +11,7 @@ import pytest
 
 from support.recordings import (CLOCK, as_nobody, assert_same_script, counts, perf, perf_record,
                                 remove_maps)
-from support.run import jitlens, jitlens_json, run
+from support.run import jitlens, jitlens_json, run, running, wait_until
 from support.runtimes import DOTNETS, JDKS
 from support.stacks import (DWARF, OPTIMIZED, SOURCES, assert_true, chain_of, chains_while,
                             samples)
@@ -138,7 +138,7 @@ def test_but_not_for_ever(compiled):
     found = samples("--no-inline")
     remove_maps([found[0]["pid"]])
     cuts = [sample["stack_cut"] for sample in found if sample["symbol"] == "generated"]
-    assert len(cuts) > 400 and "no_rule" in cuts[:40] and not any(cuts[-30:])
+    assert len(cuts) > 400 and "generated" in cuts[:40] and not any(cuts[-30:])
     assert perf("script", "-F", "tid").stdout.count("\n") == len(found)
 
 
@@ -180,6 +180,45 @@ def test_cut_stacks_are_marked_and_the_advice_mends_them(chain):
     jitlens("record", *CLOCK, *advice.split(), "--", chain, "deep", 100)
     assert_true(chains_while("repeat", samples("--no-inline")), f"{MAIN}(?:deep;){{21}}{WORK}")
     assert jitlens_json("report")["cut_stacks"]["copy_size"] == 0
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="needs x86-64")
+@pytest.mark.parametrize("how, cause, words", [
+    ("signal", "signal_stack", "alternate stack"),
+    ("near-signal", "signal_stack", "alternate stack"),
+    ("switch", "other_stack", "switched stacks"),
+    ("huge-frame", "copy_size", "deeper than"),
+    ("recursion", "depth", "more than 1023 frames"),
+    ("wrong-tables", "bad_rule", "lead to no caller"),
+    ("no-tables", "no_rule", "-fasynchronous-unwind-tables"),
+    ("coroutine", None, ""),
+])
+def test_a_cut_names_its_cause(compiled, how, cause, words):
+    size = 32768 if how == "recursion" else 8192
+    jitlens("record", *CLOCK, "-F", 999, "--call-graph", f"dwarf,{size}", "--",
+            compiled("stacks/cut.c", *OPTIMIZED), how)
+    causes = [sample["stack_cut"] for sample in samples() if sample["symbol"] == "work"]
+    assert len(causes) > 30 and causes.count(cause) > 0.9 * len(causes), set(causes)
+    said = jitlens("report", "--stdio").stderr
+    assert words in said and ("build it with" in said) == (cause == "no_rule")
+
+
+def test_copies_of_a_process_whose_mappings_are_unknown(chain):
+    with running(chain, "plain", 60000) as target:
+        wait_until(lambda: "libc" in Path(f"/proc/{target.pid}/maps").read_text(), "its start")
+        perf_record(*DWARF, "--synth=no", "-p", target.pid, "--", "sleep", 0.2)
+    cuts = jitlens_json("report")["cut_stacks"]
+    assert cuts["no_mapping"] > 0.9 * sum(cuts.values())
+
+
+def test_copies_from_a_processor_that_cannot_be_unwound(chain):
+    perf_record(*DWARF, "-F", 999, "--", chain, "plain", 100)
+    ours = platform.machine().encode() + b"\0"
+    recording = Path("perf.data")
+    recording.write_bytes(recording.read_bytes().replace(ours, b"s390x".ljust(len(ours), b"\0")))
+    found = [sample for sample in samples("--no-inline") if sample["symbol"] == "leaf"]
+    assert len(found) > 30 and {chain_of(sample) for sample in found} == {"cut;leaf;"}
+    assert {sample["stack_cut"] for sample in found} == {"registers"}
 
 
 def test_copies_whose_file_is_gone(chain, here):

@@ -13,9 +13,12 @@ enum {
 const char *stack_end_name(enum stack_end end)
 {
 	static const char *const names[STACK_END_COUNT] = {
-		[STACK_CUT_COPY] = "copy_size",	 [STACK_CUT_NO_RULE] = "no_rule",
-		[STACK_CUT_NO_FILE] = "no_file", [STACK_CUT_DEPTH] = "depth",
-		[STACK_CUT_NO_COPY] = "no_copy",
+		[STACK_CUT_COPY] = "copy_size",		 [STACK_CUT_NO_RULE] = "no_rule",
+		[STACK_CUT_NO_FILE] = "no_file",	 [STACK_CUT_DEPTH] = "depth",
+		[STACK_CUT_NO_COPY] = "no_copy",	 [STACK_CUT_SIGNAL_STACK] = "signal_stack",
+		[STACK_CUT_OTHER_STACK] = "other_stack", [STACK_CUT_GENERATED] = "generated",
+		[STACK_CUT_BAD_RULE] = "bad_rule",	 [STACK_CUT_NO_MAPPING] = "no_mapping",
+		[STACK_CUT_REGISTERS] = "registers",
 	};
 
 	return names[end];
@@ -62,11 +65,31 @@ static char *explain(const struct profile *profile, enum stack_end end)
 			"build it with -fasynchronous-unwind-tables or -fno-omit-frame-pointer");
 	case STACK_CUT_NO_FILE:
 		return g_strdup(
-			"they reach a file that is missing or has changed; "
+			"they reach a file that is missing, unreadable or changed; "
 			"where the recording has stack copies, --symfs names a folder with the right one");
 	case STACK_CUT_NO_COPY:
 		return g_strdup(
 			"the kernel could not copy them, as during an exec, an exit or a page fault; no flag mends that");
+	case STACK_CUT_SIGNAL_STACK:
+		return g_strdup(
+			"a signal handler ran on an alternate stack, and the kernel copies only that one; "
+			"-g goes on into the interrupted code, but needs frame pointers");
+	case STACK_CUT_OTHER_STACK:
+		return g_strdup(
+			"the program switched stacks, and the kernel copies only the one in use; "
+			"-g goes on into the other, but needs frame pointers");
+	case STACK_CUT_GENERATED:
+		return g_strdup(
+			"they reach generated code that keeps no frame pointer, and whose frames its runtime had not described");
+	case STACK_CUT_BAD_RULE:
+		return g_strdup(
+			"they reach a function whose unwind tables lead to no caller, as when assembly code moves the stack pointer without saying so");
+	case STACK_CUT_NO_MAPPING:
+		return g_strdup(
+			"they begin where no code is known to be mapped, as during an exec, after lost records or without the right to read the process's maps");
+	case STACK_CUT_REGISTERS:
+		return g_strdup(
+			"their samples lack the stack pointer or the instruction pointer, or are not of x86 or aarch64 code");
 	default:
 		return g_strdup_printf(
 			"they have more than %d frames, which is the most that is followed",

@@ -68,6 +68,17 @@ static const struct rule *study(struct native_rules *rules, uint64_t address, bo
 		&(struct bare_code){ ahead, sizeof(ahead), 0, 0, interrupted }, rule);
 }
 
+/*
+ * No call returns to the first instruction after a gap between functions. makecontext() puts such
+ * an address at the bottom of a coroutine's stack.
+ */
+static bool is_planted_return(struct native_rules *rules, uint64_t address,
+			      const struct processor *processor)
+{
+	return cfi_rule(rules->eh_frame, address, processor, &rules->arena) &&
+	       !symtab_find(elf_image_symbols(rules->image), address - 1);
+}
+
 static const struct rule *work_out(struct native_rules *rules, uint64_t address, bool interrupted,
 				   const struct processor *processor, const struct rule *otherwise)
 {
@@ -81,6 +92,8 @@ static const struct rule *work_out(struct native_rules *rules, uint64_t address,
 	if (interrupted && is_in_plt(elf_image_file(rules->image), address))
 		return processor->at_entry(processor, &rules->arena, NULL);
 	rule = cfi_rule(elf_image_debug_frame(rules->image), inside, processor, &rules->arena);
+	if (!rule && !interrupted && is_planted_return(rules, address, processor))
+		return rule_create(&rules->arena, RULE_OUTERMOST, NULL, 0, NULL);
 	return rule ?: study(rules, address, interrupted, processor, otherwise);
 }
 

@@ -111,5 +111,8 @@ const struct unwound *sample_unwind(struct sample_unwinder *unwinder, struct pro
 	if (!unwinder->unwinder)
 		unwinder->unwinder = unwinder_create();
 	unwinder_run(unwinder->unwinder, &state, &locator, depth, &unwinder->result);
+	/* Without registers, only the sample itself can tell where the program was. */
+	if (!unwinder->result.count && !sample->chain_length)
+		unwinder->result.addresses[unwinder->result.count++] = sample->ip;
 	return &unwinder->result;
 }

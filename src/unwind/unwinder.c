@@ -7,6 +7,9 @@
 enum {
 	LARGEST_STUDIED = 1 << 20,
 	MOST_PREFETCHED = 8 << 10,
+	/* What lies further than this from the stack pointer is taken to be on another stack. */
+	LARGEST_SIGNAL_FRAME = 64 << 10,
+	USUAL_STACK_SIZE = 8 << 20,
 };
 
 static const struct processor *const processors[] = { &processor_x86_64, &processor_i386,
@@ -27,11 +30,14 @@ struct walk {
 	const struct processor *processor;
 	const struct rule *frame_pointer;
 	struct stack_copy stack;
+	bool copy_is_full;
+	bool left_signal_stack;
 };
 
 struct frame {
 	struct registers registers;
 	struct code_site site;
+	bool mapped;
 	bool interrupted;
 };
 
@@ -130,9 +136,10 @@ static const struct rule *rule_for(struct walk *walk, const struct frame *frame)
 static bool locate(const struct walk *walk, struct frame *frame)
 {
 	frame->site = (struct code_site){ 0 };
-	return walk->locator->locate(walk->locator->context,
-				     frame->registers.values[REGISTER_PC] - !frame->interrupted,
-				     &frame->site);
+	frame->mapped = walk->locator->locate(
+		walk->locator->context, frame->registers.values[REGISTER_PC] - !frame->interrupted,
+		&frame->site);
+	return frame->mapped;
 }
 
 /* A guess must stay within the copy, and any frame pointer that it follows within the frame. */
@@ -183,24 +190,75 @@ static bool looks_outermost(const struct walk *walk, const struct rule *last,
 	       registers->known & register_bit(number) && !registers->values[number];
 }
 
+/* The kernel also stops copying at the top of a stack, and at a page that was never touched. */
+static enum stack_end end_of_copy(const struct walk *walk)
+{
+	return walk->copy_is_full ? STACK_CUT_COPY : STACK_CUT_NO_COPY;
+}
+
+/* `caller` has what the unwind tables gave before they failed. */
+static enum stack_end why_tables_failed(const struct walk *walk, const struct rule *rule,
+					const struct frame *frame, const struct frame *caller)
+{
+	const struct recovery *cfa_rule = &rule->recoveries[0];
+	uint64_t cfa = caller->registers.values[REGISTER_CFA];
+	bool knows_cfa = caller->registers.known & register_bit(REGISTER_CFA);
+	bool has_fixed_size = !cfa_rule->operations && cfa_rule->base == walk->processor->sp;
+
+	if (knows_cfa && rule->kind != RULE_SIGNAL) {
+		if (!has_fixed_size &&
+		    cfa - frame->registers.values[walk->processor->sp] > USUAL_STACK_SIZE)
+			return STACK_CUT_OTHER_STACK;
+		if (cfa > walk->stack.address + cursor_remaining(&walk->stack.bytes))
+			return end_of_copy(walk);
+	}
+	return walk->stack.exceeded ? end_of_copy(walk) : STACK_CUT_BAD_RULE;
+}
+
+/* Only a wrong guess reaches past a copy that ends early. */
+static enum stack_end why_guess_failed(const struct walk *walk, const struct frame *frame)
+{
+	if (!frame->mapped)
+		return STACK_CUT_NO_MAPPING;
+	if (walk->stack.exceeded && walk->copy_is_full)
+		return STACK_CUT_COPY;
+	if (frame->site.generated)
+		return STACK_CUT_GENERATED;
+	return frame->site.image ? STACK_CUT_NO_RULE : STACK_CUT_NO_FILE;
+}
+
+static enum stack_end why_stopped(const struct walk *walk, const struct rule *last,
+				  const struct frame *frame, const struct frame *caller)
+{
+	if (!walk->stack.exceeded && looks_outermost(walk, last, frame, caller))
+		return STACK_WHOLE;
+	if (!cursor_remaining(&walk->stack.bytes))
+		return STACK_CUT_NO_COPY;
+	if (walk->left_signal_stack)
+		return STACK_CUT_SIGNAL_STACK;
+	return last->kind == RULE_GUESS ? why_guess_failed(walk, frame)
+					: why_tables_failed(walk, last, frame, caller);
+}
+
 /* Gives whether there is a caller; if not, `*end` says why. */
 static bool step(struct walk *walk, const struct rule *rule, const struct frame *frame,
 		 struct frame *caller, enum stack_end *end)
 {
+	unsigned sp = walk->processor->sp;
+
 	*end = STACK_WHOLE;
 	walk->stack.exceeded = false;
 	if (rule->kind == RULE_OUTERMOST)
 		return false;
 	for (; !try_rule(walk, rule, frame, caller); rule = rule->fallback) {
-		if (rule->fallback)
-			continue;
-		if (walk->stack.exceeded)
-			*end = STACK_CUT_COPY;
-		else if (!looks_outermost(walk, rule, frame, caller))
-			*end = frame->site.generated || frame->site.image ? STACK_CUT_NO_RULE
-									  : STACK_CUT_NO_FILE;
-		return false;
+		if (!rule->fallback) {
+			*end = why_stopped(walk, rule, frame, caller);
+			return false;
+		}
 	}
+	if (rule->kind == RULE_SIGNAL &&
+	    caller->registers.values[sp] - frame->registers.values[sp] > LARGEST_SIGNAL_FRAME)
+		walk->left_signal_stack = true;
 	return true;
 }
 
@@ -249,29 +307,17 @@ static void show_method(const struct code_locator *locator, uint64_t method, str
 	result->addresses[result->count++] = method;
 }
 
-/*
- * The kernel stops copying at the top of the stack, which only a wrong guess reaches past, and at a
- * page that has never been touched.
- */
-static enum stack_end true_end(enum stack_end end, const struct rule *last,
-			       const struct user_state *state)
-{
-	if (end != STACK_WHOLE && !cursor_remaining(&state->stack))
-		return STACK_CUT_NO_COPY;
-	if (end == STACK_CUT_COPY && !state->stack_goes_on)
-		return last->kind == RULE_GUESS ? STACK_CUT_NO_RULE : STACK_CUT_NO_COPY;
-	return end;
-}
-
 void unwinder_run(struct unwinder *unwinder, const struct user_state *state,
 		  const struct code_locator *locator, size_t depth, struct unwound *result)
 {
-	struct walk walk = { .unwinder = unwinder, .locator = locator };
+	struct walk walk = { .unwinder = unwinder,
+			     .locator = locator,
+			     .copy_is_full = state->stack_goes_on };
 	struct frame frames[2] = { 0 };
 
 	result->count = 0;
 	result->unnamed = 0;
-	result->end = STACK_WHOLE;
+	result->end = STACK_CUT_REGISTERS;
 	depth = CLAMP(depth, 1, MOST_UNWOUND - 1);
 	prefetch_bytes(state->stack.at, MIN(cursor_remaining(&state->stack), MOST_PREFETCHED));
 	if (!begin(&walk, state, frames))
@@ -286,10 +332,8 @@ void unwinder_run(struct unwinder *unwinder, const struct user_state *state,
 			!(frame->interrupted || rule->kind == RULE_SIGNAL);
 		if (frame->site.generated && !frame->site.body && !result->unnamed)
 			result->unnamed = result->addresses[result->count - 1];
-		if (!step(&walk, rule, frame, caller, &result->end)) {
-			result->end = true_end(result->end, rule, state);
+		if (!step(&walk, rule, frame, caller, &result->end))
 			return;
-		}
 		if (caller->registers.known & register_bit(REGISTER_METHOD))
 			show_method(locator, caller->registers.values[REGISTER_METHOD], result);
 	}

@@ -13,10 +13,16 @@ enum {
 enum stack_end {
 	STACK_WHOLE,
 	STACK_CUT_COPY,	   /* the copy of the stack ran out */
-	STACK_CUT_NO_RULE, /* no way was found out of a function */
-	STACK_CUT_NO_FILE, /* nor out of one whose file is missing or has changed */
+	STACK_CUT_NO_RULE, /* a function in a file has no unwind tables and no frame pointer */
+	STACK_CUT_NO_FILE, /* a function's file is missing or has changed */
 	STACK_CUT_DEPTH,
-	STACK_CUT_NO_COPY, /* the kernel could not read the stack */
+	STACK_CUT_NO_COPY,	/* the kernel could not read the stack */
+	STACK_CUT_SIGNAL_STACK, /* a signal handler runs on a stack of its own */
+	STACK_CUT_OTHER_STACK,	/* a function has switched stacks */
+	STACK_CUT_GENERATED,	/* no way was found out of generated code */
+	STACK_CUT_BAD_RULE,	/* a function's unwind tables lead to no caller */
+	STACK_CUT_NO_MAPPING,	/* no code is known to be mapped where the sample fell */
+	STACK_CUT_REGISTERS,	/* the registers are too few, or of a processor that we lack */
 	STACK_END_COUNT,
 };
 
@@ -72,6 +78,6 @@ DEFINE_SCOPED(unwinder, unwinder_destroy)
 /* Call it when a body that it was shown has been freed. Images must outlive it. */
 void unwinder_forget(struct unwinder *unwinder);
 
-/* `depth` limits the frames. The count is 0 for a thread that has no user side. */
+/* `depth` limits the frames. The count is 0 where the registers are of no use. */
 void unwinder_run(struct unwinder *unwinder, const struct user_state *state,
 		  const struct code_locator *locator, size_t depth, struct unwound *result);
