@@ -155,6 +155,31 @@ def test_an_earlier_recording_becomes_old():
     assert sorted(os.listdir()) == ["out.data", "out.data.old"]
 
 
+FAILING_OUTPUTS = {
+    "File too large": 'prlimit --fsize=20000 "$0" record',
+    "Broken pipe": '"$0" record -o -',
+    "No space left on device": '"$0" record -o /dev/full',
+}
+
+
+@pytest.mark.parametrize("cause", FAILING_OUTPUTS)
+def test_a_failed_write_lets_the_workload_finish(native, cause):
+    workload = f"until grep -q waiting said; do {native} 20; done; {native} 50; touch finished"
+    start = FAILING_OUTPUTS[cause] + ' -- sh -c "$1"'
+    run("bash", "-c", f"set -o pipefail; {start} 2>said | head -c 100 >/dev/null", JITLENS,
+        workload, status=1)
+    assert os.path.exists("finished")
+    assert Path("said").read_text().endswith(f"{cause}\n")
+
+
+def test_so_does_a_recording_that_cannot_take_its_place():
+    Path("perf.data").write_text("earlier")
+    os.mkdir("perf.data.old")
+    done = jitlens("record", "sh", "-c", "sleep 0.2; touch finished", status=1)
+    assert "cannot move perf.data" in done.stderr and os.path.exists("finished")
+    assert Path("perf.data").read_text() == "earlier"
+
+
 def dead_pid():
     with subprocess.Popen(["true"]) as process:
         return process.pid

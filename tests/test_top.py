@@ -9,8 +9,8 @@ import pytest
 
 from support.recordings import (CLOCK, annotated, code_of, counts, perf_counts, remove_maps,
                                 report_rows, truths)
-from support.run import jitlens, running, wait_until
-from support.terminal import browsing
+from support.run import jitlens, run, running, wait_until
+from support.terminal import browsing, terminal
 from support.tools import JITLENS, PROGRAMS, need_root, program
 
 FAST = [*CLOCK, "-d", "0.1"]
@@ -113,6 +113,12 @@ def test_it_ends_with_its_reader(busy):
         wait_until(lambda: top.poll() is not None, "top to end")
 
 
+def test_a_failed_write_lets_the_command_finish():
+    workload = "until grep -q waiting said; do sleep 0.05; done; sleep 0.2; touch finished"
+    run("sh", "-c", '"$0" top -- sh -c "$1" >/dev/full 2>said', JITLENS, workload, status=1)
+    assert Path("finished").exists() and "No space left" in Path("said").read_text()
+
+
 @pytest.mark.parametrize("options, status, said", [
     (["-K", "-U"], 2, "nothing to show"),
     (["-d", "0"], 2, "seconds"),
@@ -209,6 +215,23 @@ def test_a_commands_output_and_the_last_table_follow_the_screen(native):
         Path("go").touch()
         screen.ends(3)
         screen.shows(r"held back\n# Samples")
+
+
+@pytest.mark.parametrize("limit", ["unlimited", "100000"])
+def test_all_of_a_commands_output_is_kept(limit):
+    """Opening /dev/stdout anew would empty a file, and a limit on files would end the command."""
+    script = ("until [ -e go ]; do sleep 0.05; done; seq 400000; echo reopened >/dev/stdout; "
+              "(trap '' HUP; until [ -e later ]; do sleep 0.05; done; echo from an orphan) &")
+    with terminal("prlimit", f"--fsize={limit}", JITLENS, "top", "--", "sh", "-c",
+                  script) as screen:
+        screen.tmux("pipe-pane", f"cat >{Path.cwd()}/shown")
+        Path("go").touch()
+        screen.ends()
+        Path("later").touch()
+        wait_until(lambda: b"from an orphan" in Path("shown").read_bytes(), "the orphan's line")
+    expected = "".join(f"{number}\r\n" for number in range(1, 400001)) + "reopened\r\n"
+    kept = expected.encode() in Path("shown").read_bytes()
+    assert kept
 
 
 @pytest.mark.parametrize("end", ["C-c", signal.SIGTERM, signal.SIGHUP])

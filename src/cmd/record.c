@@ -122,8 +122,13 @@ static bool run(void *data, struct invocation *call, GError **error)
 	/* A file is tried first, so that a full disk shows before the earlier recording is moved.
 	 */
 	if ((!output->pipe && !perf_writer_flush(writer, error)) ||
-	    !recorder_start(recorder, &sink, error) || !output_commit(output, error) ||
-	    !output_until_over(recorder, writer, error))
+	    !recorder_start(recorder, &sink, error))
+		return false;
+	if (!output_commit(output, error)) {
+		recorder_abandon(recorder, (*error)->message);
+		return false;
+	}
+	if (!output_until_over(recorder, writer, error))
 		return false;
 
 	struct recorder_totals totals = recorder_finish(recorder);

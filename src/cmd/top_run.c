@@ -94,18 +94,36 @@ static void print_tables(const struct run *run, struct report_style style)
 	}
 }
 
+static bool wait_and_refresh(struct run *run)
+{
+	struct pollfd signal = { monitor_fd(run->monitor), POLLIN };
+	struct timespec left = timespec_of_time(run->wake - MIN(run->wake, clock_now()));
+
+	if (run->profile)
+		monitor_forget(run->monitor, NULL, NULL);
+	ppoll(&signal, 1, &left, NULL);
+	return refresh(run);
+}
+
+/* A failed write is no reason to end a workload. */
+static void wait_for_workload(struct run *run, const char *cause)
+{
+	if (!run->call->words[0] || has_ended(run))
+		return;
+	notice(run->call->notices, "%s; waiting for %s to end", cause, run->call->words[0]);
+	while (!has_ended(run))
+		wait_and_refresh(run);
+}
+
 static bool print_until_over(struct run *run, GError **error)
 {
 	while (!has_ended(run)) {
-		struct pollfd signal = { monitor_fd(run->monitor), POLLIN };
-		struct timespec left = timespec_of_time(run->wake - MIN(run->wake, clock_now()));
-
-		ppoll(&signal, 1, &left, NULL);
-		if (refresh(run))
+		if (wait_and_refresh(run))
 			print_tables(run, run->settings->style);
-		if (!out_flush(run->call->out, error))
+		if (!out_flush(run->call->out, error)) {
+			wait_for_workload(run, (*error)->message);
 			return false;
-		monitor_forget(run->monitor, NULL, NULL);
+		}
 	}
 	return true;
 }
@@ -129,8 +147,7 @@ static void zero_counts(struct run *run)
 	begin_counting(run);
 }
 
-static bool browse_until_over(struct run *run, struct terminal *terminal, struct held_output *held,
-			      GError **error)
+static bool browse_until_over(struct run *run, struct terminal *terminal, GError **error)
 {
 	const struct top_settings *settings = run->settings;
 	struct browser_options options = { settings->table, settings->style, settings->listing,
@@ -148,8 +165,6 @@ static bool browse_until_over(struct run *run, struct terminal *terminal, struct
 		if (request == BROWSER_ZERO || refresh(run))
 			browser_show(browser, run->profile, monitor_lost(run->monitor));
 		monitor_forget(run->monitor, is_needed, browser);
-		if (held)
-			held_output_trim(held);
 	}
 	return browser;
 }
@@ -198,8 +213,8 @@ bool top_run(const struct top_settings *settings, struct invocation *call, GErro
 	begin_counting(&run);
 	monitor_warm_up(monitor);
 
-	bool ok = terminal ? browse_until_over(&run, terminal, held, error)
-			   : print_until_over(&run, error);
+	bool ok =
+		terminal ? browse_until_over(&run, terminal, error) : print_until_over(&run, error);
 
 	/* A workload that we end has not failed. */
 	if (!run.over)

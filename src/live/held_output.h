@@ -16,7 +16,5 @@ struct held_output *held_output_create(GError **error);
 void held_output_destroy(struct held_output *held);
 DEFINE_SCOPED(held_output, held_output_destroy)
 
+/* Gives us our streams back, and starts a thread that takes in what the workload writes. */
 void held_output_forked(struct held_output *held);
-
-/* Drops all but the last megabyte. */
-void held_output_trim(struct held_output *held);

@@ -110,8 +110,10 @@ bool output_until_over(struct recorder *recorder, struct perf_writer *writer, GE
 	do {
 		if (clock_now() < next_flush && perf_writer_buffered(writer) < FLUSH_SIZE)
 			continue;
-		if (!perf_writer_flush(writer, error))
+		if (!perf_writer_flush(writer, error)) {
+			recorder_abandon(recorder, (*error)->message);
 			return false;
+		}
 		next_flush = clock_now() + FLUSH_INTERVAL;
 	} while (recorder_step(recorder, -1));
 	return true;

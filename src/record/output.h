@@ -26,5 +26,8 @@ bool output_commit(struct output *output, GError **error);
 /* A sink that adds to a writer. */
 struct record_sink output_sink(struct perf_writer *writer);
 
-/* Steps a recorder that has such a sink until the run is over, and flushes now and then. */
+/*
+ * Steps a recorder that has such a sink until the run is over, and flushes now and then. After a
+ * failed write it still waits for a workload. `error` must not be NULL.
+ */
 bool output_until_over(struct recorder *recorder, struct perf_writer *writer, GError **error);

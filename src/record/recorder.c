@@ -40,6 +40,7 @@ struct recorder {
 	uint64_t end_of_delay; /* or TIME_NEVER */
 	uint64_t next_archive;
 	uint64_t next_tidy;
+	bool abandoned;
 	uint64_t samples;
 	uint64_t sample_times[2]; /* the first and the last */
 };
@@ -115,6 +116,8 @@ static void take_sample(struct recorder *recorder, const struct perf_record *rec
 {
 	struct perf_sample sample;
 
+	if (recorder->abandoned)
+		return;
 	if (!recorder->samples++ || record->time < recorder->sample_times[0])
 		recorder->sample_times[0] = record->time;
 	recorder->sample_times[1] = MAX(recorder->sample_times[1], record->time);
@@ -319,6 +322,28 @@ bool recorder_step(struct recorder *recorder, int wake_fd)
 		recorder->next_tidy = now + TIDY_INTERVAL;
 	}
 	return true;
+}
+
+static void drop_record(void *context G_GNUC_UNUSED, const struct perf_record *record G_GNUC_UNUSED)
+{
+}
+
+static void drop_note(void *context G_GNUC_UNUSED, enum note_kind kind G_GNUC_UNUSED,
+		      const void *payload G_GNUC_UNUSED, size_t size G_GNUC_UNUSED)
+{
+}
+
+/* The events stay on, since their records tell which processes leave files that we must remove. */
+void recorder_abandon(struct recorder *recorder, const char *cause)
+{
+	recorder->abandoned = true;
+	recorder->sink = (struct record_sink){ drop_record, drop_note };
+	if (!recorder->workload || lifetime_is_over(recorder->lifetime))
+		return;
+	notice(recorder->notices, "%s; waiting for %s to end", cause, recorder->workload->name);
+	while (recorder_step(recorder, -1))
+		continue;
+	collect(recorder, true);
 }
 
 struct recorder_totals recorder_finish(struct recorder *recorder)

@@ -46,5 +46,11 @@ bool recorder_start(struct recorder *recorder, const struct record_sink *sink, G
  */
 bool recorder_step(struct recorder *recorder, int wake_fd);
 
+/*
+ * For when the output has failed with `cause`. Nothing more goes to the sink, and the call returns
+ * when the run would have ended. A workload is so left to finish, and is still cleaned up after.
+ */
+void recorder_abandon(struct recorder *recorder, const char *cause);
+
 /* Stops sampling, and passes on all that is left. */
 struct recorder_totals recorder_finish(struct recorder *recorder);
