@@ -2,15 +2,16 @@
 
 import os
 import re
+import shlex
 import subprocess
 from pathlib import Path
 
 import pytest
 
 from support.methods import assert_hot_function_is_named, methods, named
-from support.run import jitlens, jitlens_json, running, wait_until
+from support.run import jitlens, jitlens_json, run, running, wait_until
 from support.runtimes import SOURCES, idling, work_again
-from support.tools import JITLENS
+from support.tools import JITLENS, program
 
 
 def files_of(recording="perf.data"):
@@ -32,6 +33,52 @@ def test_a_launched_runtime_is_named_and_leaves_nothing(commands, runtime, optio
     assert (done.stdout, done.stderr) == ("done\n", "")
     assert assert_hot_function_is_named(function) == {tier}
     assert not files_of()
+
+
+ERLANG_STARTS = {
+    "directly": "{erl} {arguments}",
+    "behind env": "env A=1 {erl} {arguments}",
+    "behind a shell": "sh -c '{erl} {arguments}'",
+    "by a script": "./start",
+}
+
+
+def start_erlang(how, erl, arguments, **options):
+    Path("start").write_text(f"#!/bin/sh\nexec {erl} {arguments}\n")
+    Path("start").chmod(0o755)
+    command = shlex.split(ERLANG_STARTS[how].format(erl=erl, arguments=arguments))
+    return jitlens("record", "-q", "--", *command, **options).stdout
+
+
+@pytest.mark.parametrize("how", ["behind a shell", "by a script"])
+def test_erlang_is_named_behind_a_wrapper(commands, how):
+    assert start_erlang(how, "erl", shlex.join(map(str, commands.erlang()[1:] + [300]))) == "done\n"
+    assert assert_hot_function_is_named("hot:hot/2") == {"jit"}
+
+
+@pytest.mark.parametrize("how", ERLANG_STARTS)
+def test_an_erlang_without_its_jit_starts(here, how):
+    """The launcher is the real one. The emulator refuses each -J flag, as such a build does."""
+    [erts] = Path(program("erl")).resolve().parents[1].glob("erts-*")
+    folder = here / erts.name / "bin"
+    folder.mkdir(parents=True)
+    os.mkdir("bin")
+    scripts = {
+        "bin/erl": f'BINDIR={folder} ROOTDIR={here} EMU=beam exec {erts}/bin/erlexec "$@"',
+        folder / "beam.smp": 'case " $*" in *" -J"*) exit 1;; esac; echo started',
+    }
+    for path, text in scripts.items():
+        Path(path).write_text(f"#!/bin/sh\n{text}\n")
+        Path(path).chmod(0o755)
+    run("bin/erl", "+JPperf", "true", status=1)
+    assert start_erlang(how, here / "bin/erl", "-noshell") == "started\n"
+    on_path = {**os.environ, "PATH": f"{here}/bin:{os.environ['PATH']}"}
+    assert start_erlang(how, "erl", "-noshell", env=on_path) == "started\n"
+
+
+def test_a_program_that_is_only_named_like_ruby_keeps_its_arguments():
+    os.symlink(program("echo"), "ruby-tool")
+    assert jitlens("record", "--", "./ruby-tool", "--zjit").stdout == "--zjit\n"
 
 
 def test_a_map_that_the_user_asked_for_stays(commands):

@@ -33,6 +33,7 @@ sources += files(
   'origins.c',
   'perfmap.c',
   'perfmap_follower.c',
+  'runtimes/erlang.c',
   'runtimes/origin.c',
   'runtimes/settings.c',
   'search.c',

@@ -1,5 +1,7 @@
 #include "jit/runtimes/settings.h"
 
+#include "jit/runtimes/erlang.h"
+
 #include <string.h>
 #include <sys/stat.h>
 
@@ -45,9 +47,11 @@ static unsigned mentions_in(char **argv, const char *word)
 	return count;
 }
 
-/* An older release would refuse the flag, but each reads a variable of its own. */
+/* Each release reads a variable of its own, which leaves ERL_FLAGS to the user. */
 static void prepare_erlang(struct jit_launch *launch)
 {
+	if (!erlang_launch_has_jit(launch->argv, launch->envp))
+		return;
 	for (int release = FIRST_OTP; release <= LAST_OTP; release++) {
 		g_autofree char *name = g_strdup_printf("ERL_OTP%d_FLAGS", release);
 
@@ -100,7 +104,7 @@ static void prepare_ruby(struct jit_launch *launch)
 {
 	g_autofree char *program = g_path_get_basename(launch->argv[0]);
 
-	if (!g_str_has_prefix(program, "ruby"))
+	if (!g_regex_match_simple("^ruby[0-9.]*$", program, G_REGEX_RAW, 0))
 		return;
 	for (char **word = launch->argv + 1; *word && **word == '-'; word++) {
 		if (strcmp(*word, "--zjit") == 0) {
