@@ -125,11 +125,13 @@ static void print_other_forms(struct out *out)
 	print_line(out, "mem:ADDRESS[/LENGTH][:rwx]", "Hardware breakpoint");
 }
 
-static bool run(void *data, struct invocation *call, GError **error G_GNUC_UNUSED)
+static bool run(void *data, struct invocation *call, GError **error)
 {
 	const struct list_settings *settings = data;
 	struct listing listing = { settings, call, { call->out } };
 
+	if (settings->json && settings->names_only)
+		return fail(error, ERROR_USAGE, "--raw-dump cannot go with --json");
 	if (settings->json) {
 		json_object_begin(&listing.json, NULL);
 		json_array_begin(&listing.json, "events");

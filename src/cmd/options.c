@@ -101,6 +101,9 @@ static bool store(const struct match *match, const char *value, GError **error)
 	case OPTION_FLAG:
 		*(bool *)match->field = !match->negated;
 		return true;
+	case OPTION_SWITCH:
+		*(enum switch_state *)match->field = match->negated ? SWITCH_OFF : SWITCH_ON;
+		return true;
 	case OPTION_NUMBER:
 		return parse_number(value ? value : "", match->field, error);
 	case OPTION_REAL:
@@ -136,6 +139,11 @@ static bool apply(struct parser *parser, const struct match *match, const char *
 	return false;
 }
 
+static bool has_opposite(const struct option_spec *spec)
+{
+	return spec->kind == OPTION_FLAG || spec->kind == OPTION_SWITCH;
+}
+
 static bool is_perf_only(const struct parser *parser, const char *typed)
 {
 	const char *list = parser->syntax->perf_only;
@@ -155,7 +163,7 @@ static bool refuse(const struct parser *parser, const char *typed, GError **erro
 			if (!spec->name || typed[1] != '-')
 				continue;
 			g_ptr_array_add(names, g_strdup(spec->name));
-			if (spec->kind == OPTION_FLAG && g_str_has_prefix(typed, "--no") &&
+			if (has_opposite(spec) && g_str_has_prefix(typed, "--no") &&
 			    !g_str_has_prefix(spec->name, "no-"))
 				g_ptr_array_add(names, g_strconcat("no-", spec->name, NULL));
 		}
@@ -186,9 +194,8 @@ static unsigned find_long(const struct parser *parser, const char *name, bool pr
 			struct match found = { spec,
 					       parser->settings + group->offset + spec->offset };
 
-			found.negated =
-				spec->kind == OPTION_FLAG &&
-				(is_negation(name, spec->name) || is_negation(spec->name, name));
+			found.negated = has_opposite(spec) && (is_negation(name, spec->name) ||
+							       is_negation(spec->name, name));
 			if (found.negated || strcmp(spec->name, name) == 0) {
 				*match = found;
 				return 1;
@@ -270,4 +277,13 @@ char **options_parse(const struct option_syntax *syntax, char **args, void *sett
 		}
 	}
 	return g_steal_pointer(&words);
+}
+
+bool options_refuse(const struct refusal *refusals, GError **error)
+{
+	for (const struct refusal *refusal = refusals; refusal->reason; refusal++) {
+		if (refusal->applies)
+			return fail(error, ERROR_USAGE, "%s", refusal->reason);
+	}
+	return true;
 }

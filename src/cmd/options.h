@@ -13,11 +13,18 @@
 enum option_kind {
 	OPTION_END,
 	OPTION_FLAG,   /* bool; --no-NAME clears it, and so does --NAME for one named no-NAME */
+	OPTION_SWITCH, /* enum switch_state: a flag that also tells whether it was given */
 	OPTION_STRING, /* const char * */
 	OPTION_PATH,   /* const char *, completed as a file name */
 	OPTION_NUMBER, /* uint64_t, decimal or 0x */
 	OPTION_REAL,   /* double, not negative */
 	OPTION_CALL,   /* calls `parse` each time that it appears */
+};
+
+enum switch_state {
+	SWITCH_UNSET,
+	SWITCH_ON,
+	SWITCH_OFF,
 };
 
 enum option_value {
@@ -62,6 +69,15 @@ struct option_syntax {
  */
 char **options_parse(const struct option_syntax *syntax, char **args, void *settings,
 		     bool *wants_help, GError **error);
+
+/* A way of calling a command in which an option could not do what it says. */
+struct refusal {
+	bool applies;
+	const char *reason; /* NULL ends a list */
+};
+
+/* Fails with the reason of the first that applies, as wrong usage. */
+bool options_refuse(const struct refusal *refusals, GError **error);
 
 /* Decimal or 0x, and nothing else. */
 bool parse_number(const char *text, uint64_t *number, GError **error);

@@ -10,7 +10,9 @@ struct settings {
 	const char *output;
 	int compression;
 	bool quiet;
-	bool always_so;
+	enum switch_state timestamp;
+	enum switch_state sample_cpu;
+	enum switch_state no_buildid_cache;
 };
 
 static bool parse_clock(void *field, const char *value, GError **error)
@@ -80,9 +82,9 @@ static const struct option_spec options[] = {
 	  AT(recorder.sampling.switch_events) },
 	{ OPTION_FLAG, 'q', "quiet", NULL, "print nothing but errors", AT(quiet) },
 	/* perf needs these asked for; here they hold anyway. */
-	{ OPTION_FLAG, 'T', "timestamp", NULL, NULL, AT(always_so) },
-	{ OPTION_FLAG, 0, "sample-cpu", NULL, NULL, AT(always_so) },
-	{ OPTION_FLAG, 'N', "no-buildid-cache", NULL, NULL, AT(always_so) },
+	{ OPTION_SWITCH, 'T', "timestamp", NULL, NULL, AT(timestamp) },
+	{ OPTION_SWITCH, 0, "sample-cpu", NULL, NULL, AT(sample_cpu) },
+	{ OPTION_SWITCH, 'N', "no-buildid-cache", NULL, NULL, AT(no_buildid_cache) },
 	{ OPTION_END },
 };
 
@@ -97,15 +99,34 @@ static void summarize(struct notices *notices, const struct recorder_totals *tot
 		       totals->lost);
 }
 
+static bool check_settings(const struct settings *settings, GError **error)
+{
+	const struct sampling_options *sampling = &settings->recorder.sampling;
+	const struct refusal refusals[] = {
+		{ sampling->keep_stacks && !sampling->stack_copy,
+		  "--keep-stacks needs --call-graph dwarf" },
+		{ settings->timestamp == SWITCH_OFF,
+		  "--no-timestamp is not supported: a sample's time tells which code was at its address" },
+		{ settings->sample_cpu == SWITCH_OFF,
+		  "--no-sample-cpu is not supported: how a stack ended is stored beside each sample's CPU" },
+		{ settings->no_buildid_cache == SWITCH_OFF,
+		  "--buildid-cache is not supported: the recording itself holds the names and the code" },
+		{ 0 },
+	};
+
+	return options_refuse(refusals, error) &&
+	       recorder_options_check(&settings->recorder, error);
+}
+
 static bool run(void *data, struct invocation *call, GError **error)
 {
 	struct settings *settings = data;
 	struct notices *notices = settings->quiet ? NULL : call->notices;
 
-	if (settings->recorder.sampling.keep_stacks && !settings->recorder.sampling.stack_copy)
-		return fail(error, ERROR_USAGE, "--keep-stacks needs --call-graph dwarf");
 	settings->recorder.command = call->words;
 	settings->recorder.argv = call->argv;
+	if (!check_settings(settings, error))
+		return false;
 
 	scoped(output) output = output_create(settings->output, error);
 	scoped(recorder) recorder =

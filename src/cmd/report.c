@@ -18,17 +18,24 @@ struct settings {
 	bool header_only;
 	bool stdio;
 	bool json;
-	bool always_so;
+	bool asks_for_graphs;
+	enum switch_state tui;
+	enum switch_state children;
 };
 
 static bool parse_graph(void *field, const char *value, GError **error)
 {
-	return !value || graph_style_parse(field, value, error);
+	struct settings *settings = field;
+
+	if (value && !graph_style_parse(&settings->style.graph, value, error))
+		return false;
+	settings->asks_for_graphs = settings->style.graph.layout != GRAPH_NONE;
+	return true;
 }
 
 static bool parse_inverted(void *field, const char *value G_GNUC_UNUSED, GError **error)
 {
-	return graph_style_parse(field, "caller", error);
+	return parse_graph(field, "caller", error);
 }
 
 /* As in perf, the limit for rows is also the threshold of their graphs, unless -g follows. */
@@ -55,15 +62,13 @@ static const struct option_spec options[] = {
 	{ OPTION_CALL, 's', "sort", "KEYS",
 	  "group by comm, pid, tid, tgid, cpu, dso, symbol, function, tier, symbol_size, srcline or srcfile (comm,dso,symbol)",
 	  AT(table.keys), parse_sort, .choices = SORT_KEY_NAMES },
-	{ OPTION_FLAG, 0, "children", NULL,
+	{ OPTION_SWITCH, 0, "children", NULL,
 	  "count samples for their callers too; the default with call chains, unless --no-children",
-	  AT(table.children) },
+	  AT(children) },
 	{ OPTION_CALL, 'g', "call-graph", "HOW",
 	  "graph, fractal, flat, folded or none; a least percentage; caller or callee; percent, period or count (graph,0.5)",
-	  AT(style.graph), parse_graph, VALUE_IF_NEXT,
-	  "graph fractal flat folded none caller callee" },
-	{ OPTION_CALL, 'G', "inverted", NULL, "the same as -g caller", AT(style.graph),
-	  parse_inverted },
+	  0, parse_graph, VALUE_IF_NEXT, "graph fractal flat folded none caller callee" },
+	{ OPTION_CALL, 'G', "inverted", NULL, "the same as -g caller", 0, parse_inverted },
 	{ OPTION_NUMBER, 0, "max-stack", "N", "use only the innermost frames", AT(max_stack) },
 	{ OPTION_FLAG, 'n', "show-nr-samples", NULL, "add a column of sample counts",
 	  AT(style.show_samples) },
@@ -80,7 +85,7 @@ static const struct option_spec options[] = {
 	{ OPTION_FLAG, 0, "header", NULL, "first describe the recording", AT(header) },
 	{ OPTION_FLAG, 0, "header-only", NULL, "only describe the recording", AT(header_only) },
 	{ OPTION_FLAG, 0, "stdio", NULL, "print text, also on a terminal", AT(stdio) },
-	{ OPTION_FLAG, 0, "tui", NULL, NULL, AT(always_so) },
+	{ OPTION_SWITCH, 0, "tui", NULL, NULL, AT(tui) },
 	{ OPTION_FLAG, 0, "json", NULL, "print one JSON object", AT(json) },
 	{ OPTION_END },
 };
@@ -159,17 +164,38 @@ static bool asks_for_text(const struct settings *settings)
 {
 	enum graph_layout layout = settings->style.graph.layout;
 
-	return settings->stdio || settings->json || settings->header || settings->header_only ||
-	       settings->style.separator || layout == GRAPH_FLAT || layout == GRAPH_FOLDED;
+	return settings->stdio || settings->tui == SWITCH_OFF || settings->json ||
+	       settings->header || settings->header_only || settings->style.separator ||
+	       layout == GRAPH_FLAT || layout == GRAPH_FOLDED;
+}
+
+static bool check_settings(const struct settings *settings, bool browses, GError **error)
+{
+	const struct refusal refusals[] = {
+		{ settings->json &&
+			  (settings->header || settings->header_only || settings->style.separator),
+		  "--json cannot go with --header, --header-only or -t" },
+		{ settings->json && settings->asks_for_graphs,
+		  "--json has no call graphs; script --json and export give the stacks" },
+		{ settings->tui == SWITCH_ON && !browses,
+		  "--tui needs a terminal, and cannot go with an option that asks for text" },
+		{ asks_for_text(settings) &&
+			  (settings->listing.syntax == SYNTAX_INTEL || settings->listing.raw_bytes),
+		  "-M and --asm-raw are for the browser: the text has no instructions, but annotate's has" },
+		{ 0 },
+	};
+
+	return options_refuse(refusals, error);
 }
 
 static bool run(void *data, struct invocation *call, GError **error)
 {
 	struct settings *settings = data;
 	scoped(terminal) terminal = asks_for_text(settings) ? NULL : terminal_create();
-	scoped(filter) filter = command_refuse_words(call, error)
-					? filter_create(&settings->reading.filter, error)
-					: NULL;
+	scoped(filter) filter =
+		command_refuse_words(call, error) && check_settings(settings, terminal, error)
+			? filter_create(&settings->reading.filter, error)
+			: NULL;
 	scoped(replay) replay = filter ? reading_open(&settings->reading, call, error) : NULL;
 
 	if (!replay)
@@ -178,8 +204,13 @@ static bool run(void *data, struct invocation *call, GError **error)
 		header_print(call->out, replay->meta);
 		return true;
 	}
+	if (!replay_has_stacks(replay) &&
+	    (settings->children == SWITCH_ON || settings->asks_for_graphs))
+		return fail(
+			error, ERROR_FAILED,
+			"--children, -g and -G need call chains, and the recording has none; record with -g");
 	settings->table.filter = filter;
-	settings->table.children &= replay_has_stacks(replay);
+	settings->table.children = replay_has_stacks(replay) && settings->children != SWITCH_OFF;
 
 	bool graphs = !settings->json && settings->style.graph.layout != GRAPH_NONE;
 	struct profile_options wanted = {
@@ -237,7 +268,7 @@ const struct command report_command = {
 	},
 	.settings_size = sizeof(struct settings),
 	.defaults = &(const struct settings){
-		.table = { .keys = { { SORT_COMM, SORT_DSO, SORT_SYMBOL }, 3 }, .children = true },
+		.table = { .keys = { { SORT_COMM, SORT_DSO, SORT_SYMBOL }, 3 } },
 		.style.graph.threshold = DEFAULT_GRAPH_THRESHOLD,
 	},
 	.release = release,

@@ -72,6 +72,16 @@ static bool parse_ring_size(void *field, const char *value, GError **error)
 	return true;
 }
 
+static bool parse_inherit(void *field, const char *value G_GNUC_UNUSED,
+			  GError **error G_GNUC_UNUSED)
+{
+	struct sampling_options *sampling = field;
+
+	sampling->no_inherit = false;
+	sampling->inherit_from_threads = true;
+	return true;
+}
+
 #define AT(field) offsetof(struct recorder_options, field)
 
 const struct option_spec sampling_option_specs[] = {
@@ -82,6 +92,9 @@ const struct option_spec sampling_option_specs[] = {
 	{ OPTION_FLAG, 'a', "all-cpus", NULL, "sample the whole machine", AT(target.all_cpus) },
 	{ OPTION_CALL, 'C', "cpu", "CPUS", "sample all that runs on these CPUs, such as 0,2-3",
 	  AT(target.cpus), parse_cpu_list },
+	{ OPTION_CALL, 0, "inherit", NULL,
+	  "with -t, also sample the threads and children that they start", AT(sampling),
+	  parse_inherit },
 	{ OPTION_FLAG, 'i', "no-inherit", NULL, "leave out new threads and children",
 	  AT(sampling.no_inherit) },
 	{ OPTION_CALL, 'e', "event", "EVENTS",
@@ -110,6 +123,23 @@ const struct option_spec sampling_option_specs[] = {
 	  AT(no_jit_env) },
 	{ OPTION_END },
 };
+
+bool recorder_options_check(const struct recorder_options *options, GError **error)
+{
+	const struct sampling_target *target = &options->target;
+	bool has_command = options->command && options->command[0];
+	bool everything =
+		!target_has_tasks(target) && (target->all_cpus || target->cpus || !has_command);
+	const struct refusal refusals[] = {
+		{ target->all_cpus && target_has_tasks(target),
+		  "-a samples the whole machine, so it cannot go with -p or -t" },
+		{ everything && options->sampling.no_inherit,
+		  "--no-inherit needs a command, -p or -t, and no -a or -C: whole CPUs are sampled with all that runs on them" },
+		{ 0 },
+	};
+
+	return options_refuse(refusals, error);
+}
 
 void recorder_options_release(struct recorder_options *options)
 {

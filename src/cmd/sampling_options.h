@@ -12,4 +12,7 @@ extern const struct option_spec sampling_option_specs[];
 		.sampling.clock = CLOCK_MONOTONIC \
 	}
 
+/* Refuses options that contradict each other. Set the command first. */
+bool recorder_options_check(const struct recorder_options *options, GError **error);
+
 void recorder_options_release(struct recorder_options *options);

@@ -28,9 +28,9 @@ static const struct option_spec options[] = {
 	{ OPTION_CALL, 's', "sort", "KEYS",
 	  "group by any of report's keys (dso,tier,symbol_size,symbol)", AT(table.keys), parse_sort,
 	  .choices = SORT_KEY_NAMES },
-	{ OPTION_FLAG, 0, "children", NULL,
+	{ OPTION_SWITCH, 0, "children", NULL,
 	  "count samples for their callers too; the default with -g, unless --no-children",
-	  AT(table.children) },
+	  AT(children) },
 	{ OPTION_NUMBER, 0, "max-stack", "N", "use only the innermost frames",
 	  AT(monitor.profile.max_stack) },
 	{ OPTION_FLAG, 'n', "show-nr-samples", NULL, "add a column of sample counts",
@@ -45,31 +45,48 @@ static const struct option_spec options[] = {
 	{ OPTION_STRING, 0, "symbols", "NAMES", "only these symbols or functions",
 	  AT(filter.symbols) },
 	{ OPTION_FLAG, 0, "stdio", NULL, "print plain tables, also on a terminal", AT(stdio) },
-	{ OPTION_FLAG, 0, "tui", NULL, NULL, AT(always_so) },
+	{ OPTION_SWITCH, 0, "tui", NULL, NULL, AT(tui) },
 	{ OPTION_NUMBER, 0, "iterations", "N", "stop after this many tables", AT(iterations) },
 	{ OPTION_END },
 };
+
+static bool check_settings(const struct top_settings *settings, GError **error)
+{
+	const struct refusal refusals[] = {
+		{ settings->monitor.hide_kernel && settings->monitor.hide_user,
+		  "-K and -U together leave nothing to show" },
+		{ settings->children == SWITCH_ON && !settings->monitor.profile.stacks,
+		  "--children needs call chains: add -g or --call-graph dwarf" },
+		{ settings->stdio &&
+			  (settings->listing.syntax == SYNTAX_INTEL || settings->listing.raw_bytes),
+		  "-M and --asm-raw are for the browser: --stdio prints no instructions" },
+		{ 0 },
+	};
+
+	return options_refuse(refusals, error) &&
+	       recorder_options_check(&settings->recorder, error);
+}
 
 static bool run(void *data, struct invocation *call, GError **error)
 {
 	struct top_settings *settings = data;
 	struct profile_options *wanted = &settings->monitor.profile;
 
-	if (settings->monitor.hide_kernel && settings->monitor.hide_user)
-		return fail(error, ERROR_USAGE, "-K and -U together leave nothing to show");
-
-	scoped(filter) filter = filter_create(&settings->filter, error);
-
 	settings->recorder.command = call->words;
 	settings->recorder.argv = call->argv;
 	settings->recorder.live = true;
+	settings->stdio |= settings->tui == SWITCH_OFF;
 	wanted->stacks =
 		settings->recorder.sampling.call_graph || settings->recorder.sampling.stack_copy;
 	wanted->no_native_inlines = true;
 	wanted->lines = sort_keys_need_lines(&settings->table.keys);
 	wanted->hits = !settings->stdio;
 	wanted->cpus = sort_keys_have(&settings->table.keys, SORT_CPU);
-	settings->table.children &= wanted->stacks;
+	settings->table.children = wanted->stacks && settings->children != SWITCH_OFF;
+
+	scoped(filter) filter =
+		check_settings(settings, error) ? filter_create(&settings->filter, error) : NULL;
+
 	settings->table.filter = filter;
 	return filter && top_run(settings, call, error);
 }
@@ -113,7 +130,7 @@ const struct command top_command = {
 	.settings_size = sizeof(struct top_settings),
 	.defaults = &(const struct top_settings){
 		.recorder = RECORDER_DEFAULTS,
-		.table = { .keys = COMPILATION_KEYS, .children = true },
+		.table = { .keys = COMPILATION_KEYS },
 		.style = { .row_limit = ROWS_UNSET, .graph.threshold = DEFAULT_GRAPH_THRESHOLD },
 		.delay = 2,
 	},

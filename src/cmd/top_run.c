@@ -198,6 +198,11 @@ static struct recorder *create_recorder(const struct top_settings *settings,
 bool top_run(const struct top_settings *settings, struct invocation *call, GError **error)
 {
 	scoped(terminal) terminal = settings->stdio ? NULL : terminal_create();
+
+	if (!terminal && settings->tui == SWITCH_ON)
+		return fail(error, ERROR_USAGE,
+			    "--tui needs a terminal, and cannot go with --stdio");
+
 	bool holds_output = terminal && call->words[0];
 	scoped(held_output) held = holds_output ? held_output_create(error) : NULL;
 	scoped(recorder) recorder = held || !holds_output

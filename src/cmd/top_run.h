@@ -17,7 +17,8 @@ struct top_settings {
 	uint64_t iterations; /* or 0 */
 	bool zero;
 	bool stdio;
-	bool always_so;
+	enum switch_state tui;
+	enum switch_state children;
 };
 
 /* Stands for no -E in `style.row_limit`. */

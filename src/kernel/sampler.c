@@ -155,7 +155,8 @@ static void plan_sources(struct sampler *sampler, const struct sampling_options 
 				   sampler->notices);
 		source->delayed = delayed;
 		source->event->attr.disabled = !target_has_tasks(target);
-		source->event->attr.inherit = inherit && (target->pids || !target->tids);
+		source->event->attr.inherit =
+			inherit && (target->pids || !target->tids || options->inherit_from_threads);
 		source->event->attr.enable_on_exec = waits_for_exec;
 	}
 	if (own_tracker) {

@@ -27,7 +27,9 @@ struct sampling_options {
 	uint32_t stack_copy; /* how many bytes of the user stack a sample takes along, or 0 */
 	bool keep_stacks;    /* the copies are for a reader to unwind */
 	bool no_inherit;
-	bool raw_samples; /* tracepoints have them anyway */
+	bool inherit_from_threads; /* also from those of `tids`, which are otherwise sampled alone
+				    */
+	bool raw_samples;	   /* tracepoints have them anyway */
 	bool switch_events;
 };
 

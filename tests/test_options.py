@@ -1,0 +1,62 @@
+"""Every option does what it says, or is refused with the reason."""
+
+import os
+import subprocess
+
+import pytest
+
+from support.recordings import CLOCK, counts
+from support.run import jitlens, running
+from support.terminal import browsing
+from support.tools import JITLENS
+
+
+@pytest.mark.parametrize("command, reason", [
+    ("record --no-timestamp", "a sample's time tells"),
+    ("record --no-timestamp --sample-cpu", "a sample's time tells"),
+    ("record --no-sample-cpu", "--no-sample-cpu is not supported: "),
+    ("record --buildid-cache", "the recording itself holds"),
+    ("record -a -p SELF", "cannot go with -p or -t"),
+    ("top -a -t SELF", "cannot go with -p or -t"),
+    ("record -C 9999 --no-inherit", "whole CPUs"),
+    ("top --children", "needs call chains"),
+    ("top --stdio -M intel", "prints no instructions"),
+    ("top --tui", "needs a terminal"),
+    ("report --tui", "needs a terminal"),
+    ("report --json --header-only", "--json cannot go with"),
+    ("report --json -t ,", "--json cannot go with"),
+    ("report --json -g folded", "has no call graphs"),
+    ("report --stdio --asm-raw", "for the browser"),
+    ("list --json --raw-dump", "cannot go with --json"),
+])
+def test_what_would_be_ignored_is_refused(command, reason):
+    words = command.replace("SELF", str(os.getpid())).split()
+    workload = ["--", "touch", "ran"] if words[0] in ("record", "top") else []
+    assert reason in jitlens(*words, *workload, status=2).stderr and not os.listdir()
+
+
+def test_what_holds_anyway_is_accepted(native):
+    jitlens("record", "-T", "--sample-cpu", "-N", "--", native, 20)
+    assert jitlens("script", "-F", "cpu,time").stdout.startswith("[")
+    for options in ["--no-children"], ["-g", "none"], ["--json", "-g", "none"]:
+        jitlens("report", *options)
+    for option in "--children", "-g", "-G":
+        assert "the recording has none" in jitlens("report", option, status=1).stderr
+
+
+def test_no_tui_prints_text_on_a_terminal(native):
+    jitlens("record", "--", native, 20)
+    with browsing("report", "--no-tui", "--percent-limit", 20) as screen:
+        screen.ends()
+        screen.shows("^# Overhead")
+
+
+@pytest.mark.parametrize("options, followed", [([], False), (["--inherit"], True)])
+def test_inherit_follows_what_a_thread_starts(native, options, followed):
+    with running("sh", "-c", f"read -r _; {native} 50; true", stdin=subprocess.PIPE) as target, \
+            running(JITLENS, "record", *CLOCK, *options, "-t", target.pid, "--", "sh", "-c",
+                    "echo attached; exec sleep 600", stdout=subprocess.PIPE) as recorder:
+        assert recorder.stdout.readline() == "attached\n"
+        target.stdin.close()
+        assert recorder.wait(60) == 0
+    assert ("native" in counts("comm")) == followed
