@@ -73,6 +73,18 @@ def test_generated_code_in_a_container(tinyjit, naming):
     assert annotated("inside")[0]["bytes_state"] == "captured"
 
 
+@pytest.mark.parametrize("how", ["chroot", "pivot", "unshare"])
+@pytest.mark.parametrize("first, then", [("nameless", "map"), ("map", "map"), ("nameless", "dump")])
+def test_names_that_are_begun_after_a_change_of_root(tinyjit, how, first, then):
+    need_root()
+    os.makedirs("root/tmp")
+    jitlens("record", *CLOCK, "--", tinyjit, first, "run:before:150", how, then, "anon",
+            "run:after:150")
+    remove_maps(counts("tgid"))
+    found = counts("symbol")
+    assert share(found, "after") > 35 and (share(found, "before") > 35) == (first == "map")
+
+
 def test_node_in_a_container():
     command = [conda_program("node20", "node"), "chain.js", 200]
     done = jitlens("record", *CLOCK, "-g", "--", *contained(*command, files=[SOURCES / "chain.js"]))

@@ -125,6 +125,18 @@ static bool was_rewritten(const struct perfmap_follower *follower, uint64_t size
 	return tail_has_changed(follower);
 }
 
+/* After a change of root, the path may lead to a new map while the earlier one still exists. */
+static bool is_superseded(const struct perfmap_follower *follower, const struct stat *opened)
+{
+	const struct process_view *view = follower->target->view;
+	scoped_fd place = view->later ? process_view_resolve(view, follower->path) : -1;
+	struct stat named;
+
+	return !opened->st_nlink ||
+	       (place >= 0 && fstat(place, &named) == 0 &&
+		(named.st_dev != opened->st_dev || named.st_ino != opened->st_ino));
+}
+
 /* Notes how far the file reaches now, and the dates of what has been added since the last look. */
 static void look(struct perfmap_follower *follower, bool can_wait)
 {
@@ -134,7 +146,8 @@ static void look(struct perfmap_follower *follower, bool can_wait)
 	follower->last_look = clock_now();
 	if (follower->fd >= 0 && fstat(follower->fd, &status) < 0)
 		return;
-	if (follower->fd >= 0 && !status.st_nlink && (uint64_t)status.st_size == follower->offset)
+	if (follower->fd >= 0 && (uint64_t)status.st_size == follower->offset &&
+	    is_superseded(follower, &status))
 		fd_close(&follower->fd);
 	if (follower->fd < 0 && !open_map(follower, &status))
 		return;

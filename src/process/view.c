@@ -77,6 +77,9 @@ void process_view_borrow_root(struct process_view *view, const struct process_vi
 	view->mounts = fcntl(kin->mounts, F_DUPFD_CLOEXEC, 0);
 	view->foreign = kin->foreign;
 	view->root_is_guess = kin->root_is_guess;
+	g_clear_pointer(&view->later, process_view_destroy);
+	if (kin->later)
+		view->later = process_view_guess(view->pid, kin->later);
 }
 
 struct process_view *process_view_guess(pid_t pid, const struct process_view *kin)
@@ -94,8 +97,40 @@ struct process_view *process_view_guess(pid_t pid, const struct process_view *ki
 	return view;
 }
 
+static bool has_moved(const struct process_view *view)
+{
+	char root[64], mounts[64];
+	struct stat status;
+
+	snprintf(root, sizeof(root), "/proc/%d/root", view->pid);
+	snprintf(mounts, sizeof(mounts), "/proc/%d/ns/mnt", view->pid);
+	if (!is_same_file(view->root, root))
+		return stat(root, &status) == 0;
+	if (view->mounts >= 0)
+		return !is_same_file(view->mounts, mounts);
+
+	scoped_fd ours = open("/proc/self/ns/mnt", O_PATH | O_CLOEXEC);
+
+	return !is_same_file(ours, mounts);
+}
+
+void process_view_update(struct process_view *view)
+{
+	if (!view->start_ticks || !has_moved(view->later ?: view))
+		return;
+
+	scoped(process_view) now = process_view_create(view->pid, NULL);
+
+	if (!now || now->root_is_guess || now->start_ticks != view->start_ticks)
+		return;
+	g_clear_pointer(&view->later, process_view_destroy);
+	view->foreign |= now->foreign;
+	view->later = g_steal_pointer(&now);
+}
+
 void process_view_destroy(struct process_view *view)
 {
+	g_clear_pointer(&view->later, process_view_destroy);
 	fd_close(&view->root);
 	fd_close(&view->mounts);
 	g_free(view);
@@ -121,7 +156,7 @@ static int resolve_without_links(int root, const char *path)
 	return g_steal_fd(&at);
 }
 
-int process_view_resolve(const struct process_view *view, const char *path)
+static int resolve_in(const struct process_view *view, const char *path)
 {
 	struct open_how how = {
 		.flags = O_PATH | O_CLOEXEC,
@@ -139,6 +174,20 @@ int process_view_resolve(const struct process_view *view, const char *path)
 	if (fd < 0 && (errno == ENOSYS || errno == EPERM || errno == EAGAIN))
 		return resolve_without_links(view->root, path);
 	return fd;
+}
+
+/* Either view may be NULL. */
+static int resolve_in_either(const struct process_view *first, const struct process_view *second,
+			     const char *path)
+{
+	int fd = resolve_in(first ?: second, path);
+
+	return fd < 0 && first && second ? resolve_in(second, path) : fd;
+}
+
+int process_view_resolve(const struct process_view *view, const char *path)
+{
+	return resolve_in_either(view->later, view, path);
 }
 
 /* A server may have given up root since we first looked. */
@@ -177,13 +226,14 @@ static bool check_file(const struct process_view *view, const char *path, int ha
 	return true;
 }
 
-static int open_checked(const struct process_view *view, const char *path, bool any_owner,
+static int open_checked(const struct process_view *view, const char *path, bool is_binary,
 			GError **error)
 {
-	scoped_fd handle = process_view_resolve(view, path);
+	scoped_fd handle = is_binary ? resolve_in_either(view, view->later, path)
+				     : process_view_resolve(view, path);
 	char same_file[64];
 
-	if (!check_file(view, path, handle, any_owner, error))
+	if (!check_file(view, path, handle, is_binary, error))
 		return -1;
 	snprintf(same_file, sizeof(same_file), "/proc/self/fd/%d", handle);
 
@@ -204,15 +254,20 @@ int process_view_open_binary(const struct process_view *view, const char *path, 
 	return open_checked(view, path, true, error);
 }
 
-bool process_view_remove(const struct process_view *view, const char *path, int fd)
+static bool remove_in(const struct process_view *view, const char *path, int fd)
 {
 	g_autofree char *folder_path = g_path_get_dirname(path);
 	g_autofree char *name = g_path_get_basename(path);
-	scoped_fd folder = process_view_resolve(view, folder_path);
+	scoped_fd folder = resolve_in(view, folder_path);
 	struct stat named, opened;
 
 	return folder >= 0 && fstatat(folder, name, &named, AT_SYMLINK_NOFOLLOW) == 0 &&
 	       fstat(fd, &opened) == 0 && S_ISREG(named.st_mode) && named.st_uid == view->uid &&
 	       named.st_dev == opened.st_dev && named.st_ino == opened.st_ino &&
 	       unlinkat(folder, name, 0) == 0;
+}
+
+bool process_view_remove(const struct process_view *view, const char *path, int fd)
+{
+	return remove_in(view, path, fd) || (view->later && remove_in(view->later, path, fd));
 }

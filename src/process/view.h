@@ -23,6 +23,7 @@ struct process_view {
 	int mounts;   /* its mount namespace, where that is not ours; or -1 */
 	bool foreign; /* its paths may mean other files than ours do */
 	bool root_is_guess;
+	struct process_view *later; /* where it has changed its root or its mounts since; or NULL */
 };
 
 /* Fails with ERROR_MISSING where there is no such process. */
@@ -33,6 +34,12 @@ struct process_view *process_view_guess(pid_t pid, const struct process_view *ki
 
 /* For a process whose own root could not be opened. */
 void process_view_borrow_root(struct process_view *view, const struct process_view *kin);
+
+/*
+ * Notices a chroot, a pivot_root or a new mount namespace. From then on, what the process writes is
+ * looked for in its new root and then in its first, and its binaries the other way round.
+ */
+void process_view_update(struct process_view *view);
 
 void process_view_destroy(struct process_view *view);
 DEFINE_SCOPED(process_view, process_view_destroy)

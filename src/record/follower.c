@@ -23,6 +23,7 @@ struct followed {
 	struct follower *follower;
 	struct process *process;
 	struct jit_watch *watch;
+	struct process_view *view; /* belongs to the watch */
 	struct copier *copier;
 	struct thread_names *thread_names;
 	GArray *sampled;
@@ -101,7 +102,7 @@ static struct process_view *view_of(const struct follower *follower, const struc
 	const struct followed *followed = find(follower, process);
 
 	if (followed)
-		return process_view_guess(process->pid, jit_watch_view(followed->watch));
+		return process_view_guess(process->pid, followed->view);
 
 	struct process_view *view = process_view_create(process->pid, NULL);
 	const struct process *parent =
@@ -130,8 +131,9 @@ static struct followed *follow(struct follower *follower, struct process *proces
 
 	followed->follower = follower;
 	followed->process = process;
+	followed->view = follower_view(follower, process);
 	followed->watch = jit_watch_create(
-		follower_view(follower, process), launched ? follower->setup.launch : NULL,
+		followed->view, launched ? follower->setup.launch : NULL,
 		process->since ? process->since - follower->clock_offset : 0, notices);
 	jit_watch_give_file(followed->watch, follower->setup.given_file);
 	followed->copier = copier_create(process, notices);
@@ -213,9 +215,16 @@ static void see_mapping(struct follower *follower, const struct perf_record *rec
 	const struct mapping *mapping =
 		process ? address_space_find(&process->space, mmap.start) : NULL;
 
-	if (mapping && find(follower, process))
-		show_mapping(find(follower, process), mapping);
-	else if (mapping && (mapping->anonymous || path_is_jitdump(mmap.path)))
+	if (!mapping)
+		return;
+
+	struct followed *followed = find(follower, process);
+
+	if (followed && path_is_jitdump(mmap.path))
+		process_view_update(followed->view);
+	if (followed)
+		show_mapping(followed, mapping);
+	else if (mapping->anonymous || path_is_jitdump(mmap.path))
 		adopt(follower, process);
 }
 
@@ -355,6 +364,9 @@ static void read_names(struct followed *followed, bool last)
 		.method_count = followed->methods->len,
 	};
 
+	/* No record tells of a change of root, so we have to look. */
+	if (followed->sampled->len || followed->follower->steps % IDLE_POLL_STEPS == 0 || last)
+		process_view_update(followed->view);
 	thread_names_ask(followed->thread_names, &poll);
 	begin_note(followed);
 	jit_watch_poll(followed->watch, &poll);

@@ -12,18 +12,22 @@
  *   many:COUNT             make and run that many short ones, in a small space
  *   stall:MS               change the map's time, as a write does before its size, and run on
  *   fork, exec             go on in a child; go on in a new program
+ *   chroot, pivot, unshare go on with ./root as the root; the same by pivot_root; a new /tmp
  *   hide, ready, kill      forbid reading its memory; say "ready"; die by SIGKILL
  */
 #include <fcntl.h>
 #include <inttypes.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/mount.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
@@ -269,6 +273,25 @@ static void go_on_in_child(void)
 	names = NULL;
 }
 
+static void change_root(const char *how)
+{
+	bool failed = !is(how, "chroot") &&
+		      (unshare(CLONE_NEWNS) || mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL));
+
+	if (failed)
+		abort();
+	if (is(how, "chroot"))
+		failed = chroot("root");
+	else if (is(how, "pivot"))
+		failed = mount("root", "root", NULL, MS_BIND, NULL) ||
+			 syscall(SYS_pivot_root, "root", "root/tmp") || umount2("/tmp", MNT_DETACH);
+	else
+		failed = mount("tmpfs", "/tmp", "tmpfs", 0, NULL);
+	if (failed || chdir("/tmp"))
+		abort();
+	names = NULL;
+}
+
 static void take_running_step(const char *step, char *value)
 {
 	char *colon = strrchr(value, ':');
@@ -308,6 +331,8 @@ int main(int argc, char **argv)
 		} else if (is(step, "exec")) {
 			argv[i] = argv[0];
 			execv(argv[0], argv + i);
+		} else if (is(step, "chroot") || is(step, "pivot") || is(step, "unshare")) {
+			change_root(step);
 		} else if (is(step, "hide")) {
 			prctl(PR_SET_DUMPABLE, 0);
 		} else if (is(step, "ready")) {
