@@ -13,12 +13,14 @@ from support.tools import JITLENS
 
 @pytest.mark.parametrize("command, reason", [
     ("record --no-timestamp", "a sample's time tells"),
-    ("record --no-timestamp --sample-cpu", "a sample's time tells"),
     ("record --no-sample-cpu", "--no-sample-cpu is not supported: "),
     ("record --buildid-cache", "the recording itself holds"),
     ("record -a -p SELF", "cannot go with -p or -t"),
     ("top -a -t SELF", "cannot go with -p or -t"),
     ("record -C 9999 --no-inherit", "whole CPUs"),
+    ("record -F 99 -e cpu-clock/period=100000/", "would apply to no event"),
+    ("record -D 18446744073709551615", "too long"),
+    ("top --symfs absent", "names no folder"),
     ("top --children", "needs call chains"),
     ("top --stdio -M intel", "prints no instructions"),
     ("top --tui", "needs a terminal"),

@@ -124,6 +124,15 @@ const struct option_spec sampling_option_specs[] = {
 	{ OPTION_END },
 };
 
+static bool each_has_own_rate(const GPtrArray *events)
+{
+	for (guint i = 0; events && i < events->len; i++) {
+		if (!((const struct event *)events->pdata[i])->attr.sample_period)
+			return false;
+	}
+	return events;
+}
+
 bool recorder_options_check(const struct recorder_options *options, GError **error)
 {
 	const struct sampling_target *target = &options->target;
@@ -135,6 +144,10 @@ bool recorder_options_check(const struct recorder_options *options, GError **err
 		  "-a samples the whole machine, so it cannot go with -p or -t" },
 		{ everything && options->sampling.no_inherit,
 		  "--no-inherit needs a command, -p or -t, and no -a or -C: whole CPUs are sampled with all that runs on them" },
+		{ (options->sampling.frequency || options->sampling.period) &&
+			  each_has_own_rate(options->sampling.events),
+		  "-F and -c would apply to no event: each has a period or freq of its own" },
+		{ options->delay_ms > UINT32_MAX, "-D is too long: 49 days is the most" },
 		{ 0 },
 	};
 
