@@ -75,6 +75,7 @@ static bool parse_line(char *line, struct symbol *entry)
 
 	entry->name = name;
 	entry->size = 0;
+	entry->unnamed = false;
 	entry->binding = name[0] == '$' ? NOT_SHOWN : binding_of_type(*type);
 	name[-1] = (char)(module_length != 0);
 	*name_end = '\0';
