@@ -38,6 +38,7 @@ sources += files(
   'runtimes/settings.c',
   'search.c',
   'sighting.c',
+  'stable_name.c',
   'stray_map.c',
   'timeline.c',
   'versions.c',

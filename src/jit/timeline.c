@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "jit/names.h"
+#include "jit/stable_name.h"
 #include "jit/versions.h"
 
 #include <inttypes.h>
@@ -378,8 +379,9 @@ static void name_body(struct timeline *timeline, const struct claim *claim, stru
 
 	g_autofree char *function = code_name_parse(sighting->symbol, &body->tier);
 
-	body->function = body->details->function ? body->details->function
-						 : arena_string(&timeline->arena, function);
+	body->function =
+		name_stable(&timeline->arena,
+			    body->details->function ?: arena_string(&timeline->arena, function));
 	if (sighting->tier != TIER_UNKNOWN)
 		body->tier = sighting->tier;
 }

@@ -1,5 +1,6 @@
 #include "machine/parts.h"
 
+#include "jit/stable_name.h"
 #include "machine/kernel_symbols.h"
 
 static bool body_source(const struct code_body *body, uint32_t offset, struct source_chain *chain)
@@ -53,7 +54,10 @@ static struct routine *intern_part(struct resolver *resolver, struct routine *ho
 			slot->pointer = part = resolver_add(resolver, host);
 			part->outer = outer;
 			part->inlined = place.inlined;
-			part->inlined_function = place.inlined;
+			part->inlined_function =
+				place.inlined && host->body
+					? name_stable(&resolver->arena, place.inlined)
+					: place.inlined;
 			part->approximate = place.approximate;
 			part->file = place.file;
 			part->line = place.line;

@@ -1,6 +1,7 @@
 #include "unit.h"
 
 #include "jit/names.h"
+#include "jit/stable_name.h"
 
 static const struct {
 	const char *symbol;
@@ -74,11 +75,48 @@ TEST(every_piece_of_a_symbol_is_safe_to_parse)
 	}
 }
 
+TEST(generated_names_lose_their_serial_numbers)
+{
+	static const char *const names[][2] = {
+		{ "L$$Lambda$2/0x00007f6a24000c48.run()", "L$$Lambda.run()" },
+		{ "L$$Lambda/0x800000012.run()", "L$$Lambda.run()" },
+		{ "L$$Lambda$2/1831932724.run()", "L$$Lambda.run()" },
+		{ "L$$Lambda$2.0x00007f6a24000c48.run()", "L$$Lambda.run()" },
+		{ "L$$Lambda/0x800000012.run() -> L.lambda$main$0()", "L.lambda$main$0()" },
+		{ "a.LambdaForm$MH/0x0000000801004400.invoke(int)", "a.LambdaForm$MH.invoke(int)" },
+		{ "jdk.proxy2.$Proxy12.f(jdk.proxy1.$Proxy3)",
+		  "jdk.proxy.$Proxy.f(jdk.proxy.$Proxy)" },
+		{ "a.GeneratedMethodAccessor41.invoke()", "a.GeneratedMethodAccessor.invoke()" },
+		{ "A$$EnhancerByCGLIB$$1a2b$$FastClassByCGLIB$$3c.f()",
+		  "A$$EnhancerByCGLIB$$FastClassByCGLIB.f()" },
+		{ "A$ByteBuddy$x7GqTz0b.f()", "A$ByteBuddy.f()" },
+		{ "dynamicClass.lambda_method12(Closure)", "dynamicClass.lambda_method(Closure)" },
+		{ "dynamicClass.Regex3_Scan(RegexRunner)", "dynamicClass.Regex_Scan(RegexRunner)" },
+		{ "dynamicClass.f(pMT: 0x7f22a2d91800<char>)", "dynamicClass.f(pMT<char>)" },
+		{ "_show_html_erb___2851937301_9120@a.erb:1", "_show_html_erb@a.erb:1" },
+		{ "#<Class:0x000055d5c0a81234>#call", "#<Class>#call" },
+		/* These are the programmer's own, or the same in every run. */
+		{ "L.lambda$main$0(long)" },
+		{ "Net$Proxy4Socks.f()" },
+		{ "A$1.f()" },
+		{ "f /app/0x10.js:1:1" },
+		{ "0x7f001000-0x7f001080" },
+		{ "a -> b" },
+		{ "/0x00007f6a24000c48" },
+	};
+	struct arena arena = { 0 };
+
+	for (size_t i = 0; i < G_N_ELEMENTS(names); i++)
+		assert_string_equal(name_stable(&arena, names[i][0]), names[i][1] ?: names[i][0]);
+	arena_deinit(&arena);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(symbols_give_their_function_and_tier),
 		cmocka_unit_test(every_piece_of_a_symbol_is_safe_to_parse),
+		cmocka_unit_test(generated_names_lose_their_serial_numbers),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
