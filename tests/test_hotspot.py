@@ -10,8 +10,10 @@ from pathlib import Path
 import pytest
 
 from support.methods import assert_hot_function_is_named, methods, named
+from support.recordings import CLOCK, counts, report_rows, share
 from support.run import jitlens, jitlens_json, run
-from support.runtimes import JDKS, idling, jdk_program
+from support.runtimes import JDKS, SOURCES, idling, jdk_program, record_more_work, record_pool
+from support.stacks import DWARF, samples
 from support.tools import JITLENS
 
 HOT = "Hot.hot(int)"
@@ -21,7 +23,7 @@ CODE_LIST = re.compile(r"^\d+ (\d) \d+ (\S+)\(.* \[\w+, (\w+) - (\w+)\]$", re.M)
 
 @pytest.mark.parametrize("jdk", JDKS)
 def test_a_launched_jvm_is_named(commands, jdk):
-    # Through a shell, so that the JVM gets no flag from us either.
+    # Through a shell, so that the JVM gets no option from us either.
     done = jitlens("record", "-q", "--", "sh", "-c", '"$@"', "sh", *commands.java(jdk), "Hot", 600)
     rows = methods()
 
@@ -60,18 +62,18 @@ def test_names_are_right_while_a_small_code_cache_turns_over(commands, jdk):
                    "-XX:+UseSerialGC", "Churn")
     turns = {name: (int(start) / 1e9, int(end) / 1e9)
              for name, start, end in re.findall(r"^(Turn\d+) (\d+) (\d+)$", done.stdout, re.M)}
-    samples = [(found[1], float(found[0])) for found in re.findall(
+    timed = [(found[1], float(found[0])) for found in re.findall(
         r"([\d.]+): .*(Turn\d+)", jitlens("script", "-F", "time,ip,sym", "--ns").stdout)]
-    misplaced = [name for name, time in samples if not turns[name][0] <= time <= turns[name][1]]
+    misplaced = [name for name, time in timed if not turns[name][0] <= time <= turns[name][1]]
     rows = [row for row in methods() if "applyAsInt" in row["function"]]
     owners = collections.Counter(address for address, _ in
                                  {(row["address"], row["function"]) for row in rows})
 
     assert max(owners.values()) > 1
-    assert len({name for name, _ in samples}) >= 0.8 * len(turns)
-    assert len(misplaced) <= 0.01 * len(samples)
+    assert len({name for name, _ in timed}) >= 0.8 * len(turns)
+    assert len(misplaced) <= 0.01 * len(timed)
     assert sum(row["samples"] for row in methods() if row["origin"] == "anonymous") \
-        <= 0.02 * len(samples)
+        <= 0.02 * len(timed)
 
 
 def test_follow_prints_bodies_as_they_are_compiled(commands):
@@ -122,3 +124,124 @@ def test_a_jvm_is_read_after_its_library_was_replaced(commands, here, jdk, other
         done = run(*powerless, JITLENS, "methods", "-p", process.pid, "-s", HOT)
 
     assert HOT in done.stdout and "code cache" not in done.stderr
+
+
+def own_time(*options):
+    """The samples in compiled Java code, by the name of the method."""
+    found = collections.Counter()
+    for row in report_rows("--sort", "function,tier", *options):
+        if (row["tier"] or "").startswith(("c1", "c2")):
+            found[row["function"].split("(")[0]] += row["samples"]
+    return found
+
+
+def line_of(text):
+    lines = (SOURCES / "Bias.java").read_text().splitlines()
+    return next(number for number, line in enumerate(lines, 1) if text in line)
+
+
+def hottest_line():
+    return next(line for line, _ in counts("srcline").most_common() if "Bias.java" in (line or ""))
+
+
+# With this collector, a counted loop has no safepoint. The small heap keeps the kernel out of it.
+BIAS = ["-XX:+UseSerialGC", "-Xmn8m", "-XX:CompileCommand=quiet",
+        "-XX:CompileCommand=dontinline,Bias::keep", "Bias"]
+
+
+@pytest.mark.parametrize("jdk", JDKS)
+@pytest.mark.parametrize("kind", ["mix", "zero"])
+def test_attached_and_launched_jvms_blame_the_same_code(commands, jdk, kind):
+    callers = [f"Bias.{kind}AndLabel", "Bias.work", "Bias.main", "Bias.keep"]
+    with idling(*commands.java(jdk), *BIAS, kind) as process:
+        record_more_work(process)
+    assert share(own_time(), *callers) > 90
+    assert hottest_line().endswith(" (approximate)")
+
+    done = jitlens("record", "-q", *CLOCK, "--", "env", *commands.java(jdk), "-Dawait=true",
+                   "-XX:+UnlockDiagnosticVMOptions", *BIAS, kind, 900)
+    launched = own_time("--time", "50%-100%")
+    assert (done.stdout, done.stderr) == ("", "")
+    assert share(launched, f"Bias.{kind}", *callers) > 85
+    if kind == "mix":
+        assert share(launched, "Bias.mix") > 70
+        assert hottest_line() == f"Bias.java:{line_of('* 31')}"
+
+
+@pytest.mark.parametrize("jdk", JDKS)
+def test_c1_gives_no_arithmetic_to_the_next_inlined_method(commands, jdk):
+    jitlens("record", *CLOCK, "--", *commands.java(jdk), "-XX:TieredStopAtLevel=1", *BIAS, "square",
+            400)
+    assert share(own_time(), "Bias.label") < 10
+    assert share(own_time(), "Bias.squareAndLabel") > 50
+
+
+@pytest.mark.parametrize("jdk", JDKS)
+def test_callers_keep_their_inlined_frames_without_the_flag(commands, jdk):
+    jitlens("record", *DWARF, "--no-jit-env", "--", *commands.java(jdk), "-Xbatch",
+            "-XX:CompileCommand=quiet", "-XX:CompileCommand=dontinline,Bias::mix", *BIAS, "mix",
+            600)
+    callers = [sample["stack"][1] for sample in samples("--time", "50%-100%")
+               if len(sample["stack"]) > 2 and sample["stack"][0]["function"] == "Bias.mix(int)"]
+
+    assert len(callers) > 100
+    assert sum((frame["function"], frame["line"]) == ("Bias.mixAndLabel(int)", line_of("= mix(x)"))
+               for frame in callers) > 0.95 * len(callers)
+    assert any(frame["inlined"] for frame in callers)
+
+
+@pytest.mark.parametrize("jdk", JDKS)
+@pytest.mark.parametrize("options, wrapper, flags", [
+    (["--no-jit-env"], ["env"], []),
+    ([], ["env"], ["-XX:+UnlockDiagnosticVMOptions", "-XX:-DebugNonSafepoints"]),
+    ([], [], None),
+])
+def test_the_flag_stays_off_for_a_user_who_says_so(commands, jdk, options, wrapper, flags):
+    setting = {"JAVA_TOOL_OPTIONS": "-XX:+UnlockDiagnosticVMOptions -XX:-DebugNonSafepoints"}
+    jitlens("record", *CLOCK, *options, "--", *wrapper, *commands.java(jdk), *flags or [], *BIAS,
+            "mix", 400, env={**os.environ, **(setting if flags is None else {})})
+    assert share(own_time("--time", "50%-100%"), "Bias.mixAndLabel", "Bias.work") > 90
+
+
+@pytest.mark.parametrize("jdk", JDKS)
+def test_generated_classes_keep_their_functions_between_runs(commands, jdk):
+    def generated(rows, key):
+        return {row[key] for row in rows
+                if re.search(r"Lambda|\$Proxy|Accessor", row["symbol"] or "")}
+
+    functions, symbols = [], []
+    # Without the flag, the time of a lambda's body is in the class that the JVM made for it.
+    for options, arguments in ([], []), (["--no-jit-env"], ["shifted"]):
+        jitlens("record", *CLOCK, *options, "--", *commands.java(jdk), "Lambdas", *arguments)
+        found = own_time()
+        assert share(found, "Lambdas.lambda$heavy$1") > 45
+        assert 10 < share(found, "Lambdas.lambda$light$0") < 35
+        rows = methods() + report_rows("--sort", "symbol,function")
+        functions.append(generated(rows, "function"))
+        symbols.append(generated(rows, "symbol"))
+
+    assert {"Lambdas$$Lambda[Lambdas::mix].applyAsLong(long)",
+            "jdk.proxy.$Proxy.applyAsLong(long)"} <= functions[0] & functions[1]
+    assert any("LambdaForm$MH.invoke" in name for name in functions[0] & functions[1])
+    assert not [name for name in functions[0] | functions[1]
+                if re.search(r"0x|(Lambda\$|[pP]roxy|Accessor)\d", name)]
+    assert [name for name in symbols[0] - symbols[1] if "/0x" in name]
+    assert [name for name in symbols[0] - symbols[1] if "$Proxy" in name]
+
+
+@pytest.mark.parametrize("jdk", JDKS)
+@pytest.mark.parametrize("attached, flags", [
+    (False, []),
+    (True, []),
+    (True, ["-XX:+UseZGC"]),
+    (True, ["-XX:+UseShenandoahGC"]),
+    (True, ["-XX:+UseParallelGC", "-XX:-UseCompressedOops", "-XX:-UseCompressedClassPointers"]),
+    (True, ["-XX:+UseSerialGC", "-XX:HeapBaseMinAddress=64g", "-XX:+UseCompactObjectHeaders"]),
+])
+def test_threads_have_their_full_names(commands, jdk, attached, flags):
+    names = record_pool([*commands.java(jdk), "-XX:+IgnoreUnrecognizedVMOptions", "-Xlog:disable",
+                         "-XX:-PrintWarnings", "-Xmx64m", *flags, "Pool"], attached)
+
+    assert len(set(names.values())) == 3
+    for tid, name in names.items():
+        assert counts("comm", "--tid", tid).most_common(1)[0][0] == name

@@ -9,8 +9,8 @@ import struct
 import subprocess
 from pathlib import Path
 
-from support.run import run, running
-from support.tools import PROGRAMS, TOOLS, conda_program, lacking, program
+from support.run import check, run, running
+from support.tools import JITLENS, PROGRAMS, TOOLS, conda_program, lacking, program
 
 SOURCES = PROGRAMS / "runtimes"
 JDKS = ["jdk17", "jdk25"]
@@ -123,3 +123,26 @@ def work_again(process):
     process.stdin.write("\n")
     process.stdin.flush()
     assert process.stdout.readline() == "idle\n"
+
+
+def record_more_work(process, *options):
+    """Attaches to an idling program, and records it while it works once more."""
+    command = [JITLENS, "record", "-e", "cpu-clock", *options, "-p", process.pid, "--",
+               "sh", "-c", "echo; read idle"]
+    check(subprocess.run([str(word) for word in command], stdin=process.stdout,
+                         stdout=process.stdin, stderr=subprocess.PIPE, timeout=120), 0)
+
+
+def record_pool(command, attached, **options):
+    """Records the program Pool. Gives the names that its workers say they have, by thread id."""
+    if attached:
+        with running(*command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, **options) as process:
+            *lines, last = [process.stdout.readline() for _ in range(4)]
+            assert last == "idle\n"
+            record_more_work(process)
+            process.stdin.close()
+            process.wait(60)
+    else:
+        done = run(JITLENS, "record", "-e", "cpu-clock", "--", *command, **options)
+        lines = done.stdout.splitlines()[:-1]
+    return {int(line.split()[0]): line.split()[1] for line in lines}

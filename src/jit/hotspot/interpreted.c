@@ -27,7 +27,7 @@ static void report(const struct hotspot_method *method, struct sighting sighting
 	sighting.origin = ORIGIN_HOTSPOT;
 	sighting.tier = TIER_INTERPRETED;
 	sighting.symbol = method->symbol;
-	sighting.details = &(struct code_details){ .function = method->function };
+	sighting.details = &(struct code_details){ .function = method->lambda ?: method->function };
 	sink->appeared(sink->context, &sighting);
 }
 

@@ -4,6 +4,8 @@
 #include "jit/exports.h"
 #include "process/memory.h"
 
+#include <sys/uio.h>
+
 /* For this long, tables that make no sense may be those of a library that is being loaded. */
 #define LOADING_TIME (5 * SECOND)
 
@@ -79,4 +81,14 @@ const struct hotspot_vm *jvm_vm(struct jvm *jvm, GError **error)
 	jvm->loaded = true;
 	g_clear_pointer(&jvm->exports, exports_destroy);
 	return &jvm->vm;
+}
+
+void jvm_switch_on(const struct jvm *jvm, uint64_t address)
+{
+	uint8_t on = 1;
+	struct iovec local = { &on, 1 };
+	struct iovec remote = { (void *)(uintptr_t)address, 1 };
+
+	/* If this is refused, the JVM's lines are merely approximate. */
+	process_vm_writev(jvm->pid, &local, 1, &remote, 1, 0);
 }

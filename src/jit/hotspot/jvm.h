@@ -16,3 +16,6 @@ DEFINE_SCOPED(jvm, jvm_destroy)
  * ERROR_MISSING, as after its exit; with any other error it is no use to ask again.
  */
 const struct hotspot_vm *jvm_vm(struct jvm *jvm, GError **error);
+
+/* Sets the flag of type bool at this address. This is the only write to another process. */
+void jvm_switch_on(const struct jvm *jvm, uint64_t address);

@@ -1,5 +1,8 @@
 #include "jit/hotspot/method.h"
 
+#include "jit/hotspot/pool.h"
+#include "jit/stable_name.h"
+
 #define HAS_LINE_TABLE 1
 #define LINE_TABLE_END 0
 #define LINE_TABLE_WIDE 0xff
@@ -8,32 +11,6 @@ struct line_start {
 	uint32_t offset;
 	uint32_t line;
 };
-
-/* A class's constant pool, whose slots follow its header. */
-struct pool {
-	uint64_t address;
-	struct vm_struct header;
-};
-
-static char *read_symbol(const struct hotspot_vm *vm, uint64_t address)
-{
-	size_t length = address ? (uint16_t)vm_fetch(vm, address, VM_SYMBOL_LENGTH) : 0;
-	g_autofree char *text = g_malloc0(length + 1);
-
-	if (!length || !vm_read(vm, address + vm_value(vm, VM_SYMBOL_TEXT), text, length) ||
-	    strlen(text) != length)
-		return NULL;
-	return g_steal_pointer(&text);
-}
-
-static char *read_pool_symbol(const struct hotspot_vm *vm, const struct pool *pool, uint64_t slot)
-{
-	uint64_t slots = pool->address + vm_value(vm, VM_POOL_SIZEOF);
-
-	if (!slot || slot >= vm_field(vm, &pool->header, VM_POOL_LENGTH))
-		return NULL;
-	return read_symbol(vm, vm_pointer(vm, slots + slot * sizeof(uint64_t)));
-}
 
 /* "java/lang/String" gets dots. A hidden class's "+0x7f00" is shown as "/0x7f00". */
 static void append_class(GString *text, const char *name, size_t length)
@@ -67,8 +44,8 @@ static const char *append_type(GString *text, const char *descriptor)
 	return last + 1;
 }
 
-static bool compose_symbol(struct hotspot_method *method, const char *class, const char *name,
-			   const char *signature)
+/* "int app.Hot.hot(int)", or NULL where the signature is malformed. */
+static char *compose_symbol(const char *class, const char *name, const char *signature)
 {
 	g_autoptr(GString) function = g_string_new(NULL);
 	g_autoptr(GString) result = g_string_new(NULL);
@@ -82,17 +59,78 @@ static bool compose_symbol(struct hotspot_method *method, const char *class, con
 		at = append_type(function, at);
 	}
 	at = at ? append_type(result, at + 1) : NULL;
-	if (!at || *at)
-		return false;
-	method->symbol = g_strconcat(result->str, " ", function->str, ")", NULL);
-	method->function = method->symbol + result->len + 1;
-	return true;
+	return at && !*at ? g_strconcat(result->str, " ", function->str, ")", NULL) : NULL;
 }
 
-static char *source_path(const struct hotspot_vm *vm, const struct pool *pool, const char *class)
+/* Whether the class of a lambda may call this only to construct, box, unbox or serialize. */
+static bool is_lambda_plumbing(const struct pool_callee *callee)
+{
+	static const char *const classes[] = {
+		"java/lang/Object",
+		"java/lang/invoke/SerializedLambda",
+		"java/io/NotSerializableException",
+		NULL,
+	};
+	static const char *const boxes[] = {
+		"java/lang/Boolean",   "java/lang/Byte",
+		"java/lang/Character", "java/lang/Short",
+		"java/lang/Integer",   "java/lang/Long",
+		"java/lang/Float",     "java/lang/Double",
+		"java/lang/Number",    NULL,
+	};
+
+	if (g_strv_contains(boxes, callee->class))
+		return strcmp(callee->name, "valueOf") == 0 ||
+		       g_str_has_suffix(callee->name, "Value");
+	return g_strv_contains(classes, callee->class) && strcmp(callee->name, "<init>") == 0;
+}
+
+/*
+ * The JVM makes a class for each lambda and method reference, whose method only calls the code that
+ * the programmer wrote. This gives the function of that method, or NULL where the callee is
+ * unknown. It is the lambda's body, or "App$$Lambda[String::length].apply(Object)" for a method
+ * reference, whose target is also called from elsewhere.
+ */
+static char *lambda_function(const struct hotspot_vm *vm, const struct hotspot_pool *pool,
+			     const char *own_name, const char *name)
+{
+	g_autoptr(GArray) callees = hotspot_pool_callees(vm, pool);
+	const struct pool_callee *target = NULL;
+
+	for (guint i = 0; i < callees->len; i++) {
+		const struct pool_callee *callee = &g_array_index(callees, struct pool_callee, i);
+
+		if (is_lambda_plumbing(callee))
+			continue;
+		if (target)
+			return NULL;
+		target = callee;
+	}
+	if (!target || *name == '<' || strcmp(name, "writeReplace") == 0)
+		return NULL;
+	/* The first is the mark of a lambda's body in Java and Kotlin, and the second in Scala. */
+	if (strstr(target->name, "lambda$") || strstr(target->name, "$anonfun$")) {
+		g_autofree char *body =
+			compose_symbol(target->class, target->name, target->signature);
+
+		return body ? g_strdup(strchr(body, ' ') + 1) : NULL;
+	}
+
+	g_autoptr(GString) reference = g_string_new(LAMBDA_CLASS_MARK "[");
+	GString *function = g_string_new(own_name);
+
+	append_class(reference, target->class, strlen(target->class));
+	g_string_append_printf(reference, "::%s]", *target->name == '<' ? "new" : target->name);
+	name_make_stable(function);
+	g_string_replace(function, LAMBDA_CLASS_MARK, reference->str, 1);
+	return g_string_free(function, FALSE);
+}
+
+static char *source_path(const struct hotspot_vm *vm, const struct hotspot_pool *pool,
+			 const char *class)
 {
 	g_autofree char *name =
-		read_pool_symbol(vm, pool, vm_field(vm, &pool->header, VM_POOL_SOURCE_FILE));
+		hotspot_pool_text(vm, pool, vm_field(vm, &pool->header, VM_POOL_SOURCE_FILE));
 	const char *slash = strrchr(class, '/');
 	int package_length = slash ? (int)(slash + 1 - class) : 0;
 
@@ -103,23 +141,25 @@ struct hotspot_method *hotspot_method_read(const struct hotspot_vm *vm, uint64_t
 {
 	uint64_t constant_part = vm_fetch(vm, address, VM_METHOD_CONST);
 	struct vm_struct header;
-	struct pool pool;
+	struct hotspot_pool pool;
 
 	if (!constant_part || !vm_read_struct(vm, constant_part, VM_CONST_SIZEOF, &header))
 		return NULL;
-	pool.address = vm_field(vm, &header, VM_CONST_POOL);
-	if (!vm_read_struct(vm, pool.address, VM_POOL_SIZEOF, &pool.header))
+	if (!hotspot_pool_read(vm, vm_field(vm, &header, VM_CONST_POOL), &pool))
 		return NULL;
 
-	uint64_t holder = vm_field(vm, &pool.header, VM_POOL_HOLDER);
-	g_autofree char *class = read_symbol(vm, vm_fetch(vm, holder, VM_CLASS_NAME));
-	g_autofree char *name = read_pool_symbol(vm, &pool, vm_field(vm, &header, VM_CONST_NAME));
+	g_autofree char *class = hotspot_pool_class(vm, &pool);
+	g_autofree char *name = hotspot_pool_text(vm, &pool, vm_field(vm, &header, VM_CONST_NAME));
 	g_autofree char *signature =
-		read_pool_symbol(vm, &pool, vm_field(vm, &header, VM_CONST_SIGNATURE));
+		hotspot_pool_text(vm, &pool, vm_field(vm, &header, VM_CONST_SIGNATURE));
 	scoped(hotspot_method) method = g_new0(struct hotspot_method, 1);
 
-	if (!class || !name || !signature || !compose_symbol(method, class, name, signature))
+	method->symbol = class && name && signature ? compose_symbol(class, name, signature) : NULL;
+	if (!method->symbol)
 		return NULL;
+	method->function = strchr(method->symbol, ' ') + 1;
+	if (strstr(class, LAMBDA_CLASS_MARK))
+		method->lambda = lambda_function(vm, &pool, method->function, name);
 	method->file = source_path(vm, &pool, class);
 	method->bytecode = constant_part + vm_value(vm, VM_CONST_SIZEOF);
 	method->bytecode_size = (uint16_t)vm_field(vm, &header, VM_CONST_CODE_SIZE);
@@ -132,6 +172,7 @@ void hotspot_method_destroy(struct hotspot_method *method)
 	if (method->lines)
 		g_array_unref(method->lines);
 	g_free(method->symbol);
+	g_free(method->lambda);
 	g_free(method->file);
 	g_free(method);
 }

@@ -7,8 +7,9 @@
 struct hotspot_method {
 	char *symbol;	      /* "int app.Hot.hot(int)", as the JVM's own perf map has it */
 	const char *function; /* the same without the result's type */
-	char *file;	      /* "app/Hot.java", or NULL */
-	uint64_t bytecode;    /* the address of its bytecode */
+	char *lambda;	   /* for the class of a lambda, the function that it stands for; or NULL */
+	char *file;	   /* "app/Hot.java", or NULL */
+	uint64_t bytecode; /* the address of its bytecode */
 	uint32_t bytecode_size;
 	GArray *lines; /* read on first use */
 	bool has_lines;

@@ -1,7 +1,8 @@
-/* Reads HotSpot's code cache from outside, with no flag, agent or signal. */
+/* Reads HotSpot's code cache from outside, with no agent or signal. */
 #include "jit/hotspot/interpreted.h"
 #include "jit/hotspot/jvm.h"
 #include "jit/hotspot/survey.h"
+#include "jit/hotspot/threads.h"
 #include "process/status.h"
 
 struct hotspot_state {
@@ -9,22 +10,51 @@ struct hotspot_state {
 	struct jvm *jvm;
 	GPtrArray *surveys; /* one for each heap, once the JVM has them */
 	struct interpreted_methods interpreted;
+	struct hotspot_threads threads;
+	struct hotspot_flag flags[FLAG_COUNT];
+	bool has_flags;
 	bool given_up;
 };
 
+static bool mentions_flag(const struct jit_launch *launch, const char *variable)
+{
+	return strstr(jit_launch_getenv(launch, variable) ?: "", "DebugNonSafepoints");
+}
+
 /*
- * Without these flags the JVM records no source position between safepoints, so an inlined method
- * without a call or loop leaves no trace. They do not change the code. The JVM announces options
- * that come from the environment, so only its own command line will do.
+ * Without DebugNonSafepoints the JVM records no source position between safepoints, so an inlined
+ * method without a call or loop leaves no trace. The flag does not change the code. The JVM
+ * announces options that come from the environment, so only its own command line will do.
  */
 static void hotspot_prepare(struct jit_launch *launch)
 {
 	g_autofree char *program = g_path_get_basename(launch->argv[0]);
 
-	if (strcmp(program, "java") != 0 || !launch->argv[1])
+	if (strcmp(program, "java") != 0 || !launch->argv[1] ||
+	    mentions_flag(launch, "JAVA_TOOL_OPTIONS") || mentions_flag(launch, "JDK_JAVA_OPTIONS"))
 		return;
 	jit_launch_add_option(launch, "-XX:+DebugNonSafepoints");
 	jit_launch_add_option(launch, "-XX:+UnlockDiagnosticVMOptions");
+}
+
+static const struct hotspot_flag *flags_of(struct hotspot_state *state, const struct hotspot_vm *vm)
+{
+	if (!state->has_flags)
+		hotspot_flags_read(vm, state->flags);
+	state->has_flags = true;
+	return state->flags;
+}
+
+/*
+ * A JVM that the workload starts by itself gets the flag in its memory. By now it has parsed its
+ * options, so the user's own choice shows. Each compilation reads the flag once, when it begins.
+ */
+static void ask_for_positions(struct hotspot_state *state, const struct hotspot_vm *vm)
+{
+	const struct hotspot_flag *flag = &flags_of(state, vm)[FLAG_DEBUG_NON_SAFEPOINTS];
+
+	if (flag->is_default && !flag->value)
+		jvm_switch_on(state->jvm, flag->address);
 }
 
 static void *hotspot_attach(const struct jit_target *target, const struct process_mapping *mapping)
@@ -67,6 +97,8 @@ static void start_surveys(struct hotspot_state *state, bool complete)
 		state->given_up = !error_is(error, ERROR_MISSING);
 		return;
 	}
+	if (state->target->launch && !state->has_flags)
+		ask_for_positions(state, vm);
 
 	g_autoptr(GArray) heaps = code_heaps_read(vm);
 
@@ -88,6 +120,11 @@ static void hotspot_poll(void *opaque, const struct jit_poll *poll)
 	for (size_t i = 0; state->surveys->len && i < poll->method_count; i++)
 		interpreted_methods_check(&state->interpreted, jvm_vm(state->jvm, NULL),
 					  poll->methods[i], poll->sink);
+	if (state->surveys->len && poll->thread_count) {
+		const struct hotspot_vm *vm = jvm_vm(state->jvm, NULL);
+
+		hotspot_threads_name(&state->threads, vm, flags_of(state, vm), poll);
+	}
 }
 
 static void hotspot_detach(void *opaque)

@@ -2,11 +2,14 @@
 
 #include "base/intmap.h"
 #include "jit/hotspot/method.h"
+#include "jit/stable_name.h"
 
 #define TABLE_SIZE_LIMIT (16 << 20)
 #define METHOD_INDEX_LIMIT 65536
 #define INLINE_DEPTH_LIMIT 256
 #define LINE_COUNT_LIMIT 200000
+#define CALL_OPCODE 0xe8
+#define CALL_SIZE 5
 
 /* Where a compiled method keeps its tables. */
 struct places {
@@ -15,9 +18,15 @@ struct places {
 	uint64_t methods;	     /* the Method* of each index, from 1 on */
 };
 
+/* The JVM records a scope at the end of an instruction. `start` is where the previous one ended. */
+struct record {
+	uint32_t start, end;
+	uint32_t scope;
+};
+
 struct scope_method {
 	struct hotspot_method *method;
-	const char *function;
+	const char *name;
 	const char *file;
 };
 
@@ -79,15 +88,23 @@ static struct scope_method *method_at(struct reader *reader, uint32_t index)
 
 	if (!method)
 		return NULL;
+
+	g_autofree char *name =
+		method->lambda ? g_strconcat(method->function, LAMBDA_ARROW, method->lambda, NULL)
+			       : g_strdup(method->function);
+
 	known = arena_new(reader->strings, struct scope_method);
-	*known = (struct scope_method){ method, arena_string(reader->strings, method->function),
+	*known = (struct scope_method){ method, arena_string(reader->strings, name),
 					arena_string(reader->strings, method->file) };
 	intmap_claim(&reader->methods, index)->pointer = known;
 	return known;
 }
 
-/* Adds the chain of scopes that starts at `scope`, for the code from `offset` on. */
-static bool add_chain(struct reader *reader, uint32_t offset, uint32_t scope)
+/*
+ * Adds the chain of scopes that starts at `scope`, for the code from `offset` on. Where that code
+ * only lies near the scope, it gets no more than the compiled method's own line.
+ */
+static bool add_chain(struct reader *reader, uint32_t offset, uint32_t scope, bool approximate)
 {
 	for (unsigned depth = 0; scope; depth++) {
 		struct cursor cur = reader->scopes;
@@ -100,13 +117,16 @@ static bool add_chain(struct reader *reader, uint32_t offset, uint32_t scope)
 
 		if (cur.overrun || !known || depth == INLINE_DEPTH_LIMIT)
 			return false;
+		if (scope && approximate)
+			continue;
 
 		struct code_line line = {
 			.offset = offset,
 			.line = hotspot_method_line(reader->vm, known->method,
 						    MAX(position, 1) - 1),
 			.file = known->file,
-			.inlined = scope ? known->function : NULL,
+			.inlined = scope ? known->name : NULL,
+			.approximate = approximate,
 		};
 
 		g_array_append_val(reader->lines, line);
@@ -114,28 +134,79 @@ static bool add_chain(struct reader *reader, uint32_t offset, uint32_t scope)
 	return reader->lines->len < LINE_COUNT_LIMIT;
 }
 
-static bool add_rows(struct reader *reader, struct cursor rows)
+/* An array of struct record, without the table's two sentinels. */
+static GArray *read_records(const struct reader *reader, struct cursor rows)
 {
 	const struct hotspot_vm *vm = reader->vm;
+	GArray *records = g_array_new(FALSE, FALSE, sizeof(struct record));
 	struct vm_struct row = { 0 };
 	uint32_t start = 0;
-	uint32_t last_scope = 0;
 
 	while (cursor_remaining(&rows) >= vm_value(vm, VM_PC_SIZEOF)) {
 		cursor_copy(&rows, row.bytes, vm_value(vm, VM_PC_SIZEOF));
 
 		uint64_t end = vm_field(vm, &row, VM_PC_OFFSET);
-		uint32_t scope = (uint32_t)vm_field(vm, &row, VM_PC_SCOPE);
+		struct record record = { start, (uint32_t)end,
+					 (uint32_t)vm_field(vm, &row, VM_PC_SCOPE) };
 
-		if (!scope || end <= start || end > reader->blob->code_size)
+		if (!record.scope || end <= start || end > reader->blob->code_size)
 			continue;
-		if (scope != last_scope && !add_chain(reader, start, scope))
-			return false;
-		start = (uint32_t)end;
-		last_scope = scope;
+		g_array_append_val(records, record);
+		start = record.end;
 	}
-	if (start && start < reader->blob->code_size)
-		g_array_append_vals(reader->lines, &(struct code_line){ .offset = start }, 1);
+	return records;
+}
+
+/*
+ * Whether each record holds for all the code since the one before. Every safepoint has an oop map,
+ * so any further records were made by DebugNonSafepoints. Even then C1 makes none for arithmetic,
+ * and a caller's work would go to the next method that was inlined.
+ */
+static bool records_cover_code(const struct reader *reader, const GArray *records)
+{
+	const struct hotspot_vm *vm = reader->vm;
+	const struct hotspot_blob *blob = reader->blob;
+	uint64_t maps = vm_field(vm, &blob->header, VM_BLOB_OOP_MAPS);
+
+	return (blob->tier == TIER_C2 || blob->tier == TIER_C2_OSR) &&
+	       vm_has(vm, VM_BLOB_OOP_MAPS) && vm_has(vm, VM_OOP_MAP_COUNT) &&
+	       records->len > (maps ? vm_fetch(vm, maps, VM_OOP_MAP_COUNT) : 0);
+}
+
+/*
+ * The start of what a record decides by itself: the direct call of x86 that ends there, or else the
+ * last byte, which is where a return address is looked up.
+ */
+static uint32_t start_of_call(const uint8_t *code, struct record record)
+{
+	if (code && record.end - record.start >= CALL_SIZE &&
+	    code[record.end - CALL_SIZE] == CALL_OPCODE)
+		return record.end - CALL_SIZE;
+	return record.end - 1;
+}
+
+static bool add_records(struct reader *reader, const GArray *records)
+{
+	const struct hotspot_blob *blob = reader->blob;
+	bool covered = records_cover_code(reader, records);
+	g_autofree uint8_t *code =
+		covered ? NULL : read_table(reader->vm, blob->code, blob->code + blob->code_size);
+	uint32_t end = 0, last_scope = 0;
+
+	for (guint i = 0; i < records->len; i++) {
+		struct record record = g_array_index(records, struct record, i);
+		uint32_t decided = covered ? record.start : start_of_call(code, record);
+
+		end = record.end;
+		if (decided > record.start && !add_chain(reader, record.start, record.scope, true))
+			return false;
+		if ((!covered || record.scope != last_scope) &&
+		    !add_chain(reader, decided, record.scope, false))
+			return false;
+		last_scope = record.scope;
+	}
+	if (end && end < reader->blob->code_size)
+		g_array_append_vals(reader->lines, &(struct code_line){ .offset = end }, 1);
 	return true;
 }
 
@@ -153,8 +224,10 @@ GArray *hotspot_scopes_read(const struct hotspot_vm *vm, const struct hotspot_bl
 		.scopes = cursor_over(scopes, places.scopes_end - places.scopes),
 		.lines = g_array_new(FALSE, FALSE, sizeof(struct code_line)),
 	};
+	g_autoptr(GArray) records =
+		read_records(&reader, cursor_over(pcs, places.pcs_end - places.pcs));
 
-	if (!add_rows(&reader, cursor_over(pcs, places.pcs_end - places.pcs)))
+	if (!add_records(&reader, records))
 		g_array_set_size(reader.lines, 0);
 	for (struct intmap_slot *slot = NULL; (slot = intmap_next(&reader.methods, slot));)
 		hotspot_method_destroy(((struct scope_method *)slot->pointer)->method);

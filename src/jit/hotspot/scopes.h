@@ -1,6 +1,7 @@
 /*
  * The source lines and inlined methods of a compiled method. By default the JVM describes only
- * calls and safepoints, so each description is taken to cover the code that leads up to it.
+ * calls and safepoints. The code between them then belongs to the compiled method alone, and its
+ * line is approximate.
  */
 #pragma once
 

@@ -184,7 +184,7 @@ static bool report(struct heap_survey *survey, const struct heap_block *block,
 
 	struct span *span = known ? known : replace_spans(survey, block);
 	struct code_details details = {
-		.function = method ? method->function : survey->name,
+		.function = method ? method->lambda ?: method->function : survey->name,
 		.lines = lines ? (const void *)lines->data : NULL,
 		.line_count = lines ? lines->len : 0,
 		.unwind = (const uint8_t *)&blob->frame,

@@ -74,6 +74,44 @@ static const struct wanted {
 	{ "Klass._name", VM_CLASS_NAME },
 	{ "Symbol._length", VM_SYMBOL_LENGTH },
 	{ "Symbol._body[0]", VM_SYMBOL_TEXT },
+	{ "CodeBlob._oop_maps", VM_BLOB_OOP_MAPS },
+	{ "ImmutableOopMapSet._count", VM_OOP_MAP_COUNT },
+	{ "ConstantPool._tags", VM_POOL_TAGS },
+	{ "Array<u1>._data", VM_SMALL_ARRAY_DATA },
+	{ "InstanceKlass._constants", VM_CLASS_POOL },
+	{ "InstanceKlass._fields", VM_CLASS_FIELDS },
+	{ "InstanceKlass._java_fields_count", VM_CLASS_FIELD_COUNT },
+	{ "InstanceKlass._fieldinfo_stream", VM_CLASS_FIELD_STREAM },
+	{ "JVMFlag", VM_FLAG_SIZEOF },
+	{ "JVMFlag.flags", VM_FLAGS },
+	{ "JVMFlag.numFlags", VM_FLAG_COUNT },
+	{ "JVMFlag._name", VM_FLAG_NAME },
+	{ "JVMFlag._addr", VM_FLAG_ADDRESS },
+	{ "JVMFlag._flags", VM_FLAG_BITS },
+	{ "ThreadsSMRSupport._java_thread_list", VM_THREAD_LIST },
+	{ "ThreadsList._length", VM_THREAD_LIST_LENGTH },
+	{ "ThreadsList._threads", VM_THREAD_LIST_DATA },
+	{ "JavaThread._threadObj", VM_THREAD_OBJECT },
+	{ "JavaThread._osthread", VM_THREAD_NATIVE },
+	{ "Thread._osthread", VM_THREAD_NATIVE },
+	{ "OSThread._thread_id", VM_NATIVE_THREAD_ID },
+	{ "vmClasses._klasses[static_cast<int>(vmClassID::Thread_klass_knum)]", VM_THREAD_CLASS },
+	{ "vmClasses._klasses[static_cast<int>(vmClassID::String_klass_knum)]", VM_STRING_CLASS },
+	{ "CompressedOops._narrow_oop._base", VM_OOP_BASE },
+	{ "CompressedOops._narrow_oop._shift", VM_OOP_SHIFT },
+	{ "CompressedOops._base", VM_OOP_BASE },
+	{ "CompressedOops._shift", VM_OOP_SHIFT },
+	{ "Universe._collectedHeap", VM_COLLECTOR },
+	{ "ZGlobalsForVMStructs._instance_p", VM_Z_GLOBALS },
+	{ "ZGlobalsForVMStructs._ZAddressOffsetMask", VM_Z_OFFSET_MASK },
+	{ "ZGlobalsForVMStructs._ZAddressBadMask", VM_Z_STALE_MASK },
+	{ "ZGlobalsForVMStructs._ZPointerLoadBadMask", VM_Z_STALE_MASK },
+	{ "ZCollectedHeap._heap", VM_Z_HEAP },
+	{ "ZHeap._page_table", VM_Z_PAGE_TABLE },
+	{ "ZForwarding", VM_Z_FORWARDING_SIZEOF },
+	{ "ZForwarding._virtual", VM_Z_FORWARDING_START },
+	{ "ZForwarding._object_alignment_shift", VM_Z_FORWARDING_SHIFT },
+	{ "ZForwarding._entries", VM_Z_FORWARDING_COUNT },
 };
 
 static uint64_t decode(const struct vm_place *place, const uint8_t *bytes)
@@ -233,6 +271,8 @@ static struct vm_place place_of_field(GHashTable *sizes, const char *type, uint6
 
 	if (g_str_has_prefix(type, "volatile "))
 		type += strlen("volatile ");
+	if (g_str_has_prefix(type, "const "))
+		type += strlen("const ");
 
 	size_t size = GPOINTER_TO_SIZE(g_hash_table_lookup(sizes, type));
 
@@ -268,8 +308,8 @@ static void load_fields(struct hotspot_vm *vm, GHashTable *sizes)
 		bool is_static = place <= &vm->layout[VM_LAST_STATIC];
 		uint64_t value = table_cell(&table, is_static ? address_column : offset_column);
 
-		if (type && (is_static ? value != 0 : value <= FIELD_OFFSET_LIMIT))
-			*place = place_of_field(sizes, type, value);
+		if (is_static ? value != 0 : value <= FIELD_OFFSET_LIMIT)
+			*place = place_of_field(sizes, type ?: "", value);
 	}
 }
 
@@ -330,7 +370,7 @@ static bool load_layout(struct hotspot_vm *vm, GError **error)
 	for (size_t i = 0; i < G_N_ELEMENTS(wanted_items); i++) {
 		enum vm_item item = wanted_items[i].item;
 
-		if (item < VM_FIRST_OPTIONAL && !vm_has(vm, item))
+		if (item >= VM_FIRST_REQUIRED && item < VM_FIRST_OPTIONAL && !vm_has(vm, item))
 			return fail(error, ERROR_UNSUPPORTED, "it does not describe %s",
 				    wanted_items[i].name);
 	}
