@@ -9,8 +9,9 @@ from pathlib import Path
 import pytest
 
 from support.methods import assert_hot_function_is_named, methods, named
+from support.recordings import counts
 from support.run import jitlens, jitlens_json, run, running, wait_until
-from support.runtimes import DOTNET_TIERS, DOTNETS, idling, work_again
+from support.runtimes import DOTNET_TIERS, DOTNETS, SOURCES, idling, record_pool, work_again
 from support.tools import JITLENS
 
 HOT = "Hot.hot(int32)"
@@ -125,3 +126,29 @@ def test_the_users_own_trace_is_kept_and_can_be_listed(commands):
 
     run("truncate", "-s", "-2000", "own.nettrace")
     assert named(methods("-i", "own.nettrace"), HOT)
+
+
+@pytest.mark.parametrize("version", DOTNETS)
+@pytest.mark.parametrize("attached, settings", [(False, {}), (True, {}), (True, {"gcServer": 1})])
+def test_threads_have_their_full_names(commands, version, attached, settings):
+    names = record_pool(commands.dotnet(version, source=SOURCES / "Pool.cs"), attached,
+                        env=environment(**settings))
+
+    assert len(set(names.values())) == 3
+    for tid, name in names.items():
+        assert counts("comm", "--tid", tid).most_common(1)[0][0] == name
+
+
+@pytest.mark.parametrize("version", DOTNETS)
+def test_generated_methods_keep_their_functions_between_runs(commands, version):
+    def generated(*arguments):
+        rows = methods("--", *commands.dotnet(version, source=SOURCES / "Generated.cs"), *arguments)
+        return {row["function"]: row["symbol"] for row in rows
+                if row["function"].startswith(("dynamicClass.", "generatedProxy"))}
+
+    first, second = generated(), generated("shifted")
+
+    assert first.keys() <= second.keys()
+    for start in "dynamicClass.lambda_method(", "dynamicClass.Regex_Scan(", "generatedProxy.Comp":
+        [function] = [name for name in first if name.startswith(start)]
+        assert first[function] != second[function]

@@ -7,6 +7,7 @@ sources += files(
   'dotnet/origin.c',
   'dotnet/session.c',
   'dotnet/symbol.c',
+  'dotnet/threads.c',
   'exports.c',
   'file.c',
   'hotspot/blob.c',

@@ -13,6 +13,7 @@
 #include "base/intmap.h"
 #include "jit/dotnet/methods.h"
 #include "jit/dotnet/session.h"
+#include "jit/dotnet/threads.h"
 #include "process/status.h"
 
 #define CODE_MEMORY "/memfd:doublemapper"
@@ -34,6 +35,7 @@ struct range {
 struct dotnet_state {
 	const struct jit_target *target;
 	struct dotnet_methods *methods;
+	struct dotnet_threads threads;
 	uint64_t attached;
 
 	char *path; /* of the file that we asked for, or NULL */
@@ -331,6 +333,8 @@ static void dotnet_poll(void *opaque, const struct jit_poll *poll)
 		keep_up(state);
 	dotnet_methods_report(state->methods, poll->sink);
 	report_stubs(state, poll);
+	if (poll->thread_count)
+		dotnet_threads_name(&state->threads, state->target->view->pid, poll);
 }
 
 static void dotnet_detach(void *opaque)
