@@ -23,8 +23,8 @@ CODE_LIST = re.compile(r"^\d+ (\d) \d+ (\S+)\(.* \[\w+, (\w+) - (\w+)\]$", re.M)
 
 @pytest.mark.parametrize("jdk", JDKS)
 def test_a_launched_jvm_is_named(commands, jdk):
-    # Through a shell, so that the JVM gets no option from us either.
-    done = jitlens("record", "-q", "--", "sh", "-c", '"$@"', "sh", *commands.java(jdk), "Hot", 600)
+    # Names need no flag.
+    done = jitlens("record", "-q", "--no-jit-env", "--", *commands.java(jdk), "Hot", 600)
     rows = methods()
 
     assert (done.stdout, done.stderr) == ("", "")
