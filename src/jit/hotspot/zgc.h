@@ -9,7 +9,7 @@
 struct zgc {
 	bool generational;
 	uint64_t globals;
-	uint64_t forwarding_tables[2]; /* one for each generation; or 0 */
+	uint64_t forwarding_tables[2]; /* of the old or only generation, and of the young one */
 };
 
 void zgc_init(struct zgc *zgc, const struct hotspot_vm *vm, bool generational);

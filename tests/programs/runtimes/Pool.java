@@ -1,6 +1,7 @@
 import java.lang.management.ManagementFactory;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.ArrayList;
 import java.util.concurrent.CyclicBarrier;
 
 /**
@@ -19,7 +20,7 @@ public class Pool {
                 barrier.await();
                 long end = clock.getCurrentThreadCpuTime() + 60_000_000;
                 while (clock.getCurrentThreadCpuTime() < end)
-                    result = new int[1000];
+                    result = clock;
                 barrier.await();
             }
         } catch (Exception failure) {
@@ -28,16 +29,25 @@ public class Pool {
     }
 
     public static void main(String[] arguments) throws Exception {
+        var garbage = new ArrayList<byte[]>();
+
         // The JVM stores the second in Latin-1, and the third in UTF-16.
         for (String end : new String[] {"1", "gr\u00f6\u00dfe", "\u03c9"}) {
+            for (int i = 0; i < 2000; i++)
+                garbage.add(new byte[1000]);
             Thread thread = new Thread(Pool::work, "order-processor-" + end);
             thread.setDaemon(true);
             thread.start();
         }
         do {
             barrier.await();
-            System.gc();
             barrier.await();
+            // The threads and their names get old, and are then moved out of nearly empty pages.
+            System.gc();
+            garbage.clear();
+            System.gc();
+            for (int i = 0; i < 10000; i++)
+                result = new byte[1000];
             System.out.println("idle");
         } while (System.in.read() >= 0);
     }
