@@ -6,6 +6,7 @@
 #include "base/pack.h"
 #include "jit/exports.h"
 #include "jit/hotspot/survey.h"
+#include "jit/hotspot/threads.h"
 #include "process/memory.h"
 
 #include <sys/mman.h>
@@ -83,6 +84,33 @@ static void ignore(void *context G_GNUC_UNUSED, uint64_t address G_GNUC_UNUSED,
 {
 }
 
+static void keep_thread(void *context, const struct cut_thread *thread,
+			const char *name G_GNUC_UNUSED)
+{
+	begin_entry(((struct capture *)context)->image, IMAGE_THREAD, (uint64_t)thread->own_tid);
+}
+
+static void look_at_threads(struct capture *capture, const struct hotspot_vm *vm)
+{
+	g_autofree char *path = g_strdup_printf("/proc/%d/task", capture->pid);
+	g_autoptr(GDir) tasks = g_dir_open(path, 0, NULL);
+	struct hotspot_flag flags[FLAG_COUNT];
+	struct hotspot_threads threads = { 0 };
+	struct cut_thread thread = { 0 };
+	struct jit_poll poll = { .threads = &thread,
+				 .thread_count = 1,
+				 .thread_named = keep_thread,
+				 .context = capture };
+
+	capture->kind_of_read = IMAGE_TABLE_READ;
+	hotspot_flags_read(vm, flags);
+	capture->kind_of_read = IMAGE_HEAP_READ;
+	for (const char *name; tasks && (name = g_dir_read_name(tasks));) {
+		thread.own_tid = (pid_t)strtol(name, NULL, 10);
+		hotspot_threads_name(&threads, vm, flags, &poll);
+	}
+}
+
 static bool look(struct capture *capture, GError **error)
 {
 	struct hotspot_vm vm = { { read_memory, find_export, capture } };
@@ -104,6 +132,8 @@ static bool look(struct capture *capture, GError **error)
 		heap_survey_poll(survey, &poll);
 		heap_survey_destroy(survey);
 	}
+	if (capture->image)
+		look_at_threads(capture, &vm);
 	return true;
 }
 

@@ -9,6 +9,7 @@
 #include "base/cursor.h"
 #include "base/files.h"
 #include "jit/hotspot/survey.h"
+#include "jit/hotspot/threads.h"
 
 enum {
 	MOST_IMAGES = 4,
@@ -33,6 +34,7 @@ struct image {
 	struct intmap pages;
 	GArray *reads[2]; /* of struct stretch: in the tables, and in the heaps */
 	GArray *sampled;
+	GArray *threads; /* of struct cut_thread */
 	struct hotspot_vm vm;
 	unsigned reads_left;
 };
@@ -81,6 +83,7 @@ static void load_image(struct image *image, struct cursor cur)
 	image->reads[0] = g_array_new(FALSE, FALSE, sizeof(struct stretch));
 	image->reads[1] = g_array_new(FALSE, FALSE, sizeof(struct stretch));
 	image->sampled = g_array_new(FALSE, FALSE, sizeof(uint64_t));
+	image->threads = g_array_new(FALSE, FALSE, sizeof(struct cut_thread));
 	while (cursor_remaining(&cur)) {
 		enum jvm_image_entry kind = cursor_u8(&cur);
 		uint64_t address = cursor_u64(&cur);
@@ -93,13 +96,16 @@ static void load_image(struct image *image, struct cursor cur)
 				(void *)cursor_bytes(&cur, IMAGE_PAGE_SIZE);
 		else if (kind == IMAGE_SAMPLED)
 			g_array_append_val(image->sampled, address);
+		else if (kind == IMAGE_THREAD)
+			g_array_append_vals(image->threads,
+					    &(struct cut_thread){ .own_tid = (pid_t)address }, 1);
 		else
 			g_array_append_vals(image->reads[kind == IMAGE_HEAP_READ],
 					    &(struct stretch){ address, cursor_u32(&cur) }, 1);
 	}
 	image->vm.access = (struct vm_access){ read_memory, find_export, image };
 	image->reads_left = MOST_READS;
-	g_assert(hotspot_vm_load(&image->vm, NULL) && image->sampled->len);
+	g_assert(hotspot_vm_load(&image->vm, NULL) && image->sampled->len && image->threads->len);
 }
 
 int LLVMFuzzerInitialize(int *argc G_GNUC_UNUSED, char ***argv G_GNUC_UNUSED)
@@ -172,6 +178,24 @@ static void survey_twice(struct image *image, const struct hotspot_vm *vm, struc
 	fuzz_timeline(timeline);
 }
 
+static void check_name(void *context G_GNUC_UNUSED, const struct cut_thread *thread G_GNUC_UNUSED,
+		       const char *name)
+{
+	g_assert(g_utf8_validate(name, -1, NULL));
+}
+
+static void name_threads(struct image *image, const struct hotspot_vm *vm)
+{
+	struct hotspot_flag flags[FLAG_COUNT];
+	struct jit_poll poll = { .threads = (const void *)image->threads->data,
+				 .thread_count = image->threads->len,
+				 .thread_named = check_name };
+
+	image->reads_left = MOST_READS;
+	hotspot_flags_read(vm, flags);
+	hotspot_threads_name(&(struct hotspot_threads){ 0 }, vm, flags, &poll);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	struct cursor cur = cursor_over(data, size);
@@ -180,8 +204,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	struct hotspot_vm vm = image->vm;
 
 	image->reads_left = MOST_READS;
-	if (!patch(image, cur, true, undo) || hotspot_vm_load(&vm, NULL))
+	if (!patch(image, cur, true, undo) || hotspot_vm_load(&vm, NULL)) {
 		survey_twice(image, &vm, cur, undo);
+		name_threads(image, &vm);
+	}
 	for (guint i = undo->len; i-- > 0;)
 		*g_array_index(undo, struct undo, i).place =
 			g_array_index(undo, struct undo, i).byte;

@@ -10,6 +10,7 @@ enum jvm_image_entry {
 	IMAGE_TABLE_READ, /* a u32 size: a read of the tables that describe the structures */
 	IMAGE_HEAP_READ,  /* a u32 size: any later read */
 	IMAGE_SAMPLED,
+	IMAGE_THREAD, /* its id takes the place of the address */
 };
 
 enum {
