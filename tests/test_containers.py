@@ -214,12 +214,6 @@ def test_a_clock_of_its_own(tinyjit, naming, inside):
     assert share(found, "first") > 30 and share(found, "second") > 30
 
 
-def test_a_copy_onto_a_binary_without_a_build_id_is_pointed_out(compiled):
-    shutil.copy(compiled("native.cc", "-Wl,--build-id=none"), "app")
-    done = jitlens("record", *CLOCK, "--", "sh", "-c", "./app 300; cp /bin/true app")
-    assert "/app was written to and has no build id" in done.stderr
-
-
 def test_a_file_of_the_kernels_is_no_map(tinyjit):
     done = jitlens("record", *CLOCK, "--", *contained(
         "/tmp/tinyjit", "nameless", "run:x:200", files=[tinyjit],

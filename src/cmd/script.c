@@ -48,8 +48,9 @@ static bool passes(struct filter *filter, struct replay *replay, const struct re
 	const struct thread *thread = item->thread;
 
 	return filter_takes_thread(filter, thread->pid, thread->tid, thread->comm) &&
-	       filter_takes_routine(filter,
-				    sample_leaf(replay->resolver, &item->sample, thread).routine);
+	       filter_takes_routine(
+		       filter,
+		       sample_inner_leaf(replay->resolver, &item->sample, thread).routine->counted);
 }
 
 struct job {

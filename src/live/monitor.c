@@ -19,6 +19,7 @@ struct monitor {
 	const struct monitor_options *options;
 	const struct perf_meta *meta;
 	struct machine *machine;
+	struct recorder *recorder;
 	struct feed *feed;
 	GByteArray *records; /* those that have not been played yet */
 	uint64_t played_until;
@@ -34,12 +35,19 @@ static bool maps(const struct process *process, const struct dso *dso)
 	return false;
 }
 
-/* Through the root of a process that maps it, which may be in a container; or else through ours. */
+/*
+ * The recorder holds the files that were sampled. Another is opened through the root of a process
+ * that maps it, which may be in a container; or else through ours.
+ */
 static int open_mapped_file(void *context, const struct dso *dso)
 {
-	const GPtrArray *processes = ((const struct machine *)context)->processes;
+	const struct monitor *monitor = context;
+	const GPtrArray *processes = monitor->machine->processes;
 	scoped(process_view) view = NULL;
+	int held = recorder_open_file(monitor->recorder, dso);
 
+	if (held >= 0)
+		return held;
 	for (guint i = 0; !view && i < processes->len; i++) {
 		const struct process *process = processes->pdata[i];
 
@@ -76,11 +84,12 @@ struct monitor *monitor_create(struct recorder *recorder, const struct monitor_o
 	monitor->options = options;
 	monitor->meta = recorder_meta(recorder);
 	monitor->machine = machine;
+	monitor->recorder = recorder;
 	monitor->records = g_byte_array_new();
 	monitor->snapshots = g_ptr_array_new_with_free_func(free_snapshot);
 	machine->is_running = true;
 	machine->dsos.open = open_mapped_file;
-	machine->dsos.context = machine;
+	machine->dsos.context = monitor;
 	machine->dsos.from_this_kernel = true;
 	build_id_of_kernel(&dso_set_get(&machine->dsos, KERNEL_DSO_PATH, NULL)->build_id);
 	if (!kernel_symbols_open_files(machine->kernel_symbols, error))

@@ -12,7 +12,6 @@
 #include "symbols/elf_file.h"
 
 #include <fcntl.h>
-#include <sys/mman.h>
 
 #define SAMPLE_FIELDS                                                                   \
 	(PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | \
@@ -51,41 +50,16 @@ static void describe_run(struct perf_meta *meta, const struct snapshot *snapshot
 	perf_meta_set_feature(meta, FEATURE_SAMPLE_TIME, times, sizeof(times));
 }
 
-static size_t begin_side_record(struct saver *saver, const struct tally *tally, uint32_t type,
-				uint16_t misc)
+static void pack_name(struct saver *saver, const struct tally *tally)
 {
-	size_t start = perf_record_begin(saver->bytes, type, misc);
+	int32_t pid = tally->scene->process.pid;
+	size_t start = perf_record_begin(saver->bytes, PERF_RECORD_COMM, 0);
 
-	pack_u32(saver->bytes, (uint32_t)tally->scene->process.pid);
+	pack_u32(saver->bytes, (uint32_t)pid);
 	pack_u32(saver->bytes, (uint32_t)tally->tid);
-	return start;
-}
-
-static void end_side_record(struct saver *saver, const struct tally *tally, size_t start)
-{
-	perf_trailer_pack(saver->bytes, start, saver->meta.events[0], tally->scene->process.pid,
-			  tally->tid, tally->time);
+	pack_string(saver->bytes, tally->comm);
+	perf_trailer_pack(saver->bytes, start, saver->meta.events[0], pid, tally->tid, tally->time);
 	perf_record_end(saver->bytes, start);
-}
-
-static void pack_mapping(struct saver *saver, const struct tally *tally,
-			 const struct mapping *mapping)
-{
-	const struct dso *dso = mapping->dso;
-	bool by_build_id = dso->build_id.size && dso->identity[0] == dso->build_id.size &&
-			   !memcmp(dso->identity + 4, dso->build_id.bytes, dso->build_id.size);
-	size_t start = begin_side_record(
-		saver, tally, PERF_RECORD_MMAP2,
-		PERF_RECORD_MISC_USER | (by_build_id ? PERF_RECORD_MISC_MMAP_BUILD_ID : 0));
-
-	pack_u64(saver->bytes, mapping->start);
-	pack_u64(saver->bytes, mapping->end - mapping->start);
-	pack_u64(saver->bytes, mapping->offset);
-	pack_bytes(saver->bytes, dso->identity, FILE_IDENTITY_SIZE);
-	pack_u32(saver->bytes, PROT_READ | PROT_EXEC);
-	pack_u32(saver->bytes, MAP_PRIVATE);
-	pack_string(saver->bytes, dso->kind == DSO_GENERATED ? "//anon" : dso->path);
-	end_side_record(saver, tally, start);
 }
 
 static bool changes(struct intmap *map, int32_t id, const void *value)
@@ -101,16 +75,13 @@ static void pack_surroundings(struct saver *saver, const struct tally *tally)
 {
 	const struct process *process = &tally->scene->process;
 
-	if (changes(&saver->comms, tally->tid, tally->comm)) {
-		size_t start = begin_side_record(saver, tally, PERF_RECORD_COMM, 0);
-
-		pack_string(saver->bytes, tally->comm);
-		end_side_record(saver, tally, start);
-	}
+	if (changes(&saver->comms, tally->tid, tally->comm))
+		pack_name(saver, tally);
 	if (!changes(&saver->scenes, process->pid, process))
 		return;
 	for (size_t i = 0; i < process->space.count; i++)
-		pack_mapping(saver, tally, process->space.mappings[i]);
+		synthesize_mapping(saver->bytes, saver->meta.events[0], process->pid, tally->tid,
+				   tally->time, process->space.mappings[i]);
 }
 
 static void pack_sample(struct saver *saver, const struct tally *tally, uint64_t period)

@@ -47,6 +47,7 @@ struct dso {
 	struct build_id build_id;
 	uint64_t device; /* these two where the identity is not a build id; otherwise 0 */
 	uint64_t inode;
+	uint32_t stamp; /* elf_file_stamp() at the time of the mapping, or 0 */
 
 	/* What the recording holds about it. That comes before the file on disk. */
 	unsigned machine;

@@ -34,6 +34,8 @@ static const char *difference(const struct dso *dso, const struct elf_file *file
 		return file->size == dso->size && (!dates_count || file->modified == dso->modified)
 			       ? NULL
 			       : "its size or date differs";
+	if (dso->stamp == STAMP_UNKNOWN || (dso->stamp && dates_count))
+		return elf_file_stamp(file) == dso->stamp ? NULL : "it has been overwritten";
 	return dates_count && dso->set->recorded && file->modified > dso->set->recorded
 		       ? "it is newer than the recording"
 		       : NULL;

@@ -285,6 +285,7 @@ static struct dso *user_dso(struct machine *machine, const struct mmap_record *m
 
 	dso->device = makedev(mmap->major, mmap->minor);
 	dso->inode = mmap->inode;
+	dso->stamp = machine->lacks_notes ? 0 : (uint32_t)(mmap->generation >> 32);
 	if (mmap->build_id_size) {
 		dso->build_id.size = mmap->build_id_size;
 		memcpy(dso->build_id.bytes, mmap->build_id, mmap->build_id_size);

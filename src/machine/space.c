@@ -16,7 +16,7 @@ void address_space_copy(struct address_space *space, const struct address_space 
 		space->mappings[i] = g_rc_box_acquire(from->mappings[i]);
 }
 
-static size_t first_ending_after(const struct address_space *space, uint64_t address)
+size_t address_space_first_after(const struct address_space *space, uint64_t address)
 {
 	size_t low = 0, high = space->count;
 
@@ -33,7 +33,7 @@ static size_t first_ending_after(const struct address_space *space, uint64_t add
 
 const struct mapping *address_space_find(const struct address_space *space, uint64_t address)
 {
-	size_t index = first_ending_after(space, address);
+	size_t index = address_space_first_after(space, address);
 
 	return index < space->count && space->mappings[index]->start <= address
 		       ? space->mappings[index]
@@ -83,7 +83,7 @@ bool address_space_add(struct address_space *space, const struct mapping *mappin
 	if (mapping->end <= mapping->start || is_known(space, mapping))
 		return false;
 
-	size_t first = first_ending_after(space, mapping->start), last = first, count = 0;
+	size_t first = address_space_first_after(space, mapping->start), last = first, count = 0;
 	struct mapping *parts[3];
 
 	while (last < space->count && space->mappings[last]->start < mapping->end)
@@ -111,7 +111,8 @@ bool address_space_extends(const struct address_space *space, const struct addre
 		const struct mapping *old = earlier->mappings[i];
 		uint64_t reached = old->start;
 
-		for (size_t at = first_ending_after(space, reached); reached < old->end; at++) {
+		for (size_t at = address_space_first_after(space, reached); reached < old->end;
+		     at++) {
 			if (at == space->count || space->mappings[at]->start > reached ||
 			    !mean_the_same(space->mappings[at], old))
 				return false;

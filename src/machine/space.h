@@ -38,6 +38,9 @@ void address_space_prune(struct address_space *space,
 /* Sets `in_use` in each mapped dso. */
 void address_space_mark_dsos(const struct address_space *space);
 
+/* The index of the first mapping that ends after an address, or `count`. */
+size_t address_space_first_after(const struct address_space *space, uint64_t address);
+
 /* The result lasts until the space changes. */
 const struct mapping *address_space_find(const struct address_space *space, uint64_t address);
 

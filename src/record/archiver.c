@@ -22,7 +22,8 @@ struct object {
 	struct dso dso;		   /* a copy, of which only the identifying fields are used */
 	struct process_view *view; /* until it is opened */
 	bool opened;
-	bool overwritten;
+	bool overwritten; /* so only the symbols that were loaded before still hold */
+	bool unusable;	  /* it was overwritten before those were loaded */
 	uint64_t checked; /* for which batch */
 	struct elf_image *image;
 	struct kallsyms *kallsyms;
@@ -48,7 +49,8 @@ struct finished_note {
 struct archiver {
 	const struct record_sink *sink;
 	struct notices *notices;
-	struct intmap objects; /* by dso id */
+	struct intmap objects;	 /* by dso id */
+	struct intmap requested; /* likewise: those that a request has named */
 	GArray *requests;
 	GAsyncQueue *batches; /* arrays of requests; an empty one ends the thread */
 	GAsyncQueue *notes;
@@ -82,6 +84,11 @@ static void open_object(struct archiver *archiver, struct object *object)
 	else if (object->image)
 		open_debug_files(object);
 	g_clear_pointer(&object->view, process_view_destroy);
+	object->unusable = object->image && elf_file_has_changed(elf_image_file(object->image));
+	if (object->unusable)
+		notice(archiver->notices,
+		       "%s was overwritten before it could be read, so the recording has no names from it",
+		       object->dso.path);
 	if (object->kallsyms)
 		object->kcore = elf_image_of_kcore(NULL);
 	if (error)
@@ -200,40 +207,36 @@ static void finish_notes(struct archiver *archiver, struct object *object, size_
 static void check_file(struct archiver *archiver, struct object *object)
 {
 	object->checked = archiver->batch_count;
-	if (object->overwritten || !object->image ||
-	    !elf_file_has_changed(elf_image_file(object->image)))
+	object->overwritten |= object->image && elf_file_has_changed(elf_image_file(object->image));
+}
+
+static void serve_one(struct archiver *archiver, const struct request *request)
+{
+	struct object *object = request->object;
+	const struct symbol *symbol;
+	uint64_t address;
+
+	if (!object->opened)
+		open_object(archiver, object);
+	if (object->checked != archiver->batch_count)
+		check_file(archiver, object);
+	if (object->unusable || !address_of(object, request->place, &address))
 		return;
-	object->overwritten = true;
-	notice(archiver->notices,
-	       object->dso.build_id.size
-		       ? "%s was written to while it ran, so the recording lacks some of its names"
-		       : "%s was written to and has no build id, so if it ran again, its names may be wrong",
-	       object->dso.path);
+	symbol = object->overwritten ? symtab_find(elf_image_symbols(object->image), address)
+				     : function_at(object, address);
+	if (!symbol)
+		return;
+	store_symbol(object, symbol, request->with_code && !object->overwritten);
+	if (!object->overwritten)
+		store_lines(object, symbol, address,
+			    request->with_code && symbol->size <= LARGEST_CODE);
+	finish_notes(archiver, object, LARGEST_NOTE);
 }
 
 static void serve(struct archiver *archiver, const struct request *requests, size_t count)
 {
-	for (size_t i = 0; i < count; i++) {
-		struct object *object = requests[i].object;
-		uint64_t address;
-
-		if (!object->opened)
-			open_object(archiver, object);
-		if (object->checked != archiver->batch_count)
-			check_file(archiver, object);
-
-		const struct symbol *symbol =
-			!object->overwritten && address_of(object, requests[i].place, &address)
-				? function_at(object, address)
-				: NULL;
-
-		if (!symbol)
-			continue;
-		store_symbol(object, symbol, requests[i].with_code);
-		store_lines(object, symbol, address,
-			    requests[i].with_code && symbol->size <= LARGEST_CODE);
-		finish_notes(archiver, object, LARGEST_NOTE);
-	}
+	for (size_t i = 0; i < count; i++)
+		serve_one(archiver, &requests[i]);
 	for (size_t i = 0; i < count; i++)
 		finish_notes(archiver, requests[i].object, 0);
 }
@@ -301,6 +304,7 @@ void archiver_destroy(struct archiver *archiver)
 		g_free(object);
 	}
 	intmap_deinit(&archiver->objects);
+	intmap_deinit(&archiver->requested);
 	g_array_unref(archiver->requests);
 	g_async_queue_unref(archiver->batches);
 	g_async_queue_unref(archiver->notes);
@@ -318,19 +322,28 @@ void archiver_add(struct archiver *archiver, const struct dso *dso, struct elf_i
 	intmap_claim(&archiver->objects, dso->id)->pointer = object;
 }
 
+static void send_requests(struct archiver *archiver)
+{
+	if (!archiver->requests->len)
+		return;
+	g_async_queue_push(archiver->batches, archiver->requests);
+	archiver->requests = new_batch();
+}
+
 void archiver_want(struct archiver *archiver, const struct dso *dso, uint64_t place, bool with_code)
 {
 	struct request request = { intmap_pointer(&archiver->objects, dso->id), place, with_code };
 
 	g_array_append_val(archiver->requests, request);
+	/* A file's symbols are loaded at once, since it may be overwritten when its program ends.
+	 */
+	if (!intmap_claim(&archiver->requested, dso->id)->value++)
+		send_requests(archiver);
 }
 
 void archiver_exchange(struct archiver *archiver)
 {
-	if (archiver->requests->len) {
-		g_async_queue_push(archiver->batches, archiver->requests);
-		archiver->requests = new_batch();
-	}
+	send_requests(archiver);
 	for (struct finished_note *note; (note = g_async_queue_try_pop(archiver->notes));
 	     free_note(note))
 		archiver->sink->note(archiver->sink->context, note->kind, note->payload->data,
@@ -348,10 +361,6 @@ void archiver_finish(struct archiver *archiver, GByteArray *build_ids)
 		struct object *object = slot->pointer;
 		const struct build_id *id =
 			object->image ? elf_image_build_id(object->image) : NULL;
-
-		/* Without an id, a second program in the same inode passes for the first. */
-		if (!object->dso.build_id.size)
-			check_file(archiver, object);
 
 		/* Told of a vdso, perf looks only in its own cache for it. Otherwise it uses its
 		 * own. */

@@ -250,8 +250,6 @@ void follower_sampled(struct follower *follower, struct process *process, pid_t 
 	g_array_append_val(followed->sampled, address);
 	if (!tid)
 		return;
-	follower_thread_sampled(follower,
-				machine_thread(follower->setup.machine, process->pid, tid));
 	followed->last_tid = tid;
 	g_array_append_val(followed->leaves, address);
 }

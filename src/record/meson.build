@@ -5,9 +5,11 @@ sources += files(
   'copier.c',
   'follower.c',
   'host.c',
+  'mapped_files.c',
   'output.c',
   'recorder.c',
   'scout.c',
   'synthesize.c',
+  'text_moves.c',
   'thread_names.c',
 )

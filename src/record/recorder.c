@@ -10,6 +10,7 @@
 #include "record/host.h"
 #include "record/scout.h"
 #include "record/synthesize.h"
+#include "record/text_moves.h"
 
 /* A perf map has no times, so this is how exactly its lines are dated. */
 #define STEP_TIME (10 * MILLISECOND)
@@ -29,6 +30,8 @@ struct recorder {
 	struct sampler *sampler;
 	struct machine *machine;
 	struct follower *follower;
+	struct mapped_files *files;
+	struct text_moves *moves;
 	struct archiver *archiver;
 	struct scout *scout;
 	struct chains *chains;
@@ -41,6 +44,7 @@ struct recorder {
 	uint64_t next_archive;
 	uint64_t next_tidy;
 	bool abandoned;
+	uint64_t delivered; /* the time of the latest record that was passed on */
 	uint64_t samples;
 	uint64_t sample_times[2]; /* the first and the last */
 };
@@ -94,6 +98,8 @@ void recorder_destroy(struct recorder *recorder)
 	g_clear_pointer(&recorder->bpf, bpf_watch_destroy);
 	g_clear_pointer(&recorder->chains, chains_destroy);
 	g_clear_pointer(&recorder->scout, scout_destroy);
+	g_clear_pointer(&recorder->moves, text_moves_destroy);
+	g_clear_pointer(&recorder->files, mapped_files_destroy);
 	g_clear_pointer(&recorder->follower, follower_destroy);
 	g_clear_pointer(&recorder->archiver, archiver_destroy);
 	g_clear_pointer(&recorder->sampler, sampler_destroy);
@@ -110,6 +116,11 @@ void recorder_destroy(struct recorder *recorder)
 struct perf_meta *recorder_meta(struct recorder *recorder)
 {
 	return &recorder->meta;
+}
+
+int recorder_open_file(struct recorder *recorder, const struct dso *dso)
+{
+	return mapped_files_descriptor(recorder->files, dso);
 }
 
 static void take_sample(struct recorder *recorder, const struct perf_record *record)
@@ -129,6 +140,37 @@ static void take_sample(struct recorder *recorder, const struct perf_record *rec
 		bpf_watch_sample(recorder->bpf, &sample);
 	}
 	chains_add(recorder->chains, record, parsed ? &sample : NULL);
+}
+
+static void apply(struct recorder *recorder, const struct perf_record *record)
+{
+	machine_apply(recorder->machine, record);
+	follower_see(recorder->follower, record);
+	bpf_watch_see(recorder->bpf, record);
+	chains_add(recorder->chains, record, NULL);
+}
+
+static void restore_moved_text(struct recorder *recorder)
+{
+	g_autoptr(GByteArray) records = g_byte_array_new();
+
+	text_moves_check(recorder->moves, recorder->delivered, records);
+	for (guint at = 0; at < records->len;) {
+		struct perf_record record = perf_record_at(&recorder->meta, records->data + at);
+
+		record.time = recorder->delivered;
+		apply(recorder, &record);
+		at += record.size;
+	}
+}
+
+static void take_other(struct recorder *recorder, const struct perf_record *record)
+{
+	mapped_files_see(recorder->files, record);
+	text_moves_see(recorder->moves, record);
+	apply(recorder, record);
+	if (record->type == PERF_RECORD_MMAP2)
+		restore_moved_text(recorder);
 }
 
 /*
@@ -158,15 +200,11 @@ static void deliver_settled(struct recorder *recorder, guint settled)
 	while (record_order_take(&recorder->order, &next)) {
 		struct perf_record record = perf_record_at(&recorder->meta, next.start);
 
-		record.time = next.time;
-		if (record.type == PERF_RECORD_SAMPLE) {
+		recorder->delivered = record.time = next.time;
+		if (record.type == PERF_RECORD_SAMPLE)
 			take_sample(recorder, &record);
-		} else {
-			machine_apply(recorder->machine, &record);
-			follower_see(recorder->follower, &record);
-			bpf_watch_see(recorder->bpf, &record);
-			chains_add(recorder->chains, &record, NULL);
-		}
+		else
+			take_other(recorder, &record);
 	}
 	g_byte_array_append(g_byte_array_set_size(recorder->records, 0), newer->data, newer->len);
 }
@@ -250,9 +288,14 @@ bool recorder_start(struct recorder *recorder, const struct record_sink *sink, G
 
 	recorder->sink = *sink;
 	recorder->follower = follower_create(&setup);
+	recorder->files = mapped_files_create(recorder->machine, recorder->follower, setup.clock);
+	recorder->moves = text_moves_create(
+		&(struct text_moves_setup){ recorder->machine, recorder->follower, recorder->files,
+					    sampler_tracker(recorder->sampler) });
 	if (!recorder->options->live)
 		recorder->archiver = archiver_create(&recorder->sink, recorder->notices);
-	recorder->scout = scout_create(recorder->machine, recorder->follower, recorder->archiver);
+	recorder->scout = scout_create(recorder->machine, recorder->follower, recorder->files,
+				       recorder->archiver);
 	recorder->chains = chains_create(
 		&(struct chains_setup){ recorder->machine, recorder->follower, recorder->scout,
 					&recorder->sink, recorder->options->sampling.keep_stacks });
@@ -281,6 +324,7 @@ static void collect(struct recorder *recorder, bool last)
 
 	sampler_drain(recorder->sampler, recorder->records);
 	bpf_watch_step(recorder->bpf);
+	restore_moved_text(recorder);
 	deliver_settled(recorder, last ? recorder->records->len : settled);
 	follower_step(recorder->follower, last);
 	scout_next_step(recorder->scout);
@@ -293,6 +337,7 @@ static void tidy(struct recorder *recorder)
 	machine_forget_ended(recorder->machine);
 	if (recorder->options->live) {
 		machine_forget_dsos(recorder->machine);
+		mapped_files_forget(recorder->files);
 		follower_forget_dead_code(recorder->follower);
 	}
 	chains_forget(recorder->chains, recorder->options->live);

@@ -3,6 +3,7 @@
 
 #include "base/scoped.h"
 #include "kernel/sampling.h"
+#include "machine/dso.h"
 #include "record/sink.h"
 
 struct recorder_options {
@@ -39,6 +40,9 @@ struct perf_meta *recorder_meta(struct recorder *recorder);
 
 /* Starts sampling, and lets the workload run. */
 bool recorder_start(struct recorder *recorder, const struct record_sink *sink, GError **error);
+
+/* After the start, from any thread: a descriptor for a file that has been sampled, or -1. */
+int recorder_open_file(struct recorder *recorder, const struct dso *dso);
 
 /*
  * Waits 10 ms at most, or until `wake_fd` is readable (-1 for none), and passes on what has

@@ -1,7 +1,5 @@
 #include "record/scout.h"
 
-#include "jit/natives.h"
-
 enum {
 	SEEN_BITS = 14
 };
@@ -17,6 +15,7 @@ struct seen {
 struct scout {
 	struct machine *machine;
 	struct follower *follower;
+	struct mapped_files *files;
 	struct archiver *archiver;
 	struct dso *kernel;
 	uint32_t step;
@@ -24,12 +23,13 @@ struct scout {
 };
 
 struct scout *scout_create(struct machine *machine, struct follower *follower,
-			   struct archiver *archiver)
+			   struct mapped_files *files, struct archiver *archiver)
 {
 	struct scout *scout = g_new0(struct scout, 1);
 
 	scout->machine = machine;
 	scout->follower = follower;
+	scout->files = files;
 	scout->archiver = archiver;
 	scout->kernel = dso_set_get(&machine->dsos, KERNEL_DSO_PATH, NULL);
 	if (archiver)
@@ -47,24 +47,12 @@ void scout_next_step(struct scout *scout)
 	scout->step++;
 }
 
-static struct elf_image *open_mapped(const struct process_view *view, const struct mapping *mapping,
-				     GError **error)
-{
-	const struct dso *dso = mapping->dso;
-	struct process_mapping wanted = { mapping->start, mapping->end, .inode = dso->inode,
-					  .path = dso->path };
-
-	if (dso->kind == DSO_VDSO)
-		return elf_image_of_vdso(NULL);
-	return dso->kind == DSO_FILE ? mapped_elf_find(view, &wanted, &dso->build_id, error) : NULL;
-}
-
 static void introduce(struct scout *scout, const struct process *process,
 		      const struct mapping *mapping)
 {
 	g_autoptr(GError) error = NULL;
 	scoped(process_view) view = follower_view(scout->follower, process);
-	scoped(elf_image) image = open_mapped(view, mapping, &error);
+	scoped(elf_image) image = mapped_files_open(scout->files, view, mapping, &error);
 
 	mapping->dso->format = error_is(error, ERROR_UNSUPPORTED) ? DSO_PRECOMPILED : DSO_NATIVE;
 	if (!scout->archiver)
@@ -96,7 +84,7 @@ static struct elf_image *image_to_unwind(void *context, struct process *process,
 	scoped(process_view) view = follower_view(scout->follower, process);
 
 	dso->image_was_tried = true;
-	dso->image = open_mapped(view, mapping, NULL);
+	dso->image = mapped_files_open(scout->files, view, mapping, NULL);
 	if (dso->image)
 		elf_image_set_root(dso->image,
 				   (struct file_root){ view->foreign ? open_nothing : NULL, NULL,
@@ -176,6 +164,7 @@ void scout_sample(struct scout *scout, const struct perf_sample *sample)
 	if (sample->mode == PERF_RECORD_MISC_KERNEL || sample->mode == PERF_RECORD_MISC_USER)
 		scout_address(scout, thread, sample->mode == PERF_RECORD_MISC_KERNEL, sample->ip,
 			      true);
+	follower_thread_sampled(scout->follower, thread);
 	scout_fields(scout, thread, sample->raw);
 	for (size_t i = 0; i < sample->chain_length; i++) {
 		uint64_t entry = sample_chain_entry(sample, i);

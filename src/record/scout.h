@@ -5,14 +5,14 @@
 #pragma once
 
 #include "record/archiver.h"
-#include "record/follower.h"
+#include "record/mapped_files.h"
 #include "unwind/sample.h"
 
 struct scout;
 
 /* `archiver` may be NULL. */
 struct scout *scout_create(struct machine *machine, struct follower *follower,
-			   struct archiver *archiver);
+			   struct mapped_files *files, struct archiver *archiver);
 void scout_destroy(struct scout *scout);
 
 void scout_sample(struct scout *scout, const struct perf_sample *sample);

@@ -6,6 +6,7 @@
 #include "process/maps.h"
 #include "process/status.h"
 #include "symbols/kallsyms.h"
+#include "symbols/moved_text.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -106,7 +107,9 @@ bool synthesize_process(GByteArray *to, const struct recorded_event *tracker, pi
 {
 	g_autoptr(GArray) threads = process_threads(pid);
 	g_autoptr(GError) error = NULL;
-	g_autoptr(GArray) mappings = process_mappings(pid, &error);
+	g_autoptr(GArray) listed = process_mappings(pid, &error);
+	scoped(process_view) view = listed && listed->len ? process_view_create(pid, NULL) : NULL;
+	g_autoptr(GArray) mappings = view ? moved_text_restore(view, listed) : NULL;
 
 	for (guint i = 0; i < threads->len; i++)
 		pack_name(to, tracker, pid, g_array_index(threads, pid_t, i));
@@ -118,4 +121,27 @@ bool synthesize_process(GByteArray *to, const struct recorded_event *tracker, pi
 			pack_mapping(to, tracker, pid, mapping);
 	}
 	return !error_is(error, ERROR_DENIED);
+}
+
+void synthesize_mapping(GByteArray *to, const struct recorded_event *tracker, pid_t pid, pid_t tid,
+			uint64_t time, const struct mapping *mapping)
+{
+	const struct dso *dso = mapping->dso;
+	bool by_build_id = dso->build_id.size && dso->identity[0] == dso->build_id.size &&
+			   !memcmp(dso->identity + 4, dso->build_id.bytes, dso->build_id.size);
+	size_t start = perf_record_begin(
+		to, PERF_RECORD_MMAP2,
+		PERF_RECORD_MISC_USER | (by_build_id ? PERF_RECORD_MISC_MMAP_BUILD_ID : 0));
+
+	pack_u32(to, (uint32_t)pid);
+	pack_u32(to, (uint32_t)tid);
+	pack_u64(to, mapping->start);
+	pack_u64(to, mapping->end - mapping->start);
+	pack_u64(to, mapping->offset);
+	pack_bytes(to, dso->identity, FILE_IDENTITY_SIZE);
+	pack_u32(to, PROT_READ | PROT_EXEC);
+	pack_u32(to, MAP_PRIVATE);
+	pack_string(to, dso->kind == DSO_GENERATED ? "//anon" : dso->path);
+	perf_trailer_pack(to, start, tracker, pid, tid, time);
+	perf_record_end(to, start);
 }

@@ -1,6 +1,7 @@
 /* Records, with the time 0, for what was there before the kernel began to report. */
 #pragma once
 
+#include "machine/space.h"
 #include "perfdata/meta.h"
 
 #include <sys/types.h>
@@ -13,3 +14,7 @@ bool synthesize_process(GByteArray *to, const struct recorded_event *tracker, pi
 
 /* Only the name of a process's first thread. */
 void synthesize_name(GByteArray *to, const struct recorded_event *tracker, pid_t pid);
+
+/* The record that would have given a machine this mapping, with a time of its own. */
+void synthesize_mapping(GByteArray *to, const struct recorded_event *tracker, pid_t pid, pid_t tid,
+			uint64_t time, const struct mapping *mapping);

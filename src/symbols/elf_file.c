@@ -147,6 +147,14 @@ bool elf_file_has_changed(const struct elf_file *file)
 	return fstat(file->fd, &status) == 0 && time_of_timespec(status.st_mtim) != file->modified;
 }
 
+/* Recordings store the result, so it must stay the same in every release. */
+uint32_t elf_file_stamp(const struct elf_file *file)
+{
+	const uint64_t fields[] = { GUINT64_TO_LE(file->size), GUINT64_TO_LE(file->modified) };
+
+	return libdeflate_crc32(0, fields, sizeof(fields)) | 1;
+}
+
 bool elf_file_next_section(const struct elf_file *file, struct elf_section *section)
 {
 	section->handle = elf_nextscn(file->elf, section->handle);

@@ -46,6 +46,13 @@ bool elf_file_read(const struct elf_file *file, uint64_t offset, void *buffer, s
 /* Whether it has been written to since it was opened. */
 bool elf_file_has_changed(const struct elf_file *file);
 
+enum {
+	STAMP_UNKNOWN = 2 /* no file has it */
+};
+
+/* An odd number made from its size and date, which tells it from what its inode held before. */
+uint32_t elf_file_stamp(const struct elf_file *file);
+
 /* Walks the sections: start with a zeroed one. */
 bool elf_file_next_section(const struct elf_file *file, struct elf_section *section);
 

@@ -38,6 +38,7 @@ static void write_source(struct json *json, unsigned aspects, const struct routi
 		json_string(json, "srcline",
 			    routine->line ? routine_srcline(routine, scratch) : NULL);
 		write_id(json, "line", routine->line ? (int32_t)routine->line : -1);
+		json_bool(json, "approximate", routine->approximate);
 	}
 }
 
@@ -81,6 +82,8 @@ static void write_row(struct json *json, const struct table *table, const struct
 			    weight_percent(row->children.period, table->total.period));
 	}
 	write_thread(json, &table->options.keys, row->context);
+	if (row->namesakes > 1)
+		json_uint(json, "comm_threads", row->namesakes);
 	write_routine(json, table, row->routine);
 	json_object_end(json);
 }
