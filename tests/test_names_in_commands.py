@@ -9,7 +9,7 @@ import pytest
 from support.perfdata import NOTE, Recording
 from support.recordings import CLOCK, annotated, counts, report_rows
 from support.run import jitlens, jitlens_json, running, wait_until
-from support.stacks import DWARF, OPTIMIZED, samples
+from support.stacks import DWARF, OPTIMIZED, SOURCES, samples
 
 MIX = "Chain.mix(int, int)"
 
@@ -107,3 +107,14 @@ def test_a_tier_and_an_origin_of_a_later_release(number):
     for form in "svg", "firefox", "html", "speedscope", "folded":
         jitlens("export", "--format", form, "-o", "out")
         assert "new" in Path("out").read_text(errors="replace") or form == "html"
+
+
+def test_top_keeps_interpreted_frames_when_it_forgets_dead_code(commands):
+    """It forgets only what is five seconds old, and only when much new code has come."""
+    text = jitlens("top", *DWARF, "-F", 500, "--stdio", "-z", "-d", 1, "--children", "--sort",
+                   "function", "--", *commands.java("jdk17"), "LateCode",
+                   SOURCES / "LateCode.java").stdout
+    late = text.split("# Samples:")[-3]
+    shares = {name: float(percent)
+              for percent, name in re.findall(r"^ +([\d.]+)% .*\] LateCode\.(\w+)\(", late, re.M)}
+    assert shares["main"] >= 0.9 * shares["work"], late
