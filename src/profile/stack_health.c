@@ -115,7 +115,7 @@ static bool starts_threads(const struct routine *routine)
 					      "start_thread", "clone",		"__clone",
 					      "_dl_start",    "runtime.goexit", "runtime.mstart" };
 
-	if (!routine->symbol)
+	if (!routine->symbol || routine->symbol->unnamed)
 		return g_str_has_prefix(routine->dso->name, "libc.so") ||
 		       g_str_has_prefix(routine->dso->name, "ld-musl");
 	for (size_t i = 0; i < G_N_ELEMENTS(starts); i++) {
