@@ -41,6 +41,13 @@ def test_record(attached, shape):
         assert done.stderr.count("\n") == 1
 
 
+@SHAPES
+def test_stat(attached, shape):
+    for _ in range(3):
+        calls, done = attached(shape, "stat", "-x", ",")
+        assert done.stderr.split(",")[0] == str(calls)
+
+
 def test_top(attached):
     calls, done = attached((100, 4, 8000), "top", "--stdio", "-z", "-d", 0.1)
     counts = [line.split()[-1] for line in done.stdout.splitlines() if "Event count" in line]

@@ -51,8 +51,8 @@ def test_a_killed_recorder_loses_less_than_a_second(tinyjit):
 
 def record_until_failure(tinyjit, prefix, cause):
     done = run(*prefix, JITLENS, "record", *CLOCK, "-o", "disk/out", "--", tinyjit,
-               "run:survivor:20", "again:60000", status=1)
-    [truth] = truths(done.stdout)
+               "run:survivor:20", "again:2500", status=1)
+    truth, _last = truths(done.stdout)
     remove_maps([truth["pid"]])
     assert f"cannot write disk/out: {cause}" in done.stderr and "wrote" not in done.stderr
     assert not os.path.exists(f"/proc/{truth['pid']}")

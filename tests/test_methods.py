@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from support.methods import methods
+from support.recordings import remove_maps, truths
 from support.run import NOBODY, jitlens, jitlens_json, run, running
 from support.runtimes import idling, work_again
 from support.tools import JITLENS, need_root, program
@@ -203,3 +204,15 @@ def test_bad_input_gets_one_clear_line(command):
     ]:
         said = jitlens(command, *arguments, status=status).stderr
         assert cause in said and said.count("\n") == 1
+
+
+def test_a_failed_write_lets_a_followed_command_finish(tinyjit):
+    script = f"until [ -e closed ]; do sleep 0.05; done; {tinyjit} run:a:200 >ran; touch finished"
+    with running(JITLENS, "methods", "--follow", "--", "sh", "-c", script,
+                 stdout=subprocess.PIPE) as follower:
+        follower.stdout.readline()
+        follower.stdout.close()
+        Path("closed").touch()
+        follower.wait(60)
+    remove_maps(truth["pid"] for truth in truths(Path("ran").read_text()))
+    assert Path("finished").exists()

@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from support.recordings import CLOCK, counts
+from support.recordings import CLOCK, counts, perf_record
 from support.run import jitlens, running
 from support.terminal import browsing
 from support.tools import JITLENS
@@ -29,6 +29,23 @@ from support.tools import JITLENS
     ("report --json -t ,", "--json cannot go with"),
     ("report --json -g folded", "has no call graphs"),
     ("report --stdio --asm-raw", "for the browser"),
+    ("report --no-force", "whoever owns it"),
+    ("script --symfs absent", "names no folder"),
+    ("annotate --tui", "needs a terminal"),
+    ("annotate -n --show-total-period", "one column"),
+    ("annotate --prefix-strip 1", "needs --prefix"),
+    ("disasm --no-stdio", "only prints text"),
+    ("methods --history --sort size", "order of compilation"),
+    ("export --merge-tiers -o a.html", "is for svg"),
+    ("export -M intel -o a.svg", "are for html"),
+    ("export --arguments -o a.folded", "does not hold the command"),
+    ("stat --append true", "needs -o"),
+    ("stat -o counts --log-fd 1 true", "cannot go with -o"),
+    ("stat -i -C 9999 true", "cannot go with -a or -C"),
+    ("stat -dddd true", "three times"),
+    ("export --period -o a.html", "always holds periods"),
+    ("ftrace -F vfs_read -- true", "only lists"),
+    ("ftrace -F vfs_read -T vfs_write", "only lists"),
     ("list --json --raw-dump", "cannot go with --json"),
 ])
 def test_what_would_be_ignored_is_refused(command, reason):
@@ -62,3 +79,12 @@ def test_inherit_follows_what_a_thread_starts(native, options, followed):
         target.stdin.close()
         assert recorder.wait(60) == 0
     assert ("native" in counts("comm")) == followed
+
+
+def test_a_choice_of_cpus_needs_samples_that_have_one(native):
+    perf_record(*CLOCK, "--", native, 20)
+    assert "without their CPU" in jitlens("script", "--cpu", 0, status=1).stderr
+
+
+def test_a_given_map_that_no_process_needed_is_pointed_out():
+    assert "--perf-map was not used" in jitlens("record", "--perf-map", "absent", "true").stderr

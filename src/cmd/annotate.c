@@ -14,7 +14,7 @@ struct settings {
 	bool show_period;
 	bool stdio;
 	bool json;
-	bool always_so;
+	enum switch_state tui;
 };
 
 #define AT(field) offsetof(struct settings, field)
@@ -35,7 +35,7 @@ static const struct option_spec options[] = {
 	{ OPTION_REAL, 0, "percent-limit", "PERCENT", "leave out lighter functions",
 	  AT(percent_limit) },
 	{ OPTION_FLAG, 0, "stdio", NULL, "print text, also on a terminal", AT(stdio) },
-	{ OPTION_FLAG, 0, "tui", NULL, NULL, AT(always_so) },
+	{ OPTION_SWITCH, 0, "tui", NULL, NULL, AT(tui) },
 	{ OPTION_FLAG, 0, "json", NULL, "print one JSON object", AT(json) },
 	{ OPTION_END },
 };
@@ -150,7 +150,21 @@ static bool run(void *data, struct invocation *call, GError **error)
 				  : settings->show_period ? MEASURE_PERIOD
 							  : MEASURE_PERCENT;
 
-	scoped(terminal) terminal = settings->stdio || settings->json ? NULL : terminal_create();
+	bool asks_for_text = settings->stdio || settings->json || settings->tui == SWITCH_OFF;
+	scoped(terminal) terminal = asks_for_text ? NULL : terminal_create();
+	const struct symbol_options *symbols = &settings->reading.replay.symbols;
+	const struct refusal refusals[] = {
+		{ settings->tui == SWITCH_ON && !terminal,
+		  "--tui needs a terminal, and cannot go with --stdio or --json" },
+		{ settings->show_samples && settings->show_period,
+		  "-n cannot go with --show-total-period: there is one column" },
+		{ symbols->prefix_strip && !symbols->source_prefix,
+		  "--prefix-strip needs --prefix" },
+		{ 0 },
+	};
+
+	if (!options_refuse(refusals, error))
+		return false;
 
 	/* In the browser, a key brings the source back. */
 	settings->reading.replay.symbols.no_source = settings->style.no_source && !terminal;

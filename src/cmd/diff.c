@@ -85,7 +85,7 @@ static const struct option_spec options[] = {
 	  AT(reading.filter.dsos) },
 	{ OPTION_STRING, 'S', "symbols", "NAMES", "only these symbols or functions",
 	  AT(reading.filter.symbols) },
-	{ OPTION_FLAG, 'f', "force", NULL, "read files of another user, as is done anyway",
+	{ OPTION_SWITCH, 'f', "force", NULL, "read files of another user, as is done anyway",
 	  AT(reading.force) },
 	{ OPTION_END },
 };

@@ -9,7 +9,7 @@ struct settings {
 	struct optional_address start;
 	struct optional_address stop;
 	bool all;
-	bool stdio;
+	enum switch_state stdio;
 };
 
 #define AT(field) offsetof(struct settings, field)
@@ -24,7 +24,7 @@ static const struct option_spec options[] = {
 	{ OPTION_CALL, 'M', "disassembler-style", "STYLE", "att or intel (att)", AT(style.syntax),
 	  parse_syntax, .choices = "att intel" },
 	{ OPTION_FLAG, 0, "asm-raw", NULL, "show each instruction's bytes", AT(style.raw_bytes) },
-	{ OPTION_FLAG, 0, "stdio", NULL, NULL, AT(stdio) },
+	{ OPTION_SWITCH, 0, "stdio", NULL, NULL, AT(stdio) },
 	{ OPTION_END },
 };
 
@@ -35,6 +35,9 @@ static bool check_settings(const struct settings *settings, GError **error)
 
 	if (!code_settings_check(code, error))
 		return false;
+	if (settings->stdio == SWITCH_OFF)
+		return fail(error, ERROR_USAGE,
+			    "--no-stdio is not supported: disasm only prints text");
 	if ((code->name != NULL) + code->address.given + settings->start.given > 1)
 		return fail(error, ERROR_USAGE,
 			    "give only one of -s, --address and --start-address");

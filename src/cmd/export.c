@@ -113,13 +113,37 @@ static void tell_contents(struct notices *notices, const struct job *job, const 
 		       : "no code");
 }
 
+static bool check_settings(const struct settings *settings, GError **error)
+{
+	const struct export_format *format = settings->format;
+	const struct symbol_options *symbols = &settings->reading.replay.symbols;
+	const struct refusal refusals[] = {
+		{ settings->export.merge_tiers && format != &svg_format &&
+			  format != &folded_format && format != &speedscope_format,
+		  "--merge-tiers is for svg, folded and speedscope" },
+		{ (settings->export.syntax == SYNTAX_INTEL || symbols->source_prefix) &&
+			  !format->has_code,
+		  "-M and --prefix are for html, which holds code" },
+		{ symbols->prefix_strip && !symbols->source_prefix,
+		  "--prefix-strip needs --prefix" },
+		{ settings->export.periods && (format == &html_format || format == &pprof_format),
+		  "--period is for svg, folded, firefox and speedscope; this format always holds periods" },
+		{ settings->arguments && !format->has_title,
+		  "--arguments: this format does not hold the command" },
+		{ 0 },
+	};
+
+	return options_refuse(refusals, error);
+}
+
 static bool run(void *data, struct invocation *call, GError **error)
 {
 	struct settings *settings = data;
 	g_autofree char *path =
 		command_refuse_words(call, error) ? choose_output(settings, error) : NULL;
 
-	if (!path || (strcmp(path, "-") != 0 && !refuse_recording(path, error)))
+	if (!path || !check_settings(settings, error) ||
+	    (strcmp(path, "-") != 0 && !refuse_recording(path, error)))
 		return false;
 	settings->selection.details = settings->format->details;
 

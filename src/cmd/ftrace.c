@@ -189,6 +189,17 @@ static bool check_settings(const struct ftrace_settings *settings, GError **erro
 static bool run_mode(struct ftrace_settings *settings, char **command, struct invocation *call,
 		     GError **error)
 {
+	const struct ftrace_request *request = &settings->request;
+
+	if (settings->list_pattern &&
+	    (*command || settings->pids || settings->tids || settings->json || settings->all_cpus ||
+	     settings->delay || request->cpus || request->functions || request->excluded ||
+	     request->graph_functions || request->graph_excluded || request->inherit ||
+	     request->buffer_size || request->call_graph || request->irq_info ||
+	     ftrace_has_graph_settings(request)))
+		return fail(
+			error, ERROR_USAGE,
+			"-F only lists functions, as text: it cannot go with a target, a tracer's options or --json");
 	if (settings->list_pattern)
 		return ftrace_list_functions(settings->list_pattern, call->out, error);
 	return check_settings(settings, error) && choose_tracer(settings, error) &&

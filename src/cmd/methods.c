@@ -131,6 +131,8 @@ static bool run(void *data, struct invocation *call, GError **error)
 		return false;
 	if (settings->follow && (settings->history || settings->order != ORDER_ADDRESS))
 		return fail(error, ERROR_USAGE, "--follow prints in the order of compilation");
+	if (settings->history && settings->order != ORDER_ADDRESS && settings->order != ORDER_TIME)
+		return fail(error, ERROR_USAGE, "--history prints in the order of compilation");
 	if (call->words[0])
 		return run_command(settings, call, error);
 	if (!settings->follow)

@@ -152,6 +152,8 @@ bool follow_recorder(const struct code_settings *settings, struct recorder *reco
 		return false;
 	while (out_flush(call->out, NULL) && recorder_step(recorder, -1))
 		print_machine(&printer, machine);
+	if (call->out->failure)
+		recorder_abandon(recorder, "cannot write to standard output");
 	call->status = recorder_finish(recorder).status;
 	print_machine(&printer, machine);
 	return true;

@@ -17,7 +17,7 @@ const struct option_spec input_options[] = {
 	  AT(replay.cpus), parse_cpu_list },
 	{ OPTION_PATH, 0, "perf-map", "FILE", "a perf map or jitdump that is in no usual place",
 	  AT(replay.symbols.perf_map) },
-	{ OPTION_FLAG, 'f', "force", NULL, "read a file of another user, as is done anyway",
+	{ OPTION_SWITCH, 'f', "force", NULL, "read a file of another user, as is done anyway",
 	  AT(force) },
 	{ OPTION_END },
 };
@@ -79,6 +79,16 @@ static void show_progress(void *context, double done)
 struct replay *reading_open(struct reading_settings *settings, const struct invocation *call,
 			    GError **error)
 {
+	const char *symfs = settings->replay.symbols.symfs;
+	const struct refusal refusals[] = {
+		{ settings->force == SWITCH_OFF,
+		  "--no-force is not supported: a recording is read whoever owns it" },
+		{ symfs && !g_file_test(symfs, G_FILE_TEST_IS_DIR), "--symfs names no folder" },
+		{ 0 },
+	};
+
+	if (!options_refuse(refusals, error))
+		return NULL;
 	raise_descriptor_limit(); /* each file with samples stays open */
 	settings->started = clock_now();
 	settings->replay.context = settings;

@@ -8,7 +8,7 @@
 struct reading_settings {
 	struct replay_options replay;
 	struct filter_options filter;
-	bool force;
+	enum switch_state force;
 	uint64_t started;
 	bool progress_shown;
 };

@@ -91,6 +91,11 @@ static bool check_settings(const struct stat_settings *settings, bool has_comman
 		  "--all-user cannot go with --all-kernel" },
 		{ settings->no_events && (settings->events || settings->detail),
 		  "-n cannot go with -e or -d" },
+		{ settings->append && !settings->output, "--append needs -o" },
+		{ settings->output && settings->log_fd != STDERR_FILENO,
+		  "--log-fd cannot go with -o" },
+		{ settings->no_inherit && whole_cpus, "-i cannot go with -a or -C" },
+		{ settings->detail > G_N_ELEMENTS(detailed_events), "-d goes up to three times" },
 	};
 
 	for (size_t i = 0; i < G_N_ELEMENTS(checks); i++) {

@@ -174,7 +174,7 @@ static GArray *threads_to_count(const struct stat_settings *settings,
 	if (settings->cpus)
 		return NULL;
 
-	GArray *tids = threads_of_targets(settings->pids, settings->tids);
+	GArray *tids = threads_of_targets(NULL, settings->tids);
 
 	if (!settings->pids && !settings->tids && workload)
 		g_array_append_val(tids, workload->pid);
@@ -208,8 +208,14 @@ static bool count_once(struct run *run, struct invocation *call, GError **error)
 	scoped(lifetime) lifetime = lifetime_create(workload, settings->pids, settings->tids);
 	g_autoptr(GArray) tids = threads_to_count(settings, workload);
 	bool counts_workload = workload && tids && !settings->pids && !settings->tids;
-	struct counter_target target = { tids, settings->cpus, !settings->no_inherit,
-					 counts_workload && !settings->delay };
+	struct counter_target target = {
+		.tids = tids,
+		.pids = settings->pids,
+		.cpus = settings->cpus,
+		.inherit = !settings->no_inherit,
+		.start_at_exec = counts_workload && !settings->delay,
+		.notices = call->notices,
+	};
 
 	raise_descriptor_limit();
 

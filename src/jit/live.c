@@ -18,6 +18,7 @@ struct live_code {
 	pid_t pid;
 	struct notices *notices;
 	/* One of these two is set. */
+	struct process_view *view; /* belongs to the watch */
 	struct jit_watch *watch;
 	struct live_kernel *kernel;
 	struct timeline *timeline;
@@ -62,6 +63,7 @@ struct live_code *live_code_open(pid_t pid, const struct live_options *options, 
 
 	if (!view)
 		return NULL;
+	live->view = view;
 	live->watch = jit_watch_create(view, NULL, 0, options->notices);
 	jit_watch_give_file(live->watch, options->given_file);
 	return g_steal_pointer(&live);
@@ -125,6 +127,8 @@ bool live_code_refresh(struct live_code *live, enum live_refresh depth, GError *
 	bool recent = depth == LIVE_QUICK && clock_now() - live->mappings_read < MAPPINGS_INTERVAL;
 	bool running = recent || read_mappings(live, error);
 
+	if (!recent)
+		process_view_update(live->view);
 	show_mappings(live);
 	jit_watch_poll(live->watch, &(struct jit_poll){
 					    .sink = &sink,

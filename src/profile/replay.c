@@ -51,6 +51,14 @@ struct replay *replay_open(const struct replay_options *options, struct notices 
 
 		if (!event->name)
 			event->name = event_name_of(&event->attr);
+		if (options->cpus && !(event->attr.sample_type & PERF_SAMPLE_CPU) &&
+		    !event_is_tracker(event)) {
+			error_set(
+				error, ERROR_FAILED,
+				"--cpu: the samples of %s were recorded without their CPU; perf needs --sample-cpu",
+				event->name);
+			return NULL;
+		}
 	}
 	dso_set_read_build_ids(&replay->machine->dsos, replay->meta);
 	if (replay->machine->lacks_notes && !options->no_names)

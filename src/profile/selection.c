@@ -283,24 +283,3 @@ uint64_t selection_date(const struct selection *selection)
 
 	return wall ? wall + selection->start_time - then : 0;
 }
-
-char *selection_title(const struct selection *selection)
-{
-	struct cursor words = perf_meta_feature(selection->replay->meta, FEATURE_COMMAND_LINE);
-	GString *title = g_string_new(NULL);
-	bool in_workload = false;
-
-	for (uint32_t count = cursor_u32(&words); count && cursor_remaining(&words); count--) {
-		const char *word = feature_string(&words), *slash = strrchr(word, '/');
-		bool is_path = slash && slash[1] && word[0] != '-' && !strchr(word, ' ');
-
-		if (in_workload)
-			g_string_append_printf(title, "%s%s", title->len ? " " : "",
-					       is_path ? slash + 1 : word);
-		in_workload |= strcmp(word, "--") == 0;
-	}
-	/* A sleep only says for how long something else was recorded. */
-	if (!title->len || g_str_has_prefix(title->str, "sleep "))
-		g_string_assign(title, selection_thread(selection, 0)->comm);
-	return g_string_free(title, FALSE);
-}

@@ -89,6 +89,3 @@ bool selection_counts_time(const struct selection *selection);
 
 /* The wall clock at `start_time`, or 0 where the recording does not tell. */
 uint64_t selection_date(const struct selection *selection);
-
-/* For g_free(): the recorded command without its folders, or else the heaviest thread's name. */
-char *selection_title(const struct selection *selection);

@@ -43,6 +43,7 @@ struct follower {
 	uint64_t namespace_offset; /* of our view of the samples' clock */
 	unsigned steps;
 	unsigned active_count;
+	bool any_was_active;
 };
 
 static void measure_clock(struct follower *follower)
@@ -411,6 +412,7 @@ void follower_step(struct follower *follower, bool last)
 		bool active = jit_watch_is_active(followed->watch);
 
 		follower->active_count += active;
+		follower->any_was_active |= active && followed->process->has_generated_code;
 		if (active && (done || poll_idle || followed->sampled->len))
 			read_names(followed, done);
 		if (followed->leaves->len && !followed->process->ended)
@@ -423,6 +425,9 @@ void follower_step(struct follower *follower, bool last)
 
 void follower_end_step(struct follower *follower, bool last)
 {
+	if (last && follower->setup.given_file && !follower->any_was_active)
+		notice(follower->setup.machine->notices,
+		       "--perf-map was not used, as no recorded process had generated code");
 	for (guint i = follower->all->len; i-- > 0;) {
 		if (last || ((struct followed *)follower->all->pdata[i])->process->ended)
 			g_ptr_array_remove_index_fast(follower->all, i);
