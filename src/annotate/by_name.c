@@ -1,6 +1,6 @@
 #include "annotate/by_name.h"
 
-#include "machine/parts.h"
+#include "machine/source_places.h"
 
 struct query {
 	struct resolver *resolver;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "annotate/subject.h"
-#include "jit/name_fit.h"
+#include "code/name_fit.h"
 
 /*
  * Keeps the subjects that fit a name best, and gives how well. An address such as 0x7f00 keeps

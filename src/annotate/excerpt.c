@@ -1,6 +1,6 @@
 #include "annotate/excerpt.h"
 
-#include "jit/name_fit.h"
+#include "code/name_fit.h"
 #include "symbols/demangle.h"
 
 #define NAMELESS_SIZE 256
@@ -18,26 +18,28 @@ GArray *excerpts_create(void)
 	return excerpts;
 }
 
-void excerpts_add_method(GArray *excerpts, const struct method *method, struct live_code *live,
-			 uint64_t start, uint64_t stop)
+void excerpts_add_method(GArray *excerpts, const struct method *method,
+			 struct inspection *inspection, uint64_t start, uint64_t stop)
 {
 	const struct code_body *body = &method->body;
-	struct excerpt excerpt = { MAX(start, body->address), 0, method, live };
+	struct excerpt excerpt = { MAX(start, body->address), 0, method, inspection };
 
 	stop = MIN(stop, body->address + body->size);
 	excerpt.size = (uint32_t)(stop - excerpt.address);
-	if (excerpt.address < stop && (!live || live_code_mapping(live, excerpt.address)))
+	if (excerpt.address < stop &&
+	    (!inspection || inspection_mapping(inspection, excerpt.address)))
 		g_array_append_val(excerpts, excerpt);
 }
 
-static struct excerpt excerpt_of(struct live_code *live, const struct native_function *function)
+static struct excerpt excerpt_of(struct inspection *inspection,
+				 const struct native_function *function)
 {
 	char *name = demangle(function->name);
 
 	return (struct excerpt){
 		.address = function->address,
 		.size = function->size,
-		.live = live,
+		.inspection = inspection,
 		.name = name ? name : g_strdup(function->name),
 		.file = function->file,
 	};
@@ -50,9 +52,9 @@ static enum name_fit fit_of(const struct excerpt *excerpt, const char *name)
 	return name_fit(name, excerpt->name, excerpt->name);
 }
 
-void excerpts_add_natives(GArray *excerpts, struct live_code *live, const char *name)
+void excerpts_add_natives(GArray *excerpts, struct inspection *inspection, const char *name)
 {
-	g_autoptr(GArray) functions = natives_list(live_code_natives(live));
+	g_autoptr(GArray) functions = native_functions_list(inspection_natives(inspection));
 	enum name_fit best = name && excerpts->len
 				     ? fit_of((const struct excerpt *)excerpts->data, name)
 				     : FIT_PART;
@@ -62,10 +64,11 @@ void excerpts_add_natives(GArray *excerpts, struct live_code *live, const char *
 			&g_array_index(functions, struct native_function, i);
 
 		/* kallsyms lists the eBPF programs too. */
-		if (live_code_pid(live) == KERNEL_PID && live_code_find(live, function->address))
+		if (inspection_pid(inspection) == KERNEL_PID &&
+		    inspection_find(inspection, function->address))
 			continue;
 
-		struct excerpt excerpt = excerpt_of(live, function);
+		struct excerpt excerpt = excerpt_of(inspection, function);
 		enum name_fit fit = name ? name_fit(name, function->name, excerpt.name) : best;
 
 		if (fit > best)
@@ -78,39 +81,40 @@ void excerpts_add_natives(GArray *excerpts, struct live_code *live, const char *
 	}
 }
 
-bool excerpts_add_native_at(GArray *excerpts, struct live_code *live, uint64_t address)
+bool excerpts_add_native_at(GArray *excerpts, struct inspection *inspection, uint64_t address)
 {
 	struct native_function function;
 
-	if (!natives_find(live_code_natives(live), address, &function))
+	if (!native_functions_find(inspection_natives(inspection), address, &function))
 		return false;
 
-	struct excerpt excerpt = excerpt_of(live, &function);
+	struct excerpt excerpt = excerpt_of(inspection, &function);
 
 	g_array_append_val(excerpts, excerpt);
 	return true;
 }
 
-static uint64_t natural_size(struct live_code *live, uint64_t start)
+static uint64_t natural_size(struct inspection *inspection, uint64_t start)
 {
-	const struct code_body *body = live_code_find(live, start);
-	const struct process_mapping *mapping = live_code_mapping(live, start);
+	const struct code_body *body = inspection_find(inspection, start);
+	const struct process_mapping *mapping = inspection_mapping(inspection, start);
 	struct native_function function;
 
 	if (body)
 		return body->address + body->size - start;
-	if (natives_find(live_code_natives(live), start, &function))
+	if (native_functions_find(inspection_natives(inspection), start, &function))
 		return function.address + function.size - start;
 	return mapping ? MIN(mapping->end - start, NAMELESS_SIZE) : NAMELESS_SIZE;
 }
 
-void excerpts_add_range(GArray *excerpts, struct live_code *live, uint64_t start, uint64_t stop)
+void excerpts_add_range(GArray *excerpts, struct inspection *inspection, uint64_t start,
+			uint64_t stop)
 {
 	struct excerpt excerpt = {
 		.address = start,
-		.size = (uint32_t)(stop ? stop - start : natural_size(live, start)),
-		.live = live,
-		.name = live_code_describe(live, start),
+		.size = (uint32_t)(stop ? stop - start : natural_size(inspection, start)),
+		.inspection = inspection,
+		.name = inspection_describe(inspection, start),
 	};
 
 	g_array_append_val(excerpts, excerpt);
@@ -126,9 +130,9 @@ static struct target_name name_address(void *context, uint64_t address)
 	struct namer *namer = context;
 	const struct method *method = namer->excerpt->method;
 
-	if (namer->excerpt->live) {
+	if (namer->excerpt->inspection) {
 		g_free(namer->name);
-		namer->name = live_code_describe(namer->excerpt->live, address);
+		namer->name = inspection_describe(namer->excerpt->inspection, address);
 		return (struct target_name){ namer->name };
 	}
 
@@ -142,8 +146,8 @@ static struct target_name name_address(void *context, uint64_t address)
 
 static uint8_t *bytes_of(const struct excerpt *excerpt, GError **error)
 {
-	if (excerpt->live || !excerpt->method)
-		return live_code_read(excerpt->live, excerpt->address, excerpt->size, error);
+	if (excerpt->inspection || !excerpt->method)
+		return inspection_read(excerpt->inspection, excerpt->address, excerpt->size, error);
 
 	const struct code_body *body = &excerpt->method->body;
 	g_autofree uint8_t *whole = body_bytes(body);

@@ -2,33 +2,34 @@
 #pragma once
 
 #include "annotate/listing.h"
-#include "jit/live.h"
+#include "inspect/inspection.h"
 #include "profile/method_list.h"
 
 struct excerpt {
 	uint64_t address;
 	uint32_t size;
-	const struct method *method; /* the body that it is, or is a part of; or NULL */
-	struct live_code *live;	     /* where its bytes are read; NULL: the body has them */
-	char *name;		     /* without a body: the function's, or NULL */
-	const char *file;	     /* the ELF file of a whole function, or NULL */
+	const struct method *method;   /* the body that it is, or is a part of; or NULL */
+	struct inspection *inspection; /* where its bytes are read; NULL: the body has them */
+	char *name;		       /* without a body: the function's, or NULL */
+	const char *file;	       /* the ELF file of a whole function, or NULL */
 };
 
 /* An empty array of struct excerpt, which owns their names. */
 GArray *excerpts_create(void);
 
 /* Adds a body's part from `start` up to `stop`. Bytecode, which some maps list too, is left out. */
-void excerpts_add_method(GArray *excerpts, const struct method *method, struct live_code *live,
-			 uint64_t start, uint64_t stop);
+void excerpts_add_method(GArray *excerpts, const struct method *method,
+			 struct inspection *inspection, uint64_t start, uint64_t stop);
 
 /* Adds all ELF functions. With a name, only those that fit it best are left, old and new. */
-void excerpts_add_natives(GArray *excerpts, struct live_code *live, const char *name);
+void excerpts_add_natives(GArray *excerpts, struct inspection *inspection, const char *name);
 
 /* Adds the ELF function that holds an address, if there is one. */
-bool excerpts_add_native_at(GArray *excerpts, struct live_code *live, uint64_t address);
+bool excerpts_add_native_at(GArray *excerpts, struct inspection *inspection, uint64_t address);
 
 /* With `stop` 0, it reaches to the end of the body or function, or else a little way. */
-void excerpts_add_range(GArray *excerpts, struct live_code *live, uint64_t start, uint64_t stop);
+void excerpts_add_range(GArray *excerpts, struct inspection *inspection, uint64_t start,
+			uint64_t stop);
 
 /*
  * `machine` is for code that does not know its own. Fails with ERROR_FAILED where only these bytes

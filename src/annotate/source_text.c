@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 #include "base/files.h"
-#include "process/view.h"
+#include "process/handle.h"
 #include "symbols/debuginfod.h"
 
 #include <fcntl.h>
@@ -38,7 +38,7 @@ static int open_under(int folder, const char *path, uint64_t strip)
 {
 	for (const char *slash; strip && *path && (slash = strchr(path + 1, '/')); strip--)
 		path = slash;
-	return process_view_open_binary(&(struct process_view){ .root = folder }, path, NULL);
+	return process_handle_open_binary(&(struct process_handle){ .root = folder }, path, NULL);
 }
 
 static char *true_path(int fd)

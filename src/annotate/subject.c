@@ -3,8 +3,8 @@
 #include "annotate/source_text.h"
 #include "base/compare.h"
 #include "machine/kernel_symbols.h"
-#include "machine/parts.h"
 #include "machine/present_code.h"
+#include "machine/source_places.h"
 
 #include <elf.h>
 

@@ -1,6 +1,6 @@
 #include "cmd/code_source.h"
 
-#include "jit/file.h"
+#include "runtime/code_file.h"
 
 #include <inttypes.h>
 
@@ -47,39 +47,39 @@ void code_settings_release(struct code_settings *settings)
 	reading_settings_release(&settings->reading);
 }
 
-/* Takes over `live`, which is NULL where it could not be opened. */
-static void add_bodies(struct code_source *source, struct live_code *live)
+/* Takes over `for_top`, which is NULL where it could not be opened. */
+static void add_bodies(struct code_source *source, struct inspection *inspection)
 {
-	g_autoptr(GPtrArray) bodies = live_code_bodies(live);
+	g_autoptr(GPtrArray) bodies = inspection_bodies(inspection);
 
-	method_list_add(source->methods, live_code_timeline(live), bodies);
+	method_list_add(source->methods, inspection_timeline(inspection), bodies);
 }
 
-static bool add_live(struct code_source *source, struct live_code *live, enum live_refresh depth,
-		     GError **error)
+static bool add_inspection(struct code_source *source, struct inspection *inspection,
+			   enum refresh_depth depth, GError **error)
 {
-	if (!live)
+	if (!inspection)
 		return false;
-	g_ptr_array_add(source->processes, live);
-	if (!live_code_refresh(live, depth, error))
+	g_ptr_array_add(source->processes, inspection);
+	if (!inspection_refresh(inspection, depth, error))
 		return false;
-	add_bodies(source, live);
+	add_bodies(source, inspection);
 	return true;
 }
 
 static bool open_processes(struct code_source *source, const struct code_settings *settings,
-			   enum live_refresh depth, struct notices *notices, GError **error)
+			   enum refresh_depth depth, struct notices *notices, GError **error)
 {
-	struct live_options options = { notices, settings->reading.replay.symbols.perf_map,
-					&source->next_id };
+	struct inspection_options options = { notices, settings->reading.replay.symbols.perf_map,
+					      &source->next_id };
 
-	source->processes = g_ptr_array_new_with_free_func((GDestroyNotify)live_code_destroy);
+	source->processes = g_ptr_array_new_with_free_func((GDestroyNotify)inspection_destroy);
 	if (settings->kernel)
-		return add_live(source, live_code_open_kernel(&options), depth, error);
+		return add_inspection(source, inspection_open_kernel(&options), depth, error);
 	for (guint i = 0; i < settings->pids->len; i++) {
 		pid_t pid = g_array_index(settings->pids, int, i);
 
-		if (!add_live(source, live_code_open(pid, &options, error), depth, error))
+		if (!add_inspection(source, inspection_open(pid, &options, error), depth, error))
 			return false;
 	}
 	return true;
@@ -92,7 +92,7 @@ static void look_for_inlined(struct code_source *source, const char *name)
 		return;
 	g_array_set_size(source->methods, 0);
 	for (guint i = 0; i < source->processes->len; i++) {
-		live_code_read_lines(source->processes->pdata[i]);
+		inspection_read_lines(source->processes->pdata[i]);
 		add_bodies(source, source->processes->pdata[i]);
 	}
 }
@@ -117,20 +117,20 @@ static bool open_file(struct code_source *source, struct code_settings *settings
 	return source->replay && method_list_add_recording(source->methods, source->replay, error);
 }
 
-struct code_source *code_source_open(struct code_settings *settings, enum live_refresh depth,
+struct code_source *code_source_open(struct code_settings *settings, enum refresh_depth depth,
 				     const struct invocation *call, GError **error)
 {
 	scoped(code_source) source = g_new0(struct code_source, 1);
-	bool live = code_settings_are_live(settings);
+	bool inspects = code_settings_inspect(settings);
 
 	source->methods = method_list_create();
 	source->next_id = 1;
-	if (live ? !open_processes(source, settings, depth, call->notices, error)
-		 : !open_file(source, settings, call, error))
+	if (inspects ? !open_processes(source, settings, depth, call->notices, error)
+		     : !open_file(source, settings, call, error))
 		return NULL;
-	if (live)
+	if (inspects)
 		look_for_inlined(source, settings->name);
-	if (!live && settings->pids)
+	if (!inspects && settings->pids)
 		method_list_keep_processes(source->methods, (const int *)settings->pids->data,
 					   settings->pids->len);
 	if (settings->kernel)

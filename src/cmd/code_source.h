@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cmd/reading.h"
-#include "jit/live.h"
+#include "inspect/inspection.h"
 #include "profile/method_list.h"
 
 struct optional_address {
@@ -31,7 +31,7 @@ bool parse_address(void *field, const char *value, GError **error);
 struct code_source {
 	GArray *methods; /* of struct method */
 	/* One of these three is set. */
-	GPtrArray *processes; /* of struct live_code */
+	GPtrArray *processes; /* of struct inspection */
 	struct timeline *file;
 	struct replay *replay;
 
@@ -39,13 +39,13 @@ struct code_source {
 };
 
 /* Whether the settings ask for running code rather than a file. */
-static inline bool code_settings_are_live(const struct code_settings *settings)
+static inline bool code_settings_inspect(const struct code_settings *settings)
 {
 	return (settings->pids || settings->kernel) && !settings->reading.replay.path;
 }
 
 /* Lists every body. `depth` is for the first refresh of running processes. */
-struct code_source *code_source_open(struct code_settings *settings, enum live_refresh depth,
+struct code_source *code_source_open(struct code_settings *settings, enum refresh_depth depth,
 				     const struct invocation *call, GError **error);
 void code_source_destroy(struct code_source *source);
 DEFINE_SCOPED(code_source, code_source_destroy)

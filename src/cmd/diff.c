@@ -10,7 +10,7 @@
 
 struct settings {
 	struct reading_settings reading;
-	struct selection_options selection;
+	struct filtered_profile_options filtered;
 	struct comparison_options comparison;
 	struct diff_style style;
 	double fail_above;
@@ -70,7 +70,7 @@ static const struct option_spec options[] = {
 	{ OPTION_PATH, 0, "html", "FILE", "also write a page with a differential flame graph",
 	  AT(html) },
 	{ OPTION_STRING, 'e', "event", "NAME", "which of several events to compare (the first)",
-	  AT(selection.event) },
+	  AT(filtered.event) },
 	{ OPTION_STRING, 0, "time", "SPAN", "only samples within a part of each, such as 50%-100%",
 	  AT(reading.replay.time) },
 	{ OPTION_CALL, 0, "cpu", "CPUS", "only samples on these CPUs, such as 0,2-3",
@@ -93,12 +93,12 @@ static const struct option_spec options[] = {
 struct input {
 	struct reading_settings reading;
 	struct replay *replay;
-	struct selection *selection;
+	struct filtered_profile *filtered;
 };
 
 static void input_deinit(struct input *input)
 {
-	g_clear_pointer(&input->selection, selection_destroy);
+	g_clear_pointer(&input->filtered, filtered_profile_destroy);
 	g_clear_pointer(&input->replay, replay_destroy);
 }
 
@@ -113,12 +113,13 @@ static bool input_open(struct input *input, const char *path, const struct setti
 	return input->replay;
 }
 
-static bool input_read(struct input *input, struct selection_options wanted, GError **error)
+static bool input_read(struct input *input, struct filtered_profile_options wanted, GError **error)
 {
-	input->selection = selection_create(input->replay, &input->reading.filter, &wanted, error);
-	if (!input->selection)
+	input->filtered =
+		filtered_profile_create(input->replay, &input->reading.filter, &wanted, error);
+	if (!input->filtered)
 		g_prefix_error(error, "%s: ", input->reading.replay.path);
-	return input->selection;
+	return input->filtered;
 }
 
 static bool has_event(const struct replay *replay, const char *name)
@@ -130,21 +131,22 @@ static bool has_event(const struct replay *replay, const char *name)
 	return false;
 }
 
-static bool read_both(struct input *old, struct input *new, struct selection_options wanted,
+static bool read_both(struct input *old, struct input *new, struct filtered_profile_options wanted,
 		      GError **error)
 {
 	if (!input_read(old, wanted, error))
 		return false;
 
-	const char *event = old->selection->event->name;
+	const char *event = old->filtered->event->name;
 
 	if (has_event(new->replay, event))
 		wanted.event = event;
 	return input_read(new, wanted, error);
 }
 
-static bool settle_measure(struct comparison_options *wanted, const struct selection *old,
-			   const struct selection *new, struct notices *notices, GError **error)
+static bool settle_measure(struct comparison_options *wanted, const struct filtered_profile *old,
+			   const struct filtered_profile *new, struct notices *notices,
+			   GError **error)
 {
 	if (periods_are_comparable(old, new))
 		return true;
@@ -250,13 +252,13 @@ static bool run(void *data, struct invocation *call, GError **error)
 	if (!input_open(&old, words[0] ?: "perf.data.old", settings, call, error) ||
 	    !input_open(&new, words[0] && words[1] ? words[1] : "perf.data", settings, call,
 			error) ||
-	    !read_both(&old, &new, settings->selection, error) ||
-	    !settle_measure(&settings->comparison, old.selection, new.selection, call->notices,
+	    !read_both(&old, &new, settings->filtered, error) ||
+	    !settle_measure(&settings->comparison, old.filtered, new.filtered, call->notices,
 			    error))
 		return false;
 
 	scoped(comparison) comparison =
-		comparison_create(old.selection, new.selection, &settings->reading.filter,
+		comparison_create(old.filtered, new.filtered, &settings->reading.filter,
 				  &settings->comparison, error);
 
 	if (!comparison)
@@ -293,7 +295,7 @@ const struct command diff_command = {
 			     "--cycles-hist --percentage --stream",
 	},
 	.settings_size = sizeof(struct settings),
-	.defaults = &(const struct settings){ .selection.details = SELECT_TIMES, .comparison.work = { 1, 1 }, .fail_above = INFINITY },
+	.defaults = &(const struct settings){ .filtered.details = SELECT_TIMES, .comparison.work = { 1, 1 }, .fail_above = INFINITY },
 	.release = release,
 	.run = run,
 };

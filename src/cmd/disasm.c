@@ -1,5 +1,5 @@
 #include "cmd/code_source.h"
-#include "view/excerpt_view.h"
+#include "view/excerpt_text.h"
 
 #define LONGEST_RANGE (64 << 20)
 
@@ -43,17 +43,17 @@ static bool check_settings(const struct settings *settings, GError **error)
 			    "give only one of -s, --address and --start-address");
 	if (settings->stop.given && (!settings->start.given || stop <= start))
 		return fail(error, ERROR_USAGE, "--stop-address needs a lower --start-address");
-	if (settings->stop.given && stop - start > LONGEST_RANGE && code_settings_are_live(code))
+	if (settings->stop.given && stop - start > LONGEST_RANGE && code_settings_inspect(code))
 		return fail(error, ERROR_USAGE, "the range is longer than %d MB",
 			    LONGEST_RANGE >> 20);
-	return !settings->all || code_settings_are_live(code) ||
+	return !settings->all || code_settings_inspect(code) ||
 	       fail(error, ERROR_USAGE, "--all needs running code: give -p PID or --kernel");
 }
 
-static struct live_code *process_of(const struct code_source *source, const struct method *method)
+static struct inspection *process_of(const struct code_source *source, const struct method *method)
 {
 	for (guint i = 0; source->processes && i < source->processes->len; i++) {
-		if (live_code_pid(source->processes->pdata[i]) == method->body.pid)
+		if (inspection_pid(source->processes->pdata[i]) == method->body.pid)
 			return source->processes->pdata[i];
 	}
 	return NULL;
@@ -78,19 +78,20 @@ static void choose_methods(const struct settings *settings, struct code_source *
 }
 
 /* What a running process has beside its bodies. */
-static void choose_in_process(const struct settings *settings, struct live_code *live,
+static void choose_in_process(const struct settings *settings, struct inspection *inspection,
 			      GArray *excerpts)
 {
 	uint64_t address = settings->code.address.value;
 
 	if (settings->start.given) {
-		excerpts_add_range(excerpts, live, settings->start.value, settings->stop.value);
+		excerpts_add_range(excerpts, inspection, settings->start.value,
+				   settings->stop.value);
 	} else if (!settings->code.address.given) {
 		if (settings->all)
-			excerpts_add_natives(excerpts, live, settings->code.name);
-	} else if (!live_code_find(live, address) &&
-		   !excerpts_add_native_at(excerpts, live, address)) {
-		excerpts_add_range(excerpts, live, address, 0);
+			excerpts_add_natives(excerpts, inspection, settings->code.name);
+	} else if (!inspection_find(inspection, address) &&
+		   !excerpts_add_native_at(excerpts, inspection, address)) {
+		excerpts_add_range(excerpts, inspection, address, 0);
 	}
 }
 
@@ -180,7 +181,7 @@ static bool run(void *data, struct invocation *call, GError **error)
 	if (!command_refuse_words(call, error) || !check_settings(settings, error))
 		return false;
 
-	scoped(code_source) source = code_source_open(&settings->code, LIVE_LAST, call, error);
+	scoped(code_source) source = code_source_open(&settings->code, REFRESH_LAST, call, error);
 	g_autoptr(GArray) excerpts = excerpts_create();
 
 	if (!source || !choose(settings, source, excerpts, error))

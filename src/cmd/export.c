@@ -11,7 +11,7 @@
 
 struct settings {
 	struct reading_settings reading;
-	struct selection_options selection;
+	struct filtered_profile_options filtered;
 	struct export_options export;
 	const struct export_format *format;
 	const char *output;
@@ -32,9 +32,9 @@ static const struct option_spec options[] = {
 	{ OPTION_PATH, 'o', "output", "FILE",
 	  "where to write, or - for standard output (profile.html)", AT(output) },
 	{ OPTION_STRING, 'e', "event", "NAME", "which of several events to take (the first)",
-	  AT(selection.event) },
+	  AT(filtered.event) },
 	{ OPTION_NUMBER, 0, "max-stack", "N", "use only the innermost frames",
-	  AT(selection.max_stack) },
+	  AT(filtered.max_stack) },
 	{ OPTION_FLAG, 0, "no-code", NULL, "leave machine code and source text out",
 	  AT(export.no_code) },
 	{ OPTION_FLAG, 0, "arguments", NULL,
@@ -56,7 +56,7 @@ static const struct option_spec options[] = {
 
 struct job {
 	const struct settings *settings;
-	const struct selection *selection;
+	const struct filtered_profile *filtered;
 	bool compress;
 };
 
@@ -66,7 +66,7 @@ static void write_export(struct out *out, void *context)
 	scoped_out plain;
 
 	out_init(&plain, -1);
-	job->settings->format->write(job->compress ? &plain : out, job->selection,
+	job->settings->format->write(job->compress ? &plain : out, job->filtered,
 				     &job->settings->export);
 	if (job->compress)
 		gzip_append(out, plain.data, plain.used);
@@ -107,7 +107,7 @@ static void tell_contents(struct notices *notices, const struct job *job, const 
 	notice(notices,
 	       "wrote %" PRIu64
 	       " samples to %s, with the names of threads, functions and files%s, and %s",
-	       job->selection->total.samples, path, command ?: "",
+	       job->filtered->total.samples, path, command ?: "",
 	       settings->format->has_code && !settings->export.no_code
 		       ? "machine code and source text (--no-code leaves those out)"
 		       : "no code");
@@ -145,24 +145,25 @@ static bool run(void *data, struct invocation *call, GError **error)
 	if (!path || !check_settings(settings, error) ||
 	    (strcmp(path, "-") != 0 && !refuse_recording(path, error)))
 		return false;
-	settings->selection.details = settings->format->details;
+	settings->filtered.details = settings->format->details;
 
 	scoped(replay) replay = reading_open(&settings->reading, call, error);
-	scoped(selection) selection = replay ? selection_create(replay, &settings->reading.filter,
-								&settings->selection, error)
-					     : NULL;
-	struct job job = { settings, selection,
+	scoped(filtered_profile) filtered =
+		replay ? filtered_profile_create(replay, &settings->reading.filter,
+						 &settings->filtered, error)
+		       : NULL;
+	struct job job = { settings, filtered,
 			   settings->format->compressed || g_str_has_suffix(path, ".gz") };
 
-	if (!selection)
+	if (!filtered)
 		return false;
-	if (!selection->entries->len)
+	if (!filtered->entries->len)
 		return fail(error, ERROR_MISSING, "no sample passes the filters");
 
-	g_autofree char *title = export_title(selection, settings->arguments);
+	g_autofree char *title = export_title(filtered, settings->arguments);
 
 	settings->export.title = title;
-	settings->export.periods |= !export_periods_are_equal(selection);
+	settings->export.periods |= !export_periods_are_equal(filtered);
 	if (strcmp(path, "-") == 0) {
 		write_export(call->out, &job);
 		/* A failure is reported after the command. */

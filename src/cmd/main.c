@@ -1,6 +1,6 @@
 #include "base/text.h"
 #include "cmd/help.h"
-#include "jit/node/flags.h"
+#include "runtime/v8/flags.h"
 
 #include <fcntl.h>
 

@@ -61,7 +61,7 @@ static void print_json(struct out *out, const GArray *methods, bool sampled)
 
 static bool print_table(struct settings *settings, struct invocation *call, GError **error)
 {
-	scoped(code_source) source = code_source_open(&settings->code, LIVE_LAST, call, error);
+	scoped(code_source) source = code_source_open(&settings->code, REFRESH_LAST, call, error);
 
 	if (!source || !code_settings_select(&settings->code, source->methods, error))
 		return false;
@@ -137,7 +137,7 @@ static bool run(void *data, struct invocation *call, GError **error)
 		return run_command(settings, call, error);
 	if (!settings->follow)
 		return print_table(settings, call, error);
-	if (!code_settings_are_live(&settings->code))
+	if (!code_settings_inspect(&settings->code))
 		return fail(error, ERROR_USAGE, "--follow needs -p PID, --kernel or a command");
 	return follow_processes(&settings->code, call, error);
 }

@@ -1,7 +1,7 @@
 #include "cmd/methods_follow.h"
 
 #include "base/clock.h"
-#include "jit/name_fit.h"
+#include "code/name_fit.h"
 #include "machine/notes.h"
 #include "process/lifetime.h"
 #include "view/method_table.h"
@@ -92,7 +92,7 @@ static void print_news(struct printer *printer, struct timeline *timeline, bool 
 
 bool follow_processes(struct code_settings *settings, struct invocation *call, GError **error)
 {
-	scoped(code_source) source = code_source_open(settings, LIVE_COMPLETE, call, error);
+	scoped(code_source) source = code_source_open(settings, REFRESH_COMPLETE, call, error);
 
 	if (!source)
 		return false;
@@ -104,17 +104,18 @@ bool follow_processes(struct code_settings *settings, struct invocation *call, G
 
 	g_ptr_array_set_free_func(running, NULL);
 	for (guint i = 0; i < running->len; i++)
-		print_news(&printer, live_code_timeline(running->pdata[i]), true);
+		print_news(&printer, inspection_timeline(running->pdata[i]), true);
 	for (bool over = false; !over && out_flush(call->out, NULL);) {
 		poll(&(struct pollfd){ .fd = lifetime_fd(lifetime), .events = POLLIN }, 1,
 		     INTERVAL_MS);
 		over = lifetime_is_over(lifetime);
 		for (guint i = running->len; i-- > 0;) {
-			struct live_code *live = running->pdata[i];
+			struct inspection *inspection = running->pdata[i];
 
-			if (!live_code_refresh(live, over ? LIVE_LAST : LIVE_QUICK, NULL))
+			if (!inspection_refresh(inspection, over ? REFRESH_LAST : REFRESH_QUICK,
+						NULL))
 				g_ptr_array_remove_index(running, i);
-			print_news(&printer, live_code_timeline(live), false);
+			print_news(&printer, inspection_timeline(inspection), false);
 		}
 	}
 	return true;

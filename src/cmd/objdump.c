@@ -1,7 +1,7 @@
 #include "view/objdump.h"
 #include "cmd/command.h"
-#include "jit/file.h"
 #include "process/status.h"
+#include "runtime/code_file.h"
 
 struct request {
 	struct objdump_style style;
@@ -67,18 +67,18 @@ static pid_t writer_of(const char *map, pid_t own_pid)
 	return found ? found : own_pid;
 }
 
-static bool print_bodies(const struct request *request, struct live_code *live, struct out *out,
-			 GError **error)
+static bool print_bodies(const struct request *request, struct inspection *inspection,
+			 struct out *out, GError **error)
 {
-	g_autoptr(GPtrArray) bodies = live_code_bodies(live);
+	g_autoptr(GPtrArray) bodies = inspection_bodies(inspection);
 
 	for (guint i = 0; i < bodies->len; i++) {
 		const struct code_body *body = bodies->pdata[i];
 		uint64_t start = MAX(body->address, request->start);
 		uint64_t stop = MIN(body->address + body->size, request->stop);
 
-		if (start < stop && live_code_mapping(live, start) &&
-		    !objdump_print_range(out, &request->style, live, start, stop, error))
+		if (start < stop && inspection_mapping(inspection, start) &&
+		    !objdump_print_range(out, &request->style, inspection, start, stop, error))
 			return false;
 	}
 	return true;
@@ -94,9 +94,10 @@ static bool disassemble(const char *map, struct invocation *call, GError **error
 	if (!pid)
 		return fail(error, ERROR_FAILED, "several containers have a %s", map);
 
-	scoped(live_code) live = live_code_open(pid, &(struct live_options){ 0 }, error);
+	scoped(inspection) inspection =
+		inspection_open(pid, &(struct inspection_options){ 0 }, error);
 
-	if (!live || !live_code_refresh(live, LIVE_LAST, error)) {
+	if (!inspection || !inspection_refresh(inspection, REFRESH_LAST, error)) {
 		if (error_is(*error, ERROR_MISSING))
 			g_prefix_error(error,
 				       "only jitlens record keeps code past its process's exit: ");
@@ -104,9 +105,9 @@ static bool disassemble(const char *map, struct invocation *call, GError **error
 	}
 	objdump_print_heading(call->out, map);
 	if (!request.start || request.stop == UINT64_MAX)
-		return print_bodies(&request, live, call->out, error);
-	return objdump_print_range(call->out, &request.style, live, request.start, request.stop,
-				   error);
+		return print_bodies(&request, inspection, call->out, error);
+	return objdump_print_range(call->out, &request.style, inspection, request.start,
+				   request.stop, error);
 }
 
 static bool run(void *settings G_GNUC_UNUSED, struct invocation *call, GError **error)

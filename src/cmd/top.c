@@ -76,7 +76,7 @@ static bool run(void *data, struct invocation *call, GError **error)
 
 	settings->recorder.command = call->words;
 	settings->recorder.argv = call->argv;
-	settings->recorder.live = true;
+	settings->recorder.for_top = true;
 	settings->stdio |= settings->tui == SWITCH_OFF;
 	wanted->stacks =
 		settings->recorder.sampling.call_graph || settings->recorder.sampling.stack_copy;

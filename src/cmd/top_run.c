@@ -1,7 +1,7 @@
 #include "cmd/top_run.h"
 
 #include "base/clock.h"
-#include "live/held_output.h"
+#include "top/held_output.h"
 #include "view/browser/browser.h"
 
 #include <inttypes.h>

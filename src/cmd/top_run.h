@@ -1,8 +1,8 @@
-/* Runs `top`: a recorder, a refresh at each interval, and a view of the result. */
+/* Runs `top`: a recorder, a refresh at each interval, and a handle of the result. */
 #pragma once
 
 #include "cmd/command.h"
-#include "live/monitor.h"
+#include "top/monitor.h"
 #include "view/listing_text.h"
 #include "view/report_text.h"
 

@@ -7,7 +7,7 @@
 #include "kernel/ftrace_lease.h"
 #include "kernel/ring.h"
 #include "kernel/tracefs.h"
-#include "process/memory.h"
+#include "remote/memory.h"
 #include "symbols/kallsyms.h"
 
 #include <inttypes.h>

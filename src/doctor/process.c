@@ -1,9 +1,9 @@
 #include "doctor/checks.h"
 
 #include "doctor/rights.h"
-#include "jit/live.h"
-#include "process/memory.h"
+#include "inspect/inspection.h"
 #include "process/status.h"
+#include "remote/memory.h"
 
 #include <linux/capability.h>
 #include <sys/mman.h>
@@ -57,11 +57,11 @@ static bool has_generated_code(pid_t pid)
 	return false;
 }
 
-static void judge_runtime(GArray *findings, struct live_code *live, const GPtrArray *notices)
+static void judge_runtime(GArray *findings, struct inspection *live, const GPtrArray *notices)
 {
-	g_autoptr(GPtrArray) bodies = live_code_bodies(live);
-	const char *runtime = live_code_runtime(live);
-	pid_t pid = live_code_pid(live);
+	g_autoptr(GPtrArray) bodies = inspection_bodies(live);
+	const char *runtime = inspection_runtime(live);
+	pid_t pid = inspection_pid(live);
 
 	if (bodies->len)
 		findings_add(findings, "runtime", "%s names %u code bodies", runtime ?: "it",
@@ -84,9 +84,10 @@ static bool check_runtime(GArray *findings, pid_t pid, GError **error)
 	g_autoptr(GPtrArray) said = g_ptr_array_new_with_free_func(g_free);
 	scoped(notices) notices = notices_create(keep_notice, said);
 	g_autoptr(GError) cause = NULL;
-	scoped(live_code) live = live_code_open(pid, &(struct live_options){ notices }, &cause);
+	scoped(inspection) live =
+		inspection_open(pid, &(struct inspection_options){ notices }, &cause);
 
-	if (live && live_code_refresh(live, LIVE_LAST, &cause))
+	if (live && inspection_refresh(live, REFRESH_LAST, &cause))
 		judge_runtime(findings, live, said);
 	else if (error_is(cause, ERROR_MISSING))
 		return fail(error, ERROR_MISSING, "%s", cause->message);

@@ -2,7 +2,7 @@
 
 #include "base/files.h"
 #include "kernel/event_open.h"
-#include "process/memory.h"
+#include "remote/memory.h"
 
 #include <linux/capability.h>
 #include <sys/stat.h>

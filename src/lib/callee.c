@@ -1,7 +1,7 @@
 #include "lib/callee.h"
 
 #include "disasm/stubs.h"
-#include "process/memory.h"
+#include "remote/memory.h"
 
 /* .NET has three in a row at most: a precode, a call counter and a far jump. */
 #define STUB_LIMIT 8
@@ -18,10 +18,10 @@ static bool read_memory(pid_t pid, uint64_t address, void *buffer, size_t size, 
 }
 
 /* Where the stub at an address goes, or 0. */
-static uint64_t follow_stub(const struct live_code *live, uint64_t address, GError **error)
+static uint64_t follow_stub(const struct inspection *inspection, uint64_t address, GError **error)
 {
-	const struct process_mapping *mapping = live_code_mapping(live, address);
-	pid_t pid = live_code_pid(live);
+	const struct process_mapping *mapping = inspection_mapping(inspection, address);
+	pid_t pid = inspection_pid(inspection);
 	uint8_t bytes[LONGEST_STUB];
 	struct stub_jump jump;
 	uint64_t target;
@@ -40,14 +40,14 @@ static uint64_t follow_stub(const struct live_code *live, uint64_t address, GErr
 	return read_memory(pid, jump.address, &target, sizeof(target), error) ? target : 0;
 }
 
-const struct code_body *callee_of(struct live_code *live, uint64_t pointer, GError **error)
+const struct code_body *callee_of(struct inspection *inspection, uint64_t pointer, GError **error)
 {
 	for (unsigned stubs = 0; pointer && stubs <= STUB_LIMIT; stubs++) {
-		const struct code_body *body = live_code_find(live, pointer);
+		const struct code_body *body = inspection_find(inspection, pointer);
 
 		if (body && body->tier != TIER_STUB)
 			return body;
-		pointer = follow_stub(live, pointer, error);
+		pointer = follow_stub(inspection, pointer, error);
 	}
 	return NULL;
 }

@@ -8,15 +8,15 @@
 #include "base/out.h"
 #include "base/text.h"
 #include "lib/callee.h"
-#include "process/memory.h"
 #include "process/status.h"
+#include "remote/memory.h"
 #include "symbols/demangle.h"
 
 #include <inttypes.h>
 
 /* What one refresh found. */
 struct snapshot {
-	struct live_code *live;
+	struct inspection *inspection;
 	struct notices *notices;
 	GString *warnings;
 	GArray *bodies;	     /* of struct jitlens_body, by address */
@@ -59,7 +59,7 @@ static void snapshot_destroy(struct snapshot *snapshot)
 {
 	g_hash_table_destroy(snapshot->natives);
 	g_array_unref(snapshot->bodies);
-	g_clear_pointer(&snapshot->live, live_code_destroy);
+	g_clear_pointer(&snapshot->inspection, inspection_destroy);
 	notices_destroy(snapshot->notices);
 	g_string_free(snapshot->warnings, TRUE);
 	g_free(snapshot);
@@ -75,11 +75,12 @@ static struct snapshot *snapshot_create(pid_t pid, GError **error)
 	snapshot->bodies = g_array_new(FALSE, FALSE, sizeof(struct jitlens_body));
 	snapshot->natives =
 		g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, native_destroy);
-	snapshot->live = live_code_open(pid, &(struct live_options){ snapshot->notices }, error);
-	if (!snapshot->live || !live_code_refresh(snapshot->live, LIVE_LAST, error))
+	snapshot->inspection =
+		inspection_open(pid, &(struct inspection_options){ snapshot->notices }, error);
+	if (!snapshot->inspection || !inspection_refresh(snapshot->inspection, REFRESH_LAST, error))
 		return NULL;
 
-	g_autoptr(GPtrArray) bodies = live_code_bodies(snapshot->live);
+	g_autoptr(GPtrArray) bodies = inspection_bodies(snapshot->inspection);
 
 	for (guint i = 0; i < bodies->len; i++) {
 		struct jitlens_body body = { { *(const struct code_body *)bodies->pdata[i] } };
@@ -204,7 +205,7 @@ static const jitlens_body *native_at(struct snapshot *snapshot, uint64_t address
 {
 	struct native_function function;
 
-	if (!natives_find(live_code_natives(snapshot->live), address, &function))
+	if (!native_functions_find(inspection_natives(snapshot->inspection), address, &function))
 		return NULL;
 
 	struct jitlens_body *body = g_hash_table_lookup(snapshot->natives, &function.address);
@@ -234,7 +235,7 @@ int jitlens_find(jitlens_process *process, uint64_t address, const jitlens_body 
 	if (!process->snapshot)
 		return refuse_unopened(process);
 
-	const struct code_body *found = live_code_find(process->snapshot->live, address);
+	const struct code_body *found = inspection_find(process->snapshot->inspection, address);
 
 	*body = found ? public_body(process, found) : native_at(process->snapshot, address);
 	return *body ? JITLENS_OK
@@ -252,7 +253,7 @@ int jitlens_find_callee(jitlens_process *process, uint64_t pointer, const jitlen
 	if (!check_identity(process, &error))
 		return pass_on(process, error);
 
-	const struct code_body *callee = callee_of(process->snapshot->live, pointer, &error);
+	const struct code_body *callee = callee_of(process->snapshot->inspection, pointer, &error);
 
 	if (error)
 		return pass_on(process, error);
@@ -306,15 +307,15 @@ int jitlens_read(jitlens_process *process, const jitlens_body *body, void *buffe
 static struct listing *listing_of(const jitlens_process *process, const jitlens_body *body,
 				  enum disasm_syntax syntax, GError **error)
 {
-	struct live_code *live = process->snapshot->live;
+	struct inspection *inspection = process->snapshot->inspection;
 	g_autoptr(GArray) excerpts = excerpts_create();
 
 	if (!check_identity(process, error))
 		return NULL;
 	if (body->native)
-		excerpts_add_native_at(excerpts, live, jitlens_body_start(body));
+		excerpts_add_native_at(excerpts, inspection, jitlens_body_start(body));
 	else
-		excerpts_add_method(excerpts, &body->method, live, 0, UINT64_MAX);
+		excerpts_add_method(excerpts, &body->method, inspection, 0, UINT64_MAX);
 	if (!excerpts->len) {
 		error_set(error, ERROR_UNSUPPORTED, "that is bytecode, not machine code");
 		return NULL;

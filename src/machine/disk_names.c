@@ -2,9 +2,9 @@
 
 #include "base/clock.h"
 #include "base/files.h"
-#include "jit/file.h"
-#include "jit/jitdump.h"
-#include "jit/perfmap.h"
+#include "runtime/code_file.h"
+#include "runtime/jitdump/jitdump.h"
+#include "runtime/perfmap/perfmap.h"
 
 #include <sys/stat.h>
 

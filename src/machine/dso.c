@@ -1,8 +1,8 @@
 #include "machine/dso.h"
 
-#include "jit/perfmap.h"
 #include "machine/dso_file.h"
 #include "machine/stored_lines.h"
+#include "runtime/perfmap/perfmap.h"
 #include "symbols/preloader.h"
 
 #include <elf.h>

@@ -1,10 +1,10 @@
 #include "machine/machine.h"
 
 #include "disasm/disasm.h"
-#include "jit/jitdump.h"
 #include "machine/disk_names.h"
 #include "machine/kernel_symbols.h"
 #include "process/maps.h"
+#include "runtime/jitdump/jitdump.h"
 
 #include <sys/mman.h>
 #include <sys/sysmacros.h>
@@ -45,9 +45,9 @@ static void free_process(void *process)
 	g_free(process);
 }
 
-static void change_view(struct machine *machine, struct process *process)
+static void revise(struct machine *machine, struct process *process)
 {
-	process->view = ++machine->next_view;
+	process->revision = ++machine->next_revision;
 }
 
 struct process *machine_process(const struct machine *machine, int32_t pid)
@@ -63,7 +63,7 @@ struct timeline *machine_timeline(struct machine *machine, int32_t pid, uint64_t
 	struct timeline *timeline = g_hash_table_lookup(machine->timelines, &key);
 
 	if (process)
-		change_view(machine, process);
+		revise(machine, process);
 	if (!timeline) {
 		timeline = timeline_create(pid, &machine->next_body_id);
 		g_hash_table_insert(machine->timelines, g_memdup2(&key, sizeof(key)), timeline);
@@ -125,7 +125,7 @@ static struct process *begin_process(struct machine *machine, int32_t pid, uint6
 	process->since = since;
 	process->timeline = timeline_ref(machine_timeline(machine, pid, since));
 	address_space_copy(&process->space, &before->space);
-	change_view(machine, process);
+	revise(machine, process);
 	g_ptr_array_add(machine->processes, process);
 	intmap_claim(&machine->current_processes, (uint32_t)pid)->pointer = process;
 	return process;
@@ -133,7 +133,7 @@ static struct process *begin_process(struct machine *machine, int32_t pid, uint6
 
 static void leave_process(struct thread *thread)
 {
-	if (!thread->exited && --thread->process->live_threads == 0)
+	if (!thread->exited && --thread->process->running_threads == 0)
 		thread->process->ended = true;
 	thread->exited = true;
 }
@@ -144,7 +144,7 @@ static void join_process(struct thread *thread, struct process *process)
 	thread->pid = process->pid;
 	thread->process = process;
 	thread->exited = thread->long_exited = false;
-	process->live_threads++;
+	process->running_threads++;
 }
 
 static struct thread *begin_thread(struct machine *machine, int32_t tid, struct process *process)
@@ -320,7 +320,7 @@ static void apply_mmap(struct machine *machine, const struct perf_record *record
 	/* perf also records data mappings, where no return address can point. */
 	if ((mmap.protection & PROT_EXEC || process == &machine->kernel) &&
 	    address_space_add(&process->space, &mapping))
-		change_view(machine, process);
+		revise(machine, process);
 	if (machine->disk_names && path_is_jitdump(mmap.path))
 		disk_names_add_dump(machine->disk_names, process, mmap.path);
 }
@@ -454,5 +454,5 @@ void machine_replace_timeline(struct machine *machine, struct process *process,
 	g_hash_table_insert(machine->timelines, g_memdup2(&key, sizeof(key)), timeline);
 	timeline_unref(process->timeline);
 	process->timeline = timeline_ref(timeline);
-	change_view(machine, process);
+	revise(machine, process);
 }

@@ -1,7 +1,7 @@
 /* The threads, processes, mappings and timelines of a machine, as its records change them. */
 #pragma once
 
-#include "jit/timeline.h"
+#include "code/timeline.h"
 #include "machine/space.h"
 
 /* One program in one process: an exec ends it and begins another with the same pid. */
@@ -10,8 +10,8 @@ struct process {
 	int32_t parent; /* the pid that forked it, or 0 */
 	uint64_t since; /* the time of its fork or exec, or 0; with the pid, it names the process */
 	/* Changes whenever an address may have come to mean something else. Never used twice. */
-	uint32_t view;
-	uint32_t live_threads;
+	uint32_t revision;
+	uint32_t running_threads;
 	bool ended;
 	bool long_ended; /* already at the last machine_forget_ended() */
 	bool has_generated_code;
@@ -56,7 +56,7 @@ struct machine {
 	GStringChunk *comms;
 	struct intmap full_names; /* those that wait for their thread's records; it owns them */
 	struct intmap objects;	  /* from the ids in notes to dsos */
-	uint32_t next_view;
+	uint32_t next_revision;
 	uint64_t next_body_id;
 
 	uint64_t lost_in_rings;

@@ -1,7 +1,7 @@
 #include "machine/present_code.h"
 
 #include "base/clock.h"
-#include "process/memory.h"
+#include "remote/memory.h"
 
 enum {
 	LARGEST_BODY = 16 << 20

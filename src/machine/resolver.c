@@ -3,7 +3,7 @@
 #include "base/clock.h"
 #include "machine/disk_names.h"
 #include "machine/kernel_symbols.h"
-#include "machine/parts.h"
+#include "machine/source_places.h"
 #include "symbols/demangle.h"
 
 static void clear_intmap(void *map)
@@ -197,7 +197,7 @@ static void look_in_process(struct resolver *resolver, struct process *process, 
 struct frame_slot resolver_look_up(struct resolver *resolver, struct process *process, uint64_t ip,
 				   uint64_t time, bool named_only)
 {
-	struct frame_slot slot = { .ip = ip, .until = TIME_NEVER, .view = process->view };
+	struct frame_slot slot = { .ip = ip, .until = TIME_NEVER, .revision = process->revision };
 
 	if (process == &resolver->machine->kernel)
 		look_in_kernel(resolver, time, &slot);
@@ -210,7 +210,7 @@ void resolver_fill_slot(struct resolver *resolver, struct frame_slot *slot, stru
 			uint64_t ip, uint64_t time, bool returns)
 {
 	*slot = resolver_look_up(resolver, process, ip, time, false);
-	slot->view = process->view << 1 | returns;
+	slot->revision = process->revision << 1 | returns;
 	slot->routine =
 		routine_part_at(resolver, slot->routine, slot->offset - (returns && slot->offset));
 }

@@ -1,7 +1,7 @@
 /* From an address at a time to the function that was there, worked out once for each address. */
 #pragma once
 
-#include "jit/name_marks.h"
+#include "code/name_marks.h"
 #include "machine/machine.h"
 
 /* Follows an approximate line wherever it is shown. */
@@ -48,7 +48,7 @@ struct frame_slot {
 	uint64_t until;
 	struct routine *routine;
 	uint32_t offset;
-	uint32_t view;
+	uint32_t revision;
 };
 
 /* Which parts to tell apart, beside the inlined functions of generated code. These take DWARF. */
@@ -96,9 +96,9 @@ bool resolver_is_in_kernel_image(struct resolver *resolver, uint64_t ip, uint64_
 static inline struct frame_slot *
 resolver_slot(struct resolver *resolver, const struct process *process, uint64_t ip, bool returns)
 {
-	uint64_t view = process->view << 1 | returns;
+	uint64_t revision = process->revision << 1 | returns;
 
-	return &resolver->cache[(ip + (view << 40)) * 0x9e3779b97f4a7c15 >>
+	return &resolver->cache[(ip + (revision << 40)) * 0x9e3779b97f4a7c15 >>
 				(64 - FRAME_CACHE_BITS)];
 }
 
@@ -113,10 +113,10 @@ void resolver_fill_slot(struct resolver *resolver, struct frame_slot *slot, stru
 static inline struct frame resolver_inner_frame(struct resolver *resolver, struct process *process,
 						uint64_t ip, uint64_t time, bool returns)
 {
-	uint32_t view = process->view << 1 | returns;
+	uint32_t revision = process->revision << 1 | returns;
 	struct frame_slot *slot = resolver_slot(resolver, process, ip, returns);
 
-	if (slot->ip != ip || slot->view != view || time >= slot->until)
+	if (slot->ip != ip || slot->revision != revision || time >= slot->until)
 		resolver_fill_slot(resolver, slot, process, ip, time, returns);
 	return (struct frame){ ip, slot->routine, slot->offset };
 }

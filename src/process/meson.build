@@ -1,8 +1,7 @@
 sources += files(
+  'handle.c',
   'lifetime.c',
   'maps.c',
-  'memory.c',
   'status.c',
-  'view.c',
   'workload.c',
 )

@@ -54,14 +54,14 @@ static void find_undivided_files(struct comparison *comparison)
 	}
 }
 
-static void mark_labels(struct labels *labels, const struct selection *selection, enum side side,
-			struct filter *filter, GByteArray *marks)
+static void mark_labels(struct labels *labels, const struct filtered_profile *filtered,
+			enum side side, struct filter *filter, GByteArray *marks)
 {
-	const struct profile *profile = selection->profile;
+	const struct profile *profile = filtered->profile;
 	g_autofree bool *seen = g_new0(bool, profile->resolver->routines->len);
 
-	for (guint i = 0; i < selection->entries->len; i++) {
-		const struct profile_entry *entry = selection_entry(selection, i);
+	for (guint i = 0; i < filtered->entries->len; i++) {
+		const struct profile_entry *entry = filtered_profile_entry(filtered, i);
 
 		seen[profile_sampled(profile, entry)] = true;
 		for (uint32_t depth = 0; depth < entry->depth; depth++)
@@ -142,12 +142,12 @@ static void match_functions(struct comparison *comparison, GByteArray *marks)
 	labels_replace(labels, successors);
 }
 
-static double *square_periods(const struct selection *selection)
+static double *square_periods(const struct filtered_profile *filtered)
 {
-	double *squares = g_new0(double, selection->profile->entries->len);
+	double *squares = g_new0(double, filtered->profile->entries->len);
 
-	for (guint i = 0; i < selection->samples->len; i++) {
-		const struct timed_sample *sample = selection_sample(selection, i);
+	for (guint i = 0; i < filtered->samples->len; i++) {
+		const struct timed_sample *sample = filtered_profile_sample(filtered, i);
 
 		squares[sample->entry] += (double)sample->period * (double)sample->period;
 	}
@@ -157,23 +157,24 @@ static double *square_periods(const struct selection *selection)
 static void add_entry(struct change *change, const struct comparison *comparison, enum side side,
 		      guint position)
 {
-	const struct selection *selection = comparison->sides[side];
+	const struct filtered_profile *filtered = comparison->sides[side];
 
-	weight_add(&change->weights[side], selection_entry(selection, position)->weight);
-	change->squares[side] += comparison->entry_squares[side][g_array_index(selection->entries,
-									       uint32_t, position)];
+	weight_add(&change->weights[side], filtered_profile_entry(filtered, position)->weight);
+	change->squares[side] +=
+		comparison
+			->entry_squares[side][g_array_index(filtered->entries, uint32_t, position)];
 }
 
 static void add_weights(struct comparison *comparison, enum side side, const GByteArray *marks)
 {
-	const struct selection *selection = comparison->sides[side];
-	const struct profile *profile = selection->profile;
+	const struct filtered_profile *filtered = comparison->sides[side];
+	const struct profile *profile = filtered->profile;
 	struct change *changes = (struct change *)comparison->changes->data;
 	g_autofree guint *last_entries = g_new0(guint, comparison->changes->len);
 	bool children = comparison->options.children;
 
-	for (guint i = 0; i < selection->entries->len; i++) {
-		const struct profile_entry *entry = selection_entry(selection, i);
+	for (guint i = 0; i < filtered->entries->len; i++) {
+		const struct profile_entry *entry = filtered_profile_entry(filtered, i);
 		bool listed = false;
 
 		for (uint32_t depth = 0; depth < (children ? entry->depth : 1); depth++) {
@@ -250,7 +251,8 @@ static int greatest_first(const void *left, const void *right, void *comparison)
 	return (y > x) - (y < x) ?: strcmp(a->label->name, b->label->name);
 }
 
-struct comparison *comparison_create(const struct selection *old, const struct selection *new,
+struct comparison *comparison_create(const struct filtered_profile *old,
+				     const struct filtered_profile *new,
 				     const struct filter_options *filters,
 				     const struct comparison_options *options, GError **error)
 {
@@ -273,10 +275,10 @@ struct comparison *comparison_create(const struct selection *old, const struct s
 	}
 	match_functions(comparison, marks);
 	for (enum side side = 0; side < SIDE_COUNT; side++) {
-		const struct selection *selection = comparison->sides[side];
+		const struct filtered_profile *filtered = comparison->sides[side];
 
-		comparison->totals[side] = selection->profile->totals[selection->event->index];
-		comparison->entry_squares[side] = square_periods(selection);
+		comparison->totals[side] = filtered->profile->totals[filtered->event->index];
+		comparison->entry_squares[side] = square_periods(filtered);
 		add_weights(comparison, side, marks);
 	}
 	judge_share(&comparison->sum, comparison->totals);
@@ -305,8 +307,8 @@ void comparison_destroy(struct comparison *comparison)
 	g_free(comparison);
 }
 
-bool periods_are_comparable(const struct selection *old, const struct selection *new)
+bool periods_are_comparable(const struct filtered_profile *old, const struct filtered_profile *new)
 {
 	return strcmp(old->event->name, new->event->name) == 0 ||
-	       (selection_counts_time(old) && selection_counts_time(new));
+	       (filtered_profile_counts_time(old) && filtered_profile_counts_time(new));
 }

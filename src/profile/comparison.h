@@ -1,7 +1,7 @@
 /* Two recordings, function by function, whatever the addresses and tiers. */
 #pragma once
 
-#include "profile/selection.h"
+#include "profile/filtered_profile.h"
 
 enum side {
 	SIDE_OLD,
@@ -43,7 +43,7 @@ struct change {
 };
 
 struct comparison {
-	const struct selection *sides[SIDE_COUNT];
+	const struct filtered_profile *sides[SIDE_COUNT];
 	struct comparison_options options;
 	struct weight totals[SIDE_COUNT];
 	double *entry_squares[SIDE_COUNT]; /* by the index of the profile's entry */
@@ -56,7 +56,8 @@ struct comparison {
  * A function is listed if it passes `filters` on either side. The sides must have SELECT_TIMES, and
  * outlive the result.
  */
-struct comparison *comparison_create(const struct selection *old, const struct selection *new,
+struct comparison *comparison_create(const struct filtered_profile *old,
+				     const struct filtered_profile *new,
 				     const struct filter_options *filters,
 				     const struct comparison_options *options, GError **error);
 void comparison_destroy(struct comparison *comparison);
@@ -80,4 +81,4 @@ static inline bool change_is_noise(const struct comparison *comparison, const st
 }
 
 /* Whether the periods of two recordings are in one unit. */
-bool periods_are_comparable(const struct selection *old, const struct selection *new);
+bool periods_are_comparable(const struct filtered_profile *old, const struct filtered_profile *new);

@@ -1,7 +1,7 @@
 #include "profile/filter.h"
 
 #include "base/files.h"
-#include "jit/name_marks.h"
+#include "code/name_marks.h"
 
 enum verdict {
 	UNDECIDED,

@@ -1,8 +1,8 @@
 /* A list of compilations, with their samples: what `methods` prints and `disasm` chooses from. */
 #pragma once
 
-#include "jit/name_fit.h"
-#include "jit/timeline.h"
+#include "code/name_fit.h"
+#include "code/timeline.h"
 #include "profile/replay.h"
 
 /* The samples of a function that was inlined into a compilation. */
@@ -19,7 +19,7 @@ struct method {
 	uint64_t samples;
 	uint64_t first_sample;
 	uint64_t last_sample;
-	struct inlined_samples *inlined; /* they live as long as the replay */
+	struct inlined_samples *inlined; /* they last as long as the replay */
 	/* Where it was chosen for a function that is inlined into it: that one's name and samples.
 	 */
 	const char *chosen_for;

@@ -1,8 +1,8 @@
 #include "record/bpf_watch.h"
 
 #include "base/clock.h"
-#include "jit/bpf.h"
 #include "machine/notes.h"
+#include "runtime/bpf/programs.h"
 
 struct function {
 	uint64_t address;

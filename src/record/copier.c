@@ -2,7 +2,7 @@
 
 #include "disasm/disasm.h"
 #include "machine/notes.h"
-#include "process/memory.h"
+#include "remote/memory.h"
 
 /* Of a larger body, such as a block of stubs, only the surroundings of samples are copied. */
 enum {

@@ -1,4 +1,4 @@
-/* Copies the pages of sampled code out of one live process, and notices when they change. */
+/* Copies the pages of sampled code out of one running process, and notices when they change. */
 #pragma once
 
 #include "disasm/targets.h"

@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 #include "process/status.h"
-#include "symbols/mapped_elf.h"
+#include "remote/mapped_elf.h"
 
 #include <fcntl.h>
 #include <sys/mman.h>
@@ -10,7 +10,7 @@
 
 /* The kernel dates files by a clock that may be this far behind. */
 #define FILE_CLOCK_LAG (10 * MILLISECOND)
-/* A live view asks for a file at its next refresh. */
+/* top asks for a file at its next refresh. */
 #define KEEPING_TIME (30 * SECOND)
 
 enum {
@@ -26,7 +26,7 @@ struct held_file {
 
 struct mapped_files {
 	struct machine *machine;
-	struct follower *follower;
+	struct jit_capture *jit_capture;
 	clockid_t clock;
 	uint64_t clock_offset; /* of our time namespace */
 	/* We may open a file through its mapping, so one with a build id can wait for its samples.
@@ -60,13 +60,13 @@ static bool can_open_mappings(void)
 	return fd >= 0;
 }
 
-struct mapped_files *mapped_files_create(struct machine *machine, struct follower *follower,
+struct mapped_files *mapped_files_create(struct machine *machine, struct jit_capture *jit_capture,
 					 clockid_t clock)
 {
 	struct mapped_files *files = g_new0(struct mapped_files, 1);
 
 	files->machine = machine;
-	files->follower = follower;
+	files->jit_capture = jit_capture;
 	files->clock = clock;
 	files->clock_offset = process_clock_offset(getpid(), clock);
 	files->is_privileged = can_open_mappings();
@@ -165,8 +165,8 @@ void mapped_files_see(struct mapped_files *files, const struct perf_record *reco
 		memcpy(id.bytes, mmap.build_id, id.size);
 
 	g_autoptr(GError) error = NULL;
-	scoped(process_view) view = follower_view(files->follower, process);
-	scoped(elf_image) image = mapped_elf_find(view, &mapping, &id, &error);
+	scoped(process_handle) handle = jit_capture_handle(files->jit_capture, process);
+	scoped(elf_image) image = mapped_elf_find(handle, &mapping, &id, &error);
 
 	/* A file that is being overwritten at this moment is no whole ELF file. */
 	if (needs_stamp && (error_is(error, ERROR_UNSUPPORTED) || error_is(error, ERROR_CORRUPT)))
@@ -181,7 +181,7 @@ void mapped_files_see(struct mapped_files *files, const struct perf_record *reco
 	hold(files, mmap.path, mmap.identity, image);
 }
 
-struct elf_image *mapped_files_open(struct mapped_files *files, const struct process_view *view,
+struct elf_image *mapped_files_open(struct mapped_files *files, const struct process_handle *handle,
 				    const struct mapping *mapping, GError **error)
 {
 	const struct dso *dso = mapping->dso;
@@ -193,7 +193,7 @@ struct elf_image *mapped_files_open(struct mapped_files *files, const struct pro
 
 	int fd = mapped_files_descriptor(files, dso);
 	scoped(elf_image) image = fd >= 0 ? elf_image_open(fd, dso->path, error)
-					  : mapped_elf_find(view, &wanted, &dso->build_id, error);
+					  : mapped_elf_find(handle, &wanted, &dso->build_id, error);
 
 	if (!image)
 		return NULL;

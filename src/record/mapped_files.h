@@ -6,12 +6,12 @@
  */
 #pragma once
 
-#include "record/follower.h"
+#include "record/jit_capture.h"
 
 struct mapped_files;
 
 /* `clock` is that of the records. */
-struct mapped_files *mapped_files_create(struct machine *machine, struct follower *follower,
+struct mapped_files *mapped_files_create(struct machine *machine, struct jit_capture *jit_capture,
 					 clockid_t clock);
 void mapped_files_destroy(struct mapped_files *files);
 
@@ -19,7 +19,7 @@ void mapped_files_destroy(struct mapped_files *files);
 void mapped_files_see(struct mapped_files *files, const struct perf_record *record);
 
 /* A new image of a mapping's file. It fails as mapped_elf_find() does. */
-struct elf_image *mapped_files_open(struct mapped_files *files, const struct process_view *view,
+struct elf_image *mapped_files_open(struct mapped_files *files, const struct process_handle *handle,
 				    const struct mapping *mapping, GError **error);
 
 /* A new descriptor for a file that it holds, or -1. Any thread may ask, with a dso of any machine.

@@ -5,12 +5,12 @@
 #include "perfdata/order.h"
 #include "process/lifetime.h"
 #include "process/status.h"
+#include "record/address_router.h"
 #include "record/bpf_watch.h"
-#include "record/chains.h"
 #include "record/host.h"
-#include "record/scout.h"
 #include "record/synthesize.h"
 #include "record/text_moves.h"
+#include "record/unwind_queue.h"
 
 /* A perf map has no times, so this is how exactly its lines are dated. */
 #define STEP_TIME (10 * MILLISECOND)
@@ -29,12 +29,12 @@ struct recorder {
 	struct lifetime *lifetime;
 	struct sampler *sampler;
 	struct machine *machine;
-	struct follower *follower;
+	struct jit_capture *jit_capture;
 	struct mapped_files *files;
 	struct text_moves *moves;
-	struct archiver *archiver;
-	struct scout *scout;
-	struct chains *chains;
+	struct native_capture *native_capture;
+	struct address_router *router;
+	struct unwind_queue *unwind_queue;
 	struct bpf_watch *bpf;
 
 	GByteArray *records;
@@ -96,12 +96,12 @@ void recorder_destroy(struct recorder *recorder)
 	if (recorder->lifetime)
 		lifetime_finish(recorder->lifetime);
 	g_clear_pointer(&recorder->bpf, bpf_watch_destroy);
-	g_clear_pointer(&recorder->chains, chains_destroy);
-	g_clear_pointer(&recorder->scout, scout_destroy);
+	g_clear_pointer(&recorder->unwind_queue, unwind_queue_destroy);
+	g_clear_pointer(&recorder->router, address_router_destroy);
 	g_clear_pointer(&recorder->moves, text_moves_destroy);
 	g_clear_pointer(&recorder->files, mapped_files_destroy);
-	g_clear_pointer(&recorder->follower, follower_destroy);
-	g_clear_pointer(&recorder->archiver, archiver_destroy);
+	g_clear_pointer(&recorder->jit_capture, jit_capture_destroy);
+	g_clear_pointer(&recorder->native_capture, native_capture_destroy);
 	g_clear_pointer(&recorder->sampler, sampler_destroy);
 	g_clear_pointer(&recorder->lifetime, lifetime_destroy);
 	g_clear_pointer(&recorder->workload, workload_destroy);
@@ -136,18 +136,18 @@ static void take_sample(struct recorder *recorder, const struct perf_record *rec
 	bool parsed = perf_sample_parse(record, &sample);
 
 	if (parsed) {
-		scout_sample(recorder->scout, &sample);
+		address_router_sample(recorder->router, &sample);
 		bpf_watch_sample(recorder->bpf, &sample);
 	}
-	chains_add(recorder->chains, record, parsed ? &sample : NULL);
+	unwind_queue_add(recorder->unwind_queue, record, parsed ? &sample : NULL);
 }
 
 static void apply(struct recorder *recorder, const struct perf_record *record)
 {
 	machine_apply(recorder->machine, record);
-	follower_see(recorder->follower, record);
+	jit_capture_see(recorder->jit_capture, record);
 	bpf_watch_see(recorder->bpf, record);
-	chains_add(recorder->chains, record, NULL);
+	unwind_queue_add(recorder->unwind_queue, record, NULL);
 }
 
 static void restore_moved_text(struct recorder *recorder)
@@ -235,7 +235,7 @@ static void describe_tasks(struct recorder *recorder, const GArray *ids)
 		struct process *process = machine_process(recorder->machine, status.pid);
 
 		if (process && target_has_tasks(&recorder->target))
-			follower_adopt(recorder->follower, process);
+			jit_capture_adopt(recorder->jit_capture, process);
 	}
 }
 
@@ -267,38 +267,40 @@ static void describe_present(struct recorder *recorder)
 	deliver(recorder);
 }
 
-static void scout_call(void *context, struct process *process, uint64_t target)
+static void route_call(void *context, struct process *process, uint64_t target)
 {
-	scout_callee(((struct recorder *)context)->scout, process, target);
+	address_router_callee(((struct recorder *)context)->router, process, target);
 }
 
 bool recorder_start(struct recorder *recorder, const struct record_sink *sink, GError **error)
 {
 	uint64_t delay = recorder->options->delay_ms * MILLISECOND;
-	struct follower_setup setup = {
+	struct jit_capture_setup setup = {
 		.machine = recorder->machine,
 		.sink = &recorder->sink,
 		.clock = recorder->options->sampling.clock,
 		.launch = recorder->launch,
 		.unwinds = recorder->options->sampling.stack_copy > 0,
 		.given_file = recorder->options->perf_map,
-		.calls = scout_call,
+		.calls = route_call,
 		.context = recorder,
 	};
 
 	recorder->sink = *sink;
-	recorder->follower = follower_create(&setup);
-	recorder->files = mapped_files_create(recorder->machine, recorder->follower, setup.clock);
+	recorder->jit_capture = jit_capture_create(&setup);
+	recorder->files =
+		mapped_files_create(recorder->machine, recorder->jit_capture, setup.clock);
 	recorder->moves = text_moves_create(
-		&(struct text_moves_setup){ recorder->machine, recorder->follower, recorder->files,
-					    sampler_tracker(recorder->sampler) });
-	if (!recorder->options->live)
-		recorder->archiver = archiver_create(&recorder->sink, recorder->notices);
-	recorder->scout = scout_create(recorder->machine, recorder->follower, recorder->files,
-				       recorder->archiver);
-	recorder->chains = chains_create(
-		&(struct chains_setup){ recorder->machine, recorder->follower, recorder->scout,
-					&recorder->sink, recorder->options->sampling.keep_stacks });
+		&(struct text_moves_setup){ recorder->machine, recorder->jit_capture,
+					    recorder->files, sampler_tracker(recorder->sampler) });
+	if (!recorder->options->for_top)
+		recorder->native_capture =
+			native_capture_create(&recorder->sink, recorder->notices);
+	recorder->router = address_router_create(recorder->machine, recorder->jit_capture,
+						 recorder->files, recorder->native_capture);
+	recorder->unwind_queue = unwind_queue_create(&(struct unwind_queue_setup){
+		recorder->machine, recorder->jit_capture, recorder->router, &recorder->sink,
+		recorder->options->sampling.keep_stacks });
 	recorder->bpf = bpf_watch_create(recorder->machine, &recorder->sink, setup.clock);
 	/* Tracking comes first, so that nothing falls between the description and the events. */
 	if (!sampler_start(recorder->sampler, error))
@@ -326,21 +328,21 @@ static void collect(struct recorder *recorder, bool last)
 	bpf_watch_step(recorder->bpf);
 	restore_moved_text(recorder);
 	deliver_settled(recorder, last ? recorder->records->len : settled);
-	follower_step(recorder->follower, last);
-	scout_next_step(recorder->scout);
-	chains_step(recorder->chains, last);
-	follower_end_step(recorder->follower, last);
+	jit_capture_step(recorder->jit_capture, last);
+	address_router_next_step(recorder->router);
+	unwind_queue_step(recorder->unwind_queue, last);
+	jit_capture_end_step(recorder->jit_capture, last);
 }
 
 static void tidy(struct recorder *recorder)
 {
 	machine_forget_ended(recorder->machine);
-	if (recorder->options->live) {
+	if (recorder->options->for_top) {
 		machine_forget_dsos(recorder->machine);
 		mapped_files_forget(recorder->files);
-		follower_forget_dead_code(recorder->follower);
+		jit_capture_forget_dead_code(recorder->jit_capture);
 	}
-	chains_forget(recorder->chains, recorder->options->live);
+	unwind_queue_forget(recorder->unwind_queue, recorder->options->for_top);
 }
 
 bool recorder_step(struct recorder *recorder, int wake_fd)
@@ -358,8 +360,8 @@ bool recorder_step(struct recorder *recorder, int wake_fd)
 	if (lifetime_is_over(recorder->lifetime))
 		return false;
 	collect(recorder, false);
-	if (recorder->archiver && now >= recorder->next_archive) {
-		archiver_exchange(recorder->archiver);
+	if (recorder->native_capture && now >= recorder->next_archive) {
+		native_capture_exchange(recorder->native_capture);
 		recorder->next_archive = now + ARCHIVE_INTERVAL;
 	}
 	if (now >= recorder->next_tidy) {
@@ -400,8 +402,8 @@ struct recorder_totals recorder_finish(struct recorder *recorder)
 			    clock_read(recorder->options->sampling.clock));
 	collect(recorder, true);
 	host_pack_kernel_build_id(build_ids);
-	if (recorder->archiver)
-		archiver_finish(recorder->archiver, build_ids);
+	if (recorder->native_capture)
+		native_capture_finish(recorder->native_capture, build_ids);
 	perf_meta_take_feature(&recorder->meta, FEATURE_BUILD_ID, build_ids);
 	perf_meta_set_feature(&recorder->meta, FEATURE_SAMPLE_TIME, recorder->sample_times,
 			      sizeof(recorder->sample_times));

@@ -14,9 +14,9 @@ struct recorder_options {
 	uint64_t delay_ms;
 	const char *perf_map; /* one more map or dump, or NULL */
 	bool no_jit_env;
-	/* For a live view, which reads native code itself: that is not kept, and dead code is
+	/* For top, which reads native code itself: that is not kept, and dead code is
 	 * forgotten. */
-	bool live;
+	bool for_top;
 };
 
 struct recorder_totals {

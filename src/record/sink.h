@@ -1,4 +1,4 @@
-/* Where a recorder's results go: into a file, or straight to a live view. */
+/* Where a recorder's results go: into a file, or straight to top. */
 #pragma once
 
 #include "perfdata/note.h"

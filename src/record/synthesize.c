@@ -5,8 +5,8 @@
 #include "machine/dso.h"
 #include "process/maps.h"
 #include "process/status.h"
+#include "remote/moved_text.h"
 #include "symbols/kallsyms.h"
-#include "symbols/moved_text.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -108,8 +108,9 @@ bool synthesize_process(GByteArray *to, const struct recorded_event *tracker, pi
 	g_autoptr(GArray) threads = process_threads(pid);
 	g_autoptr(GError) error = NULL;
 	g_autoptr(GArray) listed = process_mappings(pid, &error);
-	scoped(process_view) view = listed && listed->len ? process_view_create(pid, NULL) : NULL;
-	g_autoptr(GArray) mappings = view ? moved_text_restore(view, listed) : NULL;
+	scoped(process_handle) handle =
+		listed && listed->len ? process_handle_create(pid, NULL) : NULL;
+	g_autoptr(GArray) mappings = handle ? moved_text_restore(handle, listed) : NULL;
 
 	for (guint i = 0; i < threads->len; i++)
 		pack_name(to, tracker, pid, g_array_index(threads, pid_t, i));

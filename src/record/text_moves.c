@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 #include "record/synthesize.h"
-#include "symbols/moved_text.h"
+#include "remote/moved_text.h"
 
 #include <sys/mman.h>
 
@@ -52,12 +52,12 @@ void text_moves_destroy(struct text_moves *moves)
 static void add_move(struct text_moves *moves, const struct process *process,
 		     const struct mapping *file, uint64_t start, uint64_t end)
 {
-	scoped(process_view) view = follower_view(moves->setup.follower, process);
+	scoped(process_handle) handle = jit_capture_handle(moves->setup.jit_capture, process);
 	struct move move = {
 		.pid = process->pid,
 		.since = process->since,
 		.text = { start, end, mapping_offset(file, start) },
-		.image = mapped_files_open(moves->setup.files, view, file, NULL),
+		.image = mapped_files_open(moves->setup.files, handle, file, NULL),
 		.pause = FIRST_PAUSE,
 	};
 

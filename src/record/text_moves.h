@@ -1,6 +1,6 @@
 /*
  * Notices when a recorded process moves a file's machine code to anonymous memory (see
- * symbols/moved_text.h). It then adds records that map the file there again, so every reader, perf
+ * remote/moved_text.h). It then adds records that map the file there again, so every reader, perf
  * too, has the file's names, lines and unwind tables.
  */
 #pragma once
@@ -9,7 +9,7 @@
 
 struct text_moves_setup {
 	struct machine *machine;
-	struct follower *follower;
+	struct jit_capture *jit_capture;
 	struct mapped_files *files;
 	const struct recorded_event *tracker; /* the event that the new records belong to */
 };

@@ -2,9 +2,9 @@
  */
 #pragma once
 
-#include "jit/origin.h"
 #include "machine/machine.h"
 #include "record/sink.h"
+#include "runtime/origin.h"
 
 struct thread_names;
 

@@ -33,7 +33,7 @@ void debug_info_destroy(struct debug_info *info);
 Dwarf *debug_info_dwarf(const struct debug_info *info);
 
 /*
- * `info` may be NULL. The strings live as long as it does, and equal ones are the same pointer.
+ * `info` may be NULL. The strings last as long as it does, and equal ones are the same pointer.
  * Without `lines` only the inlined functions are given, which is much faster.
  */
 void debug_info_find(struct debug_info *info, uint64_t address, bool lines,

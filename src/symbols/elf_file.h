@@ -62,7 +62,7 @@ bool elf_file_section_named(const struct elf_file *file, const char *name,
 bool elf_file_section_of_type(const struct elf_file *file, unsigned type,
 			      struct elf_section *section);
 
-/* A section's contents, uncompressed, which live as long as the file. NULL where there are none. */
+/* A section's contents, uncompressed, which last as long as the file. NULL where there are none. */
 Elf_Data *elf_file_load(struct elf_file *file, Elf_Scn *section);
 Elf_Data *elf_file_load_named(struct elf_file *file, const char *name);
 

@@ -40,7 +40,8 @@ DEFINE_SCOPED(elf_image, elf_image_destroy)
 /* Looks for separate debug files under this folder first, before the first table loads. */
 void elf_image_set_symfs(struct elf_image *image, const char *folder);
 
-/* For the image of a live process: debug files are opened through `root`, and none is downloaded.
+/* For the image of a running process: debug files are opened through `root`, and none is
+ * downloaded.
  */
 void elf_image_set_root(struct elf_image *image, struct file_root root);
 

@@ -6,6 +6,6 @@
 
 /*
  * A finished table for `file`. `companion`, its debug file or NULL, stands in for a symtab that
- * was stripped. The names live as long as both files.
+ * was stripped. The names last as long as both files.
  */
 struct symtab *elf_symbols_load(struct elf_file *file, struct elf_file *companion);

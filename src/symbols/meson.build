@@ -10,8 +10,6 @@ sources += files(
   'elf_probe.c',
   'elf_symbols.c',
   'kallsyms.c',
-  'mapped_elf.c',
-  'moved_text.c',
   'plt.c',
   'preloader.c',
   'ranges.c',

@@ -1,6 +1,6 @@
 #include "unwind/generated.h"
 
-#include "jit/hotspot/frame.h"
+#include "runtime/hotspot/frame.h"
 #include "unwind/cfi.h"
 
 #include <glib.h>

@@ -1,7 +1,7 @@
 /* Rules for generated code: from what its origin says, else from its bytes. */
 #pragma once
 
-#include "jit/body.h"
+#include "code/body.h"
 #include "unwind/processor.h"
 
 /* `code` covers the body, with `entry` 0. The last resort is `frame_pointer`. */

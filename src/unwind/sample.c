@@ -1,7 +1,7 @@
 #include "unwind/sample.h"
 
 #include "machine/disk_names.h"
-#include "process/memory.h"
+#include "remote/memory.h"
 
 struct moment {
 	const struct sample_unwinder *unwinder;
@@ -17,9 +17,10 @@ void sample_unwinder_deinit(struct sample_unwinder *unwinder)
 static bool locate_in_file(const struct moment *moment, const struct mapping *mapping,
 			   uint64_t address, struct code_site *site)
 {
-	const struct live_access *live = &moment->unwinder->live;
-	struct elf_image *image = live->image ? live->image(live->context, moment->process, mapping)
-					      : dso_image(mapping->dso);
+	const struct running_access *running = &moment->unwinder->running;
+	struct elf_image *image =
+		running->image ? running->image(running->context, moment->process, mapping)
+			       : dso_image(mapping->dso);
 	size_t count;
 
 	if (!image)
@@ -41,7 +42,7 @@ static bool locate(void *context, uint64_t address, struct code_site *site)
 
 	if (!mapping)
 		return false;
-	site->view = moment->process->view;
+	site->revision = moment->process->revision;
 	if (!mapping->anonymous && locate_in_file(moment, mapping, address, site))
 		return true;
 	if (mapping->anonymous && disk_names)
@@ -63,7 +64,7 @@ static uint8_t *recorded_bytes(void *context, const struct sighting *sighting)
 		       : NULL;
 }
 
-static bool read_live(void *context, uint64_t address, void *buffer, size_t size)
+static bool read_running(void *context, uint64_t address, void *buffer, size_t size)
 {
 	const struct process *process = ((const struct moment *)context)->process;
 
@@ -71,21 +72,22 @@ static bool read_live(void *context, uint64_t address, void *buffer, size_t size
 	       process_read_some(process->pid, address, buffer, size) == (ssize_t)size;
 }
 
-static uint8_t *live_bytes(void *context, const struct sighting *body)
+static uint8_t *running_bytes(void *context, const struct sighting *body)
 {
 	g_autofree uint8_t *bytes = g_malloc(body->size);
 
-	return read_live(context, body->address, bytes, body->size) ? g_steal_pointer(&bytes)
-								    : recorded_bytes(context, body);
+	return read_running(context, body->address, bytes, body->size)
+		       ? g_steal_pointer(&bytes)
+		       : recorded_bytes(context, body);
 }
 
 static bool knows_method(void *context, uint64_t address)
 {
 	const struct moment *moment = context;
-	const struct live_access *live = &moment->unwinder->live;
+	const struct running_access *running = &moment->unwinder->running;
 
-	if (live->method)
-		live->method(live->context, moment->process, address);
+	if (running->method)
+		running->method(running->context, moment->process, address);
 	return !address_space_find(&moment->process->space, address) &&
 	       timeline_sighting(moment->process->timeline, address, moment->time);
 }
@@ -95,9 +97,9 @@ const struct unwound *sample_unwind(struct sample_unwinder *unwinder, struct pro
 {
 	unsigned machine = unwinder->machine->architecture;
 	struct moment moment = { unwinder, process, sample->time };
-	bool live = unwinder->live.image;
-	struct code_locator locator = { locate, live ? live_bytes : recorded_bytes,
-					live ? read_live : NULL, knows_method, &moment };
+	bool running = unwinder->running.image;
+	struct code_locator locator = { locate, running ? running_bytes : recorded_bytes,
+					running ? read_running : NULL, knows_method, &moment };
 	struct user_state state = {
 		.machine = sample->register_abi == PERF_SAMPLE_REGS_ABI_64 ? machine
 			   : machine == EM_X86_64 || machine == EM_386	   ? EM_386

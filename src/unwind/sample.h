@@ -5,7 +5,7 @@
 #include "unwind/unwinder.h"
 
 /* What a recorder does otherwise than a reader, as its processes are alive. */
-struct live_access {
+struct running_access {
 	/* The file of a mapping, or NULL. */
 	struct elf_image *(*image)(void *context, struct process *process,
 				   const struct mapping *mapping);
@@ -17,7 +17,7 @@ struct live_access {
 /* A zeroed struct, with the machine set, is ready. */
 struct sample_unwinder {
 	struct machine *machine;
-	struct live_access live;
+	struct running_access running;
 	struct unwinder *unwinder;
 	struct unwound result;
 };

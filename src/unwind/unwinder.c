@@ -109,7 +109,7 @@ static const struct rule *rule_in_body(struct walk *walk, const struct frame *fr
 static const struct rule *rule_without_name(struct walk *walk, const struct frame *frame)
 {
 	uint64_t address = frame->registers.values[REGISTER_PC];
-	uint64_t key = hash_u64(frame->site.view) ^ (address << 1 | frame->interrupted);
+	uint64_t key = hash_u64(frame->site.revision) ^ (address << 1 | frame->interrupted);
 	struct intmap_slot *slot = intmap_claim(&walk->unwinder->generated, key);
 	uint8_t ahead[BYTES_AHEAD];
 	struct bare_code code = { ahead, sizeof(ahead), 0, 0, frame->interrupted };

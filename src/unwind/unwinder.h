@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/cursor.h"
-#include "jit/sighting.h"
+#include "code/sighting.h"
 #include "symbols/elf_image.h"
 
 enum {
@@ -29,7 +29,7 @@ enum stack_end {
 /* What is at an address. With neither an image nor a body, frame pointers are all there is. */
 struct code_site {
 	bool generated;
-	uint32_t view; /* see struct process */
+	uint32_t revision; /* see struct process */
 	struct elf_image *image;
 	uint64_t image_address;
 	const struct sighting *body;

@@ -1,6 +1,6 @@
 #include "view/cells.h"
 
-#include "machine/parts.h"
+#include "machine/source_places.h"
 
 #include <inttypes.h>
 

@@ -44,7 +44,7 @@ struct cost_unit diff_cost_unit(const struct comparison *comparison)
 	double most = MAX(total_cost(comparison, SIDE_OLD), total_cost(comparison, SIDE_NEW));
 	size_t i = 0;
 
-	if (!selection_counts_time(comparison->sides[SIDE_OLD]))
+	if (!filtered_profile_counts_time(comparison->sides[SIDE_OLD]))
 		return (struct cost_unit){
 			"", 1, divides_by_work(&comparison->options) && most < 10000 ? 4 : 0
 		};
@@ -55,14 +55,14 @@ struct cost_unit diff_cost_unit(const struct comparison *comparison)
 
 static void print_side(struct out *out, const struct comparison *comparison, enum side side)
 {
-	const struct selection *selection = comparison->sides[side];
+	const struct filtered_profile *filtered = comparison->sides[side];
 	struct weight total = comparison->totals[side];
 
 	out_printf(out, "# %s: ", side_names[side]);
-	out_text(out, selection->replay->options->path);
+	out_text(out, filtered->replay->options->path);
 	out_printf(out, ", %" PRIu64 " samples of ", total.samples);
-	out_text(out, selection->event->name);
-	if (selection_counts_time(selection))
+	out_text(out, filtered->event->name);
+	if (filtered_profile_counts_time(filtered))
 		out_printf(out, ", %.3f s", (double)total.period / (double)SECOND);
 	else
 		out_printf(out, ", %" PRIu64 " events", total.period);
@@ -185,15 +185,15 @@ void diff_print(struct out *out, const struct comparison *comparison,
 void diff_json_sides(struct json *json, const struct comparison *comparison)
 {
 	for (enum side side = 0; side < SIDE_COUNT; side++) {
-		const struct selection *selection = comparison->sides[side];
+		const struct filtered_profile *filtered = comparison->sides[side];
 
 		json_object_begin(json, side_names[side]);
-		json_string(json, "file", selection->replay->options->path);
-		json_string(json, "event", selection->event->name);
+		json_string(json, "file", filtered->replay->options->path);
+		json_string(json, "event", filtered->event->name);
 		json_uint(json, "samples", comparison->totals[side].samples);
 		json_uint(json, "period", comparison->totals[side].period);
 		json_double(json, "work", comparison->options.work[side]);
-		json_uint(json, "lost", replay_lost(selection->replay));
+		json_uint(json, "lost", replay_lost(filtered->replay));
 		json_object_end(json);
 	}
 }

@@ -18,7 +18,7 @@ sources += files(
   'count_metrics.c',
   'counts.c',
   'diff.c',
-  'excerpt_view.c',
+  'excerpt_text.c',
   'export/diff_html.c',
   'export/export.c',
   'export/firefox.c',

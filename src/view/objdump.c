@@ -13,9 +13,9 @@ void objdump_print_heading(struct out *out, const char *file)
 }
 
 /* "7f0010 <name+0x10>". perf would take a comma in the name for the start of another operand. */
-static void print_place(struct out *out, struct live_code *live, uint64_t address, unsigned width)
+static void print_place(struct out *out, struct inspection *live, uint64_t address, unsigned width)
 {
-	g_autofree char *name = live_code_describe(live, address);
+	g_autofree char *name = inspection_describe(live, address);
 
 	out_hex(out, address, width, '0');
 	if (name) {
@@ -26,7 +26,7 @@ static void print_place(struct out *out, struct live_code *live, uint64_t addres
 }
 
 static void print_instruction(struct out *out, const struct objdump_style *style,
-			      struct live_code *live, const struct instruction *instruction,
+			      struct inspection *live, const struct instruction *instruction,
 			      const uint8_t *bytes)
 {
 	const char *space = strrchr(instruction->text, ' ');
@@ -55,10 +55,10 @@ static void print_instruction(struct out *out, const struct objdump_style *style
 	out_char(out, '\n');
 }
 
-bool objdump_print_range(struct out *out, const struct objdump_style *style, struct live_code *live,
-			 uint64_t start, uint64_t stop, GError **error)
+bool objdump_print_range(struct out *out, const struct objdump_style *style,
+			 struct inspection *live, uint64_t start, uint64_t stop, GError **error)
 {
-	g_autofree uint8_t *bytes = live_code_read(live, start, stop - start, error);
+	g_autofree uint8_t *bytes = inspection_read(live, start, stop - start, error);
 	scoped(disassembler) disassembler =
 		bytes ? disassembler_create(disasm_native_machine(), style->syntax, error) : NULL;
 	struct instruction instruction;

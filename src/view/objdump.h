@@ -3,7 +3,7 @@
 
 #include "base/out.h"
 #include "disasm/disasm.h"
-#include "jit/live.h"
+#include "inspect/inspection.h"
 
 struct objdump_style {
 	enum disasm_syntax syntax;
@@ -14,5 +14,5 @@ struct objdump_style {
 void objdump_print_heading(struct out *out, const char *file);
 
 /* The code from `start` up to `stop`. Nothing is printed where it cannot be read. */
-bool objdump_print_range(struct out *out, const struct objdump_style *style, struct live_code *live,
-			 uint64_t start, uint64_t stop, GError **error);
+bool objdump_print_range(struct out *out, const struct objdump_style *style,
+			 struct inspection *live, uint64_t start, uint64_t stop, GError **error);

@@ -1,6 +1,6 @@
 #include "view/report_json.h"
 
-#include "machine/parts.h"
+#include "machine/source_places.h"
 
 static void write_id(struct json *json, const char *key, int32_t id)
 {

@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "machine/parts.h"
+#include "machine/source_places.h"
 #include "profile/stack.h"
 #include "profile/tracepoints.h"
 #include "view/cells.h"

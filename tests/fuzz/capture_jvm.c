@@ -4,10 +4,10 @@
 #include "base/files.h"
 #include "base/intmap.h"
 #include "base/pack.h"
-#include "jit/exports.h"
-#include "jit/hotspot/survey.h"
-#include "jit/hotspot/threads.h"
-#include "process/memory.h"
+#include "remote/exports.h"
+#include "remote/memory.h"
+#include "runtime/hotspot/survey.h"
+#include "runtime/hotspot/threads.h"
 
 #include <sys/mman.h>
 

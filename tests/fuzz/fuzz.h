@@ -1,7 +1,7 @@
 /* What the fuzz targets share. tests/test_fuzz.py makes their seeds and runs them. */
 #pragma once
 
-#include "jit/timeline.h"
+#include "code/timeline.h"
 
 int LLVMFuzzerInitialize(int *argc, char ***argv);
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);

@@ -8,8 +8,8 @@
 
 #include "base/cursor.h"
 #include "base/files.h"
-#include "jit/hotspot/survey.h"
-#include "jit/hotspot/threads.h"
+#include "runtime/hotspot/survey.h"
+#include "runtime/hotspot/threads.h"
 
 enum {
 	MOST_IMAGES = 4,

@@ -1,7 +1,7 @@
 /* A .NET trace, in two pieces as from a socket, as far as its bodies. */
 #include "fuzz.h"
 
-#include "jit/dotnet/methods.h"
+#include "runtime/dotnet/methods.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

@@ -3,7 +3,7 @@
 
 #include "base/files.h"
 #include "base/text.h"
-#include "jit/perfmap.h"
+#include "runtime/perfmap/perfmap.h"
 
 static GPtrArray *read_in_pieces(struct timeline *timeline, const uint8_t *data, size_t size)
 {

@@ -1,7 +1,7 @@
 #include "unit.h"
 
-#include "jit/names.h"
-#include "jit/stable_name.h"
+#include "code/stable_name.h"
+#include "runtime/names.h"
 
 static const struct {
 	const char *symbol;

@@ -1,7 +1,7 @@
 #include "unit.h"
 
 #include "base/pack.h"
-#include "jit/dotnet/methods.h"
+#include "runtime/dotnet/methods.h"
 
 #include <inttypes.h>
 

@@ -1,6 +1,6 @@
 /* The timeline against a model that looks through everything for each question. */
 #include "base/clock.h"
-#include "jit/timeline.h"
+#include "code/timeline.h"
 #include "unit.h"
 
 enum {

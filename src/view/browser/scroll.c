@@ -20,10 +20,10 @@ void scroll_settle(struct scroll *scroll)
 	scroll->top = within(scroll->top, 0, scroll->count - scroll->height);
 }
 
-static void move_by(struct scroll *scroll, int lines, bool with_view)
+static void move_by(struct scroll *scroll, int lines, bool with_handle)
 {
 	scroll->cursor += lines;
-	if (with_view || scroll->no_cursor)
+	if (with_handle || scroll->no_cursor)
 		scroll->top += lines;
 	scroll_settle(scroll);
 }

@@ -4,13 +4,13 @@
 #include "view/export/page.h"
 
 static uint32_t *add_stacks(struct stack_tree *tree, struct labels *labels,
-			    const struct selection *selection)
+			    const struct filtered_profile *filtered)
 {
-	uint32_t *leaves = g_new(uint32_t, selection->entries->len);
+	uint32_t *leaves = g_new(uint32_t, filtered->entries->len);
 
-	for (guint i = 0; i < selection->entries->len; i++)
-		leaves[i] = stack_tree_add(tree, 0, labels, selection->profile,
-					   selection_entry(selection, i));
+	for (guint i = 0; i < filtered->entries->len; i++)
+		leaves[i] = stack_tree_add(tree, 0, labels, filtered->profile,
+					   filtered_profile_entry(filtered, i));
 	return leaves;
 }
 
@@ -18,15 +18,15 @@ static uint32_t *add_stacks(struct stack_tree *tree, struct labels *labels,
 static void pack_weights(GByteArray *to, guint node_count, const struct comparison *comparison,
 			 enum side side, const uint32_t *leaves)
 {
-	const struct selection *selection = comparison->sides[side];
+	const struct filtered_profile *filtered = comparison->sides[side];
 	g_autofree struct weight *weights = g_new0(struct weight, node_count);
 	g_autofree double *squares = g_new0(double, node_count);
 
-	for (guint i = 0; i < selection->entries->len; i++) {
-		weight_add(&weights[leaves[i]], selection_entry(selection, i)->weight);
+	for (guint i = 0; i < filtered->entries->len; i++) {
+		weight_add(&weights[leaves[i]], filtered_profile_entry(filtered, i)->weight);
 		squares[leaves[i]] +=
 			comparison->entry_squares[side]
-						 [g_array_index(selection->entries, uint32_t, i)];
+						 [g_array_index(filtered->entries, uint32_t, i)];
 	}
 	for (guint node = 0; node < node_count; node++)
 		pack_varint(to, weights[node].samples);
@@ -78,8 +78,8 @@ static void write_functions(struct json *json, const struct comparison *comparis
 void diff_html_write(struct out *out, const struct comparison *comparison,
 		     const struct diff_style *style)
 {
-	const struct selection *old = comparison->sides[SIDE_OLD],
-			       *new = comparison->sides[SIDE_NEW];
+	const struct filtered_profile *old = comparison->sides[SIDE_OLD],
+				      *new = comparison->sides[SIDE_NEW];
 	scoped(stack_tree) tree = stack_tree_create();
 	g_autofree uint32_t *old_leaves = add_stacks(tree, comparison->labels, old);
 	g_autofree uint32_t *new_leaves = add_stacks(tree, comparison->labels, new);

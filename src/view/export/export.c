@@ -19,18 +19,18 @@ const struct export_format *export_format_named(const char *name, GError **error
 	return NULL;
 }
 
-bool export_periods_are_equal(const struct selection *selection)
+bool export_periods_are_equal(const struct filtered_profile *filtered)
 {
-	uint64_t period = selection->total.period / selection->total.samples;
+	uint64_t period = filtered->total.period / filtered->total.samples;
 
-	for (guint i = 0; i < selection->entries->len; i++) {
-		struct weight weight = selection_entry(selection, i)->weight;
+	for (guint i = 0; i < filtered->entries->len; i++) {
+		struct weight weight = filtered_profile_entry(filtered, i)->weight;
 
 		if (weight.period != weight.samples * period)
 			return false;
 	}
-	for (guint i = 0; i < selection->samples->len; i++) {
-		if (selection_sample(selection, i)->period != period)
+	for (guint i = 0; i < filtered->samples->len; i++) {
+		if (filtered_profile_sample(filtered, i)->period != period)
 			return false;
 	}
 	return true;

@@ -3,7 +3,7 @@
 
 #include "base/out.h"
 #include "disasm/disasm.h"
-#include "profile/selection.h"
+#include "profile/filtered_profile.h"
 
 struct export_options {
 	const char *title; /* see export_title() */
@@ -22,11 +22,11 @@ static inline unsigned export_aspects(const struct export_options *options)
 struct export_format {
 	const char *name;
 	const char *endings[5]; /* of file names, the usual one first; ends with NULL */
-	unsigned details;	/* the enum selection_detail bits that it needs */
+	unsigned details;	/* the enum filtered_profile_detail bits that it needs */
 	bool compressed;	/* what `write` gives is always to be put through gzip */
 	bool has_title;
 	bool has_code;
-	void (*write)(struct out *out, const struct selection *selection,
+	void (*write)(struct out *out, const struct filtered_profile *filtered,
 		      const struct export_options *options);
 };
 
@@ -36,7 +36,7 @@ extern const struct export_format html_format, svg_format, folded_format, pprof_
 const struct export_format *export_format_named(const char *name, GError **error);
 
 /* Whether counting samples gives the same shares as adding up their periods. */
-bool export_periods_are_equal(const struct selection *selection);
+bool export_periods_are_equal(const struct filtered_profile *filtered);
 
 /* The format whose ending a file's name has, also before ".gz"; or NULL. */
 const struct export_format *export_format_of_file(const char *path);

@@ -20,7 +20,7 @@ enum {
 
 struct writer {
 	struct json json;
-	const struct selection *selection;
+	const struct filtered_profile *filtered;
 	bool periods;
 	unsigned aspects; /* of labels */
 	GPtrArray *compilations;
@@ -59,13 +59,13 @@ static void begin_table(struct json *json, const char *key, guint length)
 static void write_time(struct writer *writer, const char *key, uint64_t time)
 {
 	json_double(&writer->json, key,
-		    (double)(time - writer->selection->start_time) / (double)MILLISECOND);
+		    (double)(time - writer->filtered->start_time) / (double)MILLISECOND);
 }
 
 /* The format has no root node, so the others move up by one. */
 static uint32_t stack_of(struct writer *writer, const struct timed_sample *sample)
 {
-	const struct profile *profile = writer->selection->profile;
+	const struct profile *profile = writer->filtered->profile;
 	uint32_t *node = &writer->node_of_entry[sample->entry];
 
 	if (!*node)
@@ -76,21 +76,21 @@ static uint32_t stack_of(struct writer *writer, const struct timed_sample *sampl
 
 static void write_samples(struct writer *writer, const struct selected_thread *thread)
 {
-	const struct selection *selection = writer->selection;
+	const struct filtered_profile *filtered = writer->filtered;
 	struct json *json = &writer->json;
 	guint count = thread->samples->len;
-	bool as_time = writer->periods && selection_counts_time(selection);
+	bool as_time = writer->periods && filtered_profile_counts_time(filtered);
 	double unit = as_time ? (double)MILLISECOND : 1;
 
 	begin_table(json, "samples", count);
 	COLUMN(json, "stack", count,
-	       write_cell(json, stack_of(writer, thread_sample(selection, thread, row))));
+	       write_cell(json, stack_of(writer, thread_sample(filtered, thread, row))));
 	COLUMN(json, "time", count,
-	       write_time(writer, NULL, thread_sample(selection, thread, row)->time));
+	       write_time(writer, NULL, thread_sample(filtered, thread, row)->time));
 	if (writer->periods)
 		COLUMN(json, "weight", count,
 		       json_double(json, NULL,
-				   (double)thread_sample(selection, thread, row)->period / unit));
+				   (double)thread_sample(filtered, thread, row)->period / unit));
 	else
 		json_null(json, "weight");
 	json_string(json, "weightType", as_time ? "tracing-ms" : "samples");
@@ -304,26 +304,27 @@ static void write_marker_schema(struct json *json)
 }
 
 /* The milliseconds between the samples of a busy thread. */
-static double sampling_interval(const struct selection *selection)
+static double sampling_interval(const struct filtered_profile *filtered)
 {
-	const struct perf_event_attr *attr = &selection->event->attr;
+	const struct perf_event_attr *attr = &filtered->event->attr;
 
 	if (attr->freq && attr->sample_freq)
 		return 1000.0 / (double)attr->sample_freq;
-	if (selection_counts_time(selection) && attr->sample_period)
+	if (filtered_profile_counts_time(filtered) && attr->sample_period)
 		return (double)attr->sample_period / (double)MILLISECOND;
 	return 1;
 }
 
-static void write_meta(struct json *json, const struct selection *selection, const char *title)
+static void write_meta(struct json *json, const struct filtered_profile *filtered,
+		       const char *title)
 {
 	json_object_begin(json, "meta");
 	json_uint(json, "preprocessedProfileVersion", PROCESSED_VERSION);
 	json_uint(json, "version", GECKO_VERSION);
 	json_string(json, "product", title);
 	json_string(json, "importedFrom", "jitlens");
-	json_double(json, "interval", sampling_interval(selection));
-	json_uint(json, "startTime", selection_date(selection) / MILLISECOND);
+	json_double(json, "interval", sampling_interval(filtered));
+	json_uint(json, "startTime", filtered_profile_date(filtered) / MILLISECOND);
 	json_uint(json, "processType", 0);
 	json_uint(json, "stackwalk", 1);
 	json_bool(json, "symbolicated", true);
@@ -347,23 +348,23 @@ static void write_library(struct json *json, const char *name)
 	json_object_end(json);
 }
 
-static void write_firefox(struct out *out, const struct selection *selection,
+static void write_firefox(struct out *out, const struct filtered_profile *filtered,
 			  const struct export_options *options)
 {
-	g_autoptr(GPtrArray) compilations = selection_compilations(selection);
+	g_autoptr(GPtrArray) compilations = filtered_profile_compilations(filtered);
 	g_autoptr(GHashTable) marked_pids = g_hash_table_new(NULL, NULL);
 	scoped(string_table) libraries = string_table_create();
-	g_autofree uint32_t *node_of_entry = g_new0(uint32_t, selection->profile->entries->len);
-	struct writer writer = { { out },	   selection,
+	g_autofree uint32_t *node_of_entry = g_new0(uint32_t, filtered->profile->entries->len);
+	struct writer writer = { { out },	   filtered,
 				 options->periods, export_aspects(options),
 				 compilations,	   marked_pids,
 				 libraries,	   node_of_entry };
 	struct json *json = &writer.json;
 
 	json_object_begin(json, NULL);
-	write_meta(json, selection, options->title);
-	COLUMN(json, "threads", selection->threads->len,
-	       write_thread(&writer, selection_thread(selection, row)));
+	write_meta(json, filtered, options->title);
+	COLUMN(json, "threads", filtered->threads->len,
+	       write_thread(&writer, filtered_profile_thread(filtered, row)));
 	COLUMN(json, "libs", libraries->strings->len,
 	       write_library(json, libraries->strings->pdata[row]));
 	write_empty(json, "pages");

@@ -18,34 +18,34 @@ static int by_parent_and_name(const void *left, const void *right, void *context
 				 labels_get(layout->labels, b->frame)->name);
 }
 
-static unsigned count_namesakes(const struct selection *selection, const char *comm)
+static unsigned count_namesakes(const struct filtered_profile *filtered, const char *comm)
 {
 	unsigned count = 0;
 
-	for (guint i = 0; strlen(comm) == KERNEL_NAME_LENGTH && i < selection->threads->len; i++)
-		count += selection_thread(selection, i)->comm == comm;
+	for (guint i = 0; strlen(comm) == KERNEL_NAME_LENGTH && i < filtered->threads->len; i++)
+		count += filtered_profile_thread(filtered, i)->comm == comm;
 	return count;
 }
 
-static uint32_t *add_stacks(struct stack_tree *tree, const struct selection *selection,
+static uint32_t *add_stacks(struct stack_tree *tree, const struct filtered_profile *filtered,
 			    struct labels *labels, bool for_people)
 {
-	uint32_t *leaves = g_new(uint32_t, selection->entries->len);
+	uint32_t *leaves = g_new(uint32_t, filtered->entries->len);
 	g_autoptr(GString) scratch = g_string_new(NULL);
 	struct intmap roots = { 0 }; /* by the thread's name, which is interned */
 
-	for (guint i = 0; i < selection->entries->len; i++) {
-		const struct profile_entry *entry = selection_entry(selection, i);
-		const char *comm = profile_context(selection->profile, entry->context)->comm;
+	for (guint i = 0; i < filtered->entries->len; i++) {
+		const struct profile_entry *entry = filtered_profile_entry(filtered, i);
+		const char *comm = profile_context(filtered->profile, entry->context)->comm;
 		struct intmap_slot *root = intmap_claim(&roots, (uintptr_t)comm);
 
 		if (!root->value) {
 			const char *name = thread_label(
-				comm, for_people ? count_namesakes(selection, comm) : 1, scratch);
+				comm, for_people ? count_namesakes(filtered, comm) : 1, scratch);
 
 			root->value = stack_tree_child(tree, 0, labels_of_thread(labels, name)->id);
 		}
-		leaves[i] = stack_tree_add(tree, (uint32_t)root->value, labels, selection->profile,
+		leaves[i] = stack_tree_add(tree, (uint32_t)root->value, labels, filtered->profile,
 					   entry);
 	}
 	intmap_deinit(&roots);
@@ -76,17 +76,19 @@ static uint32_t *find_places(const struct stack_tree *tree, const struct labels 
 	return places;
 }
 
-GArray *flame_lay_out(const struct selection *selection, struct labels *labels, bool for_people)
+GArray *flame_lay_out(const struct filtered_profile *filtered, struct labels *labels,
+		      bool for_people)
 {
 	scoped(stack_tree) tree = stack_tree_create();
-	g_autofree uint32_t *leaves = add_stacks(tree, selection, labels, for_people);
+	g_autofree uint32_t *leaves = add_stacks(tree, filtered, labels, for_people);
 	g_autofree uint32_t *places = find_places(tree, labels);
 	guint count = tree->nodes->len;
 	GArray *all = g_array_set_size(g_array_new(FALSE, TRUE, sizeof(struct flame_box)), count);
 	struct flame_box *boxes = (struct flame_box *)all->data;
 
-	for (guint i = 0; i < selection->entries->len; i++)
-		weight_add(&boxes[places[leaves[i]]].self, selection_entry(selection, i)->weight);
+	for (guint i = 0; i < filtered->entries->len; i++)
+		weight_add(&boxes[places[leaves[i]]].self,
+			   filtered_profile_entry(filtered, i)->weight);
 	for (uint32_t node = 1; node < count; node++) {
 		struct flame_box *box = &boxes[places[node]];
 

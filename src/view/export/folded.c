@@ -25,12 +25,12 @@ static GPtrArray *fold_names(const struct labels *labels)
 	return names;
 }
 
-static void write_folded(struct out *out, const struct selection *selection,
+static void write_folded(struct out *out, const struct filtered_profile *filtered,
 			 const struct export_options *options)
 {
 	scoped(labels) labels =
 		labels_create(export_aspects(options) | (options->merge_tiers ? 0 : LABEL_SYMBOL));
-	g_autoptr(GArray) boxes = flame_lay_out(selection, labels, false);
+	g_autoptr(GArray) boxes = flame_lay_out(filtered, labels, false);
 	g_autoptr(GPtrArray) names = fold_names(labels);
 	g_autoptr(GString) line = g_string_new(NULL);
 	g_autofree size_t *lengths = g_new0(size_t, boxes->len); /* of the line, by depth */

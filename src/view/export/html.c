@@ -18,7 +18,7 @@ enum {
 };
 
 struct writer {
-	const struct selection *selection;
+	const struct filtered_profile *filtered;
 	struct labels *labels;
 	struct stack_tree *tree;
 	uint64_t tick;		 /* in nanoseconds */
@@ -39,7 +39,7 @@ static struct page_code *find_code(struct writer *writer, struct routine *routin
 
 static void add_entry(struct writer *writer, uint32_t index)
 {
-	const struct profile *profile = writer->selection->profile;
+	const struct profile *profile = writer->filtered->profile;
 	const struct profile_entry *entry = profile_entry(profile, index);
 	const uint32_t *stack = profile_stack(profile, entry);
 
@@ -59,20 +59,20 @@ static void add_entry(struct writer *writer, uint32_t index)
 
 static uint64_t tick_of(const struct writer *writer, uint64_t time)
 {
-	return (time - writer->selection->start_time) / writer->tick;
+	return (time - writer->filtered->start_time) / writer->tick;
 }
 
-static const struct profile_entry *entry_of(const struct selection *selection, guint sample)
+static const struct profile_entry *entry_of(const struct filtered_profile *filtered, guint sample)
 {
-	return profile_entry(selection->profile, selection_sample(selection, sample)->entry);
+	return profile_entry(filtered->profile, filtered_profile_sample(filtered, sample)->entry);
 }
 
 static void pack_ticks(GByteArray *to, const struct writer *writer)
 {
 	uint64_t last = 0;
 
-	for (guint i = 0; i < writer->selection->samples->len; i++) {
-		uint64_t tick = tick_of(writer, selection_sample(writer->selection, i)->time);
+	for (guint i = 0; i < writer->filtered->samples->len; i++) {
+		uint64_t tick = tick_of(writer, filtered_profile_sample(writer->filtered, i)->time);
 
 		pack_varint(to, tick - last);
 		last = tick;
@@ -84,9 +84,9 @@ static void pack_nodes(GByteArray *to, const struct writer *writer)
 {
 	uint64_t highest = 0;
 
-	for (guint i = 0; i < writer->selection->samples->len; i++) {
+	for (guint i = 0; i < writer->filtered->samples->len; i++) {
 		uint64_t node =
-			writer->node_of_entry[selection_sample(writer->selection, i)->entry];
+			writer->node_of_entry[filtered_profile_sample(writer->filtered, i)->entry];
 
 		pack_varint(to, node > highest ? (node - highest) * 2 + 1 : node * 2);
 		highest = MAX(highest, node);
@@ -96,15 +96,15 @@ static void pack_nodes(GByteArray *to, const struct writer *writer)
 /* Each sample's code plus one, or 0, and then its offset there. */
 static void pack_spots(GByteArray *to, const struct writer *writer)
 {
-	const struct selection *selection = writer->selection;
+	const struct filtered_profile *filtered = writer->filtered;
 	g_autoptr(GByteArray) offsets = g_byte_array_new();
 	struct recall by_frame = { 0 }, by_code = { 0 };
 
-	for (guint i = 0; i < selection->samples->len; i++) {
-		const struct timed_sample *sample = selection_sample(selection, i);
-		uint32_t leaf = profile_stack(selection->profile, entry_of(selection, i))[0];
-		uint32_t code = writer->code_of_routine[profile_routine(selection->profile, leaf)
-								->host->id];
+	for (guint i = 0; i < filtered->samples->len; i++) {
+		const struct timed_sample *sample = filtered_profile_sample(filtered, i);
+		uint32_t leaf = profile_stack(filtered->profile, entry_of(filtered, i))[0];
+		uint32_t code =
+			writer->code_of_routine[profile_routine(filtered->profile, leaf)->host->id];
 
 		recall_pack(
 			&by_frame, to,
@@ -120,14 +120,14 @@ static void pack_spots(GByteArray *to, const struct writer *writer)
 /* What rounding takes from a sample goes to the next one of its function, so sums stay true. */
 static void pack_weights(GByteArray *to, const struct writer *writer)
 {
-	const struct selection *selection = writer->selection;
-	uint64_t mean = selection->total.period / selection->total.samples;
+	const struct filtered_profile *filtered = writer->filtered;
+	uint64_t mean = filtered->total.period / filtered->total.samples;
 	uint64_t unit =
-		selection->total.samples > MOST_EXACT_PERIODS ? MAX(mean / STEPS_PER_PERIOD, 1) : 1;
+		filtered->total.samples > MOST_EXACT_PERIODS ? MAX(mean / STEPS_PER_PERIOD, 1) : 1;
 	g_autofree uint64_t *sums = g_new0(uint64_t, writer->labels->all->len);
 
-	for (guint i = 0; i < selection->samples->len; i++) {
-		const struct timed_sample *sample = selection_sample(selection, i);
+	for (guint i = 0; i < filtered->samples->len; i++) {
+		const struct timed_sample *sample = filtered_profile_sample(filtered, i);
 		uint64_t *sum =
 			&sums[stack_tree_node(writer->tree, writer->node_of_entry[sample->entry])
 				      ->frame];
@@ -140,13 +140,13 @@ static void pack_weights(GByteArray *to, const struct writer *writer)
 
 static void write_numbers(struct out *out, const struct writer *writer)
 {
-	const struct selection *selection = writer->selection;
+	const struct filtered_profile *filtered = writer->filtered;
 	g_autoptr(GByteArray) numbers = g_byte_array_new();
 
 	page_pack_tree(numbers, writer->tree);
 	pack_ticks(numbers, writer);
-	for (guint i = 0; i < selection->samples->len; i++)
-		pack_varint(numbers, selection->thread_of_context[entry_of(selection, i)->context]);
+	for (guint i = 0; i < filtered->samples->len; i++)
+		pack_varint(numbers, filtered->thread_of_context[entry_of(filtered, i)->context]);
 	pack_nodes(numbers, writer);
 	pack_spots(numbers, writer);
 	pack_weights(numbers, writer);
@@ -165,11 +165,11 @@ static void write_kinds(struct json *json)
 	json_array_end(json);
 }
 
-static void write_threads(struct json *json, const struct selection *selection)
+static void write_threads(struct json *json, const struct filtered_profile *filtered)
 {
 	json_array_begin(json, "threads");
-	for (guint i = 0; i < selection->threads->len; i++) {
-		const struct selected_thread *thread = selection_thread(selection, i);
+	for (guint i = 0; i < filtered->threads->len; i++) {
+		const struct selected_thread *thread = filtered_profile_thread(filtered, i);
 
 		json_object_begin(json, NULL);
 		page_json_text(json, "name", thread->comm);
@@ -200,7 +200,7 @@ static void write_frames(struct json *json, const struct labels *labels)
 static void write_moment(struct json *json, const struct writer *writer, const char *key,
 			 uint64_t time)
 {
-	if (time > writer->selection->start_time && time <= writer->selection->end_time)
+	if (time > writer->filtered->start_time && time <= writer->filtered->end_time)
 		json_uint(json, key, tick_of(writer, time));
 }
 
@@ -232,7 +232,7 @@ static void write_codes(struct json *json, const struct writer *writer)
 
 static void write_compilations(struct json *json, const struct writer *writer)
 {
-	g_autoptr(GPtrArray) bodies = selection_compilations(writer->selection);
+	g_autoptr(GPtrArray) bodies = filtered_profile_compilations(writer->filtered);
 	g_autoptr(GHashTable) sampled = g_hash_table_new(g_str_hash, g_str_equal);
 	guint step = bodies->len / MOST_UNSAMPLED_COMPILATIONS + 1;
 
@@ -259,46 +259,47 @@ static void write_compilations(struct json *json, const struct writer *writer)
 
 static void write_facts(struct json *json, const struct writer *writer, const char *title)
 {
-	const struct selection *selection = writer->selection;
+	const struct filtered_profile *filtered = writer->filtered;
 
 	json_object_begin(json, NULL);
 	page_json_text(json, "title", title);
-	page_json_text(json, "event", selection->event->name);
+	page_json_text(json, "event", filtered->event->name);
 	page_json_text(json, "processor",
-		       perf_meta_text(selection->replay->meta, FEATURE_CPU_DESCRIPTION));
-	json_uint(json, "lost", replay_lost(selection->replay));
-	json_uint(json, "sampleCount", selection->samples->len);
+		       perf_meta_text(filtered->replay->meta, FEATURE_CPU_DESCRIPTION));
+	json_uint(json, "lost", replay_lost(filtered->replay));
+	json_uint(json, "sampleCount", filtered->samples->len);
 	json_uint(json, "nodeCount", writer->tree->nodes->len);
-	json_uint(json, "tickCount", tick_of(writer, selection->end_time) + 1);
+	json_uint(json, "tickCount", tick_of(writer, filtered->end_time) + 1);
 	json_uint(json, "tickNanoseconds", writer->tick);
 	write_kinds(json);
-	write_threads(json, selection);
+	write_threads(json, filtered);
 	write_frames(json, writer->labels);
 	write_codes(json, writer);
 	write_compilations(json, writer);
 	json_object_end(json);
 }
 
-static void write_html(struct out *out, const struct selection *selection,
+static void write_html(struct out *out, const struct filtered_profile *filtered,
 		       const struct export_options *options)
 {
-	const struct profile *profile = selection->profile;
+	const struct profile *profile = filtered->profile;
 	scoped(labels) labels =
 		labels_create(export_aspects(options) | LABEL_OBJECT | LABEL_TIER | LABEL_HOST);
 	scoped(stack_tree) tree = stack_tree_create();
 	g_autofree uint32_t *node_of_entry = g_new0(uint32_t, profile->entries->len);
 	g_autofree uint32_t *code_of_routine = g_new0(uint32_t, profile->resolver->routines->len);
 	g_autoptr(GArray) codes = g_array_new(FALSE, FALSE, sizeof(struct page_code));
-	uint64_t tick = MAX((selection->end_time - selection->start_time) / TICKS, MICROSECOND);
-	struct writer writer = { selection,	labels, tree,		tick,
-				 node_of_entry, codes,	code_of_routine };
+	uint64_t tick = MAX((filtered->end_time - filtered->start_time) / TICKS, MICROSECOND);
+	struct writer writer = {
+		filtered, labels, tree, tick, node_of_entry, codes, code_of_routine
+	};
 	scoped_out text;
 
 	out_init(&text, -1);
-	for (guint i = 0; i < selection->entries->len; i++)
-		add_entry(&writer, g_array_index(selection->entries, uint32_t, i));
+	for (guint i = 0; i < filtered->entries->len; i++)
+		add_entry(&writer, g_array_index(filtered->entries, uint32_t, i));
 	out_string(out, profile_template.head);
-	html_code_write(out, selection, codes, options);
+	html_code_write(out, filtered, codes, options);
 	write_facts(&(struct json){ &text }, &writer, options->title);
 	page_write_block(out, "facts", text.data, text.used);
 	write_numbers(out, &writer);

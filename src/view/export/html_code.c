@@ -116,7 +116,7 @@ static const char *reason_to_leave_out(const struct page_code *code, size_t used
 	return NULL;
 }
 
-static void write_code(struct out *out, size_t used, const struct selection *selection,
+static void write_code(struct out *out, size_t used, const struct filtered_profile *filtered,
 		       const struct page_code *code, const struct subject *subject,
 		       const struct export_options *options)
 {
@@ -125,9 +125,8 @@ static void write_code(struct out *out, size_t used, const struct selection *sel
 	scoped(listing) listing =
 		reason ? NULL
 		       : subject_listing(subject ?: &(struct subject){ code->routine },
-					 selection->replay->resolver,
-					 replay_machine(selection->replay), options->syntax,
-					 &error);
+					 filtered->replay->resolver,
+					 replay_machine(filtered->replay), options->syntax, &error);
 	struct json json = { out };
 
 	json_object_begin(&json, NULL);
@@ -155,10 +154,10 @@ static int hottest_first(const void *left, const void *right, void *context)
 	return compare_u64(interest_of(b), interest_of(a));
 }
 
-void html_code_write(struct out *out, const struct selection *selection, GArray *codes,
+void html_code_write(struct out *out, const struct filtered_profile *filtered, GArray *codes,
 		     const struct export_options *options)
 {
-	scoped(subjects) subjects = subjects_create(selection->profile, NULL);
+	scoped(subjects) subjects = subjects_create(filtered->profile, NULL);
 	g_autoptr(GHashTable) by_routine = g_hash_table_new(NULL, NULL);
 	g_autofree guint *order = g_new(guint, codes->len + 1);
 	uint32_t block = 0, line = 0;
@@ -168,7 +167,7 @@ void html_code_write(struct out *out, const struct selection *selection, GArray 
 	for (guint i = 0; i < subjects->all->len; i++) {
 		struct subject *subject = &g_array_index(subjects->all, struct subject, i);
 
-		if (subject->event == selection->event->index)
+		if (subject->event == filtered->event->index)
 			g_hash_table_insert(by_routine, subject->routine, subject);
 	}
 	for (guint i = 0; i < codes->len; i++)
@@ -180,7 +179,7 @@ void html_code_write(struct out *out, const struct selection *selection, GArray 
 
 		code->block = block;
 		code->line = line++;
-		write_code(&lines, written + lines.used, selection, code,
+		write_code(&lines, written + lines.used, filtered, code,
 			   g_hash_table_lookup(by_routine, code->routine), options);
 		if (lines.used < BLOCK_SIZE && i + 1 < codes->len)
 			continue;

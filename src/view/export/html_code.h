@@ -24,5 +24,5 @@ struct page_code {
  *
  * The page has only so much room, which goes to the hottest.
  */
-void html_code_write(struct out *out, const struct selection *selection, GArray *codes,
+void html_code_write(struct out *out, const struct filtered_profile *filtered, GArray *codes,
 		     const struct export_options *options);

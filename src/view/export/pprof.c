@@ -28,7 +28,7 @@ struct mapping_use {
 
 struct writer {
 	struct out *out;
-	const struct selection *selection;
+	const struct filtered_profile *filtered;
 	const struct traces *traces;
 	struct string_table *strings;
 	struct string_table *functions; /* keyed by the numbers of their strings */
@@ -96,14 +96,14 @@ static void write_type(struct writer *writer, unsigned field, const char *name, 
 /* Time is called "cpu", as that is the type by which stores know a CPU profile. */
 static void write_heading(struct writer *writer)
 {
-	const struct selection *selection = writer->selection;
-	bool is_time = selection_counts_time(selection);
-	const char *name = is_time ? "cpu" : selection->event->name;
+	const struct filtered_profile *filtered = writer->filtered;
+	bool is_time = filtered_profile_counts_time(filtered);
+	const char *name = is_time ? "cpu" : filtered->event->name;
 	const char *unit = is_time ? "nanoseconds" : "count";
 
-	put_number(writer->top, PROFILE_TIME, selection_date(selection));
-	put_number(writer->top, PROFILE_DURATION, selection->end_time - selection->start_time);
-	put_number(writer->top, PROFILE_PERIOD, selection->total.period / selection->total.samples);
+	put_number(writer->top, PROFILE_TIME, filtered_profile_date(filtered));
+	put_number(writer->top, PROFILE_DURATION, filtered->end_time - filtered->start_time);
+	put_number(writer->top, PROFILE_PERIOD, filtered->total.period / filtered->total.samples);
 	write_type(writer, PROFILE_SAMPLE_TYPE, "samples", "count");
 	write_type(writer, PROFILE_SAMPLE_TYPE, name, unit);
 	write_type(writer, PROFILE_PERIOD_TYPE, name, unit);
@@ -129,7 +129,7 @@ static void put_id_tag(struct writer *writer, const char *key, int32_t id)
 
 static void write_sample(struct writer *writer, const struct trace *trace)
 {
-	const struct profile *profile = writer->selection->profile;
+	const struct profile *profile = writer->filtered->profile;
 	const struct profile_entry *entry = profile_entry(profile, trace->entry);
 	const struct profile_context *who = profile_context(profile, entry->context);
 
@@ -254,10 +254,10 @@ static void write_strings(struct writer *writer)
 	}
 }
 
-static void write_pprof(struct out *out, const struct selection *selection,
+static void write_pprof(struct out *out, const struct filtered_profile *filtered,
 			const struct export_options *options)
 {
-	const struct traces *traces = selection->traces;
+	const struct traces *traces = filtered->traces;
 	scoped(string_table) strings = string_table_create();
 	scoped(string_table) functions = string_table_create();
 	g_autofree bool *used_locations = g_new0(bool, traces->locations->len);
@@ -265,7 +265,7 @@ static void write_pprof(struct out *out, const struct selection *selection,
 	g_autoptr(GByteArray) top = g_byte_array_new(), message = g_byte_array_new(),
 			      inner = g_byte_array_new();
 	struct writer writer = { out,
-				 selection,
+				 filtered,
 				 traces,
 				 strings,
 				 functions,

@@ -16,19 +16,19 @@ static void write_stack(struct json *json, struct labels *labels, const struct p
 
 /* Samples in a row with the same stack become one. */
 static void write_samples(struct json *json, struct labels *labels,
-			  const struct selection *selection, const struct selected_thread *thread,
-			  bool periods)
+			  const struct filtered_profile *filtered,
+			  const struct selected_thread *thread, bool periods)
 {
 	g_autofree uint64_t *weights = g_new0(uint64_t, thread->samples->len);
 	guint count = 0;
 
 	json_array_begin(json, "samples");
 	for (guint i = 0; i < thread->samples->len; i++) {
-		const struct timed_sample *sample = thread_sample(selection, thread, i);
+		const struct timed_sample *sample = thread_sample(filtered, thread, i);
 
-		if (!i || sample->entry != thread_sample(selection, thread, i - 1)->entry) {
-			write_stack(json, labels, selection->profile,
-				    profile_entry(selection->profile, sample->entry));
+		if (!i || sample->entry != thread_sample(filtered, thread, i - 1)->entry) {
+			write_stack(json, labels, filtered->profile,
+				    profile_entry(filtered->profile, sample->entry));
 			count++;
 		}
 		weights[count - 1] += periods ? sample->period : 1;
@@ -41,8 +41,8 @@ static void write_samples(struct json *json, struct labels *labels,
 }
 
 static void write_thread(struct json *json, struct labels *labels,
-			 const struct selection *selection, const struct selected_thread *thread,
-			 bool periods)
+			 const struct filtered_profile *filtered,
+			 const struct selected_thread *thread, bool periods)
 {
 	g_autofree char *name = g_strdup_printf("%s %d/%d", thread->comm, thread->pid, thread->tid);
 
@@ -50,10 +50,10 @@ static void write_thread(struct json *json, struct labels *labels,
 	json_string(json, "type", "sampled");
 	json_string(json, "name", name);
 	json_string(json, "unit",
-		    periods && selection_counts_time(selection) ? "nanoseconds" : "none");
+		    periods && filtered_profile_counts_time(filtered) ? "nanoseconds" : "none");
 	json_uint(json, "startValue", 0);
 	json_uint(json, "endValue", periods ? thread->weight.period : thread->weight.samples);
-	write_samples(json, labels, selection, thread, periods);
+	write_samples(json, labels, filtered, thread, periods);
 	json_object_end(json);
 }
 
@@ -70,7 +70,7 @@ static void write_frames(struct json *json, const struct labels *labels)
 	json_array_end(json);
 }
 
-static void write_speedscope(struct out *out, const struct selection *selection,
+static void write_speedscope(struct out *out, const struct filtered_profile *filtered,
 			     const struct export_options *options)
 {
 	scoped(labels) labels = labels_create(export_aspects(options) | LABEL_OBJECT |
@@ -83,8 +83,8 @@ static void write_speedscope(struct out *out, const struct selection *selection,
 	json_string(&json, "name", options->title);
 	json_uint(&json, "activeProfileIndex", 0);
 	json_array_begin(&json, "profiles");
-	for (guint i = 0; i < selection->threads->len; i++)
-		write_thread(&json, labels, selection, selection_thread(selection, i),
+	for (guint i = 0; i < filtered->threads->len; i++)
+		write_thread(&json, labels, filtered, filtered_profile_thread(filtered, i),
 			     options->periods);
 	json_array_end(&json);
 	json_object_begin(&json, "shared");

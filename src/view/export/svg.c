@@ -49,28 +49,28 @@ static void write_text(struct out *out, const char *raw, long room)
 	}
 }
 
-static double scaled(const struct selection *selection, uint64_t period)
+static double scaled(const struct filtered_profile *filtered, uint64_t period)
 {
-	return weight_percent(period, selection->total.period) * (WIDTH - 2 * MARGIN) / 100;
+	return weight_percent(period, filtered->total.period) * (WIDTH - 2 * MARGIN) / 100;
 }
 
-static void write_box(struct out *out, const struct selection *selection,
+static void write_box(struct out *out, const struct filtered_profile *filtered,
 		      const struct flame_box *box, uint32_t rows, bool periods)
 {
 	const char *name = box->label ? box->label->name : "all";
 	unsigned kind = box->label ? box->label->kind : KIND_THREAD;
-	double x = MARGIN + scaled(selection, box->start);
-	double width = scaled(selection, box->total.period);
+	double x = MARGIN + scaled(filtered, box->start);
+	double width = scaled(filtered, box->total.period);
 	uint32_t y = HEADING + (rows - 1 - box->depth) * ROW;
 
 	out_string(out, "<g><title>");
 	write_text(out, name, LONG_MAX);
 	out_printf(out, " (%" PRIu64 " %s, %.2f%%",
 		   periods ? box->total.period : box->total.samples,
-		   !periods			      ? "samples"
-		   : selection_counts_time(selection) ? "ns"
-						      : "events",
-		   weight_percent(box->total.period, selection->total.period));
+		   !periods				    ? "samples"
+		   : filtered_profile_counts_time(filtered) ? "ns"
+							    : "events",
+		   weight_percent(box->total.period, filtered->total.period));
 	if (kind != KIND_THREAD)
 		out_printf(out, ", %s", kind_name(kind));
 	out_printf(out,
@@ -81,12 +81,12 @@ static void write_box(struct out *out, const struct selection *selection,
 	out_string(out, "</text></g>\n");
 }
 
-static void write_heading(struct out *out, const struct selection *selection, const char *command,
-			  const bool *drawn)
+static void write_heading(struct out *out, const struct filtered_profile *filtered,
+			  const char *command, const bool *drawn)
 {
 	g_autofree char *title =
-		g_strdup_printf("%" PRIu64 " samples of %s: %s", selection->total.samples,
-				selection->event->name, command);
+		g_strdup_printf("%" PRIu64 " samples of %s: %s", filtered->total.samples,
+				filtered->event->name, command);
 	double x = MARGIN;
 
 	out_printf(out, "<text id=\"title\" x=\"%d\" y=\"22\">", MARGIN);
@@ -104,18 +104,18 @@ static void write_heading(struct out *out, const struct selection *selection, co
 	}
 }
 
-static void write_svg(struct out *out, const struct selection *selection,
+static void write_svg(struct out *out, const struct filtered_profile *filtered,
 		      const struct export_options *options)
 {
 	scoped(labels) labels = labels_create(export_aspects(options) | LABEL_OBJECT |
 					      (options->merge_tiers ? 0 : LABEL_TIER));
-	g_autoptr(GArray) all = flame_lay_out(selection, labels, true);
+	g_autoptr(GArray) all = flame_lay_out(filtered, labels, true);
 	struct flame_box *boxes = (struct flame_box *)all->data;
 	bool drawn[KIND_COUNT] = { false };
 	uint32_t count = 1, rows = 1;
 
 	for (guint i = 1; i < all->len; i++) {
-		if (scaled(selection, boxes[i].total.period) < NARROWEST_BOX)
+		if (scaled(filtered, boxes[i].total.period) < NARROWEST_BOX)
 			continue;
 		drawn[boxes[i].label->kind] = true;
 		rows = MAX(rows, boxes[i].depth + 1);
@@ -130,10 +130,10 @@ static void write_svg(struct out *out, const struct selection *selection,
 		"width=\"%d\" height=\"%u\" viewBox=\"0 0 %d %u\">\n",
 		WIDTH, height, WIDTH, height);
 	out_string(out, flame_template.head);
-	write_heading(out, selection, options->title, drawn);
+	write_heading(out, filtered, options->title, drawn);
 	out_printf(out, "<g id=\"boxes\" data-omitted=\"%u\">\n", all->len - count);
 	for (uint32_t i = 0; i < count; i++)
-		write_box(out, selection, &boxes[i], rows, options->periods);
+		write_box(out, filtered, &boxes[i], rows, options->periods);
 	out_string(out, "</g>\n");
 	out_string(out, flame_template.tail);
 	out_string(out, "</svg>\n");

@@ -58,10 +58,10 @@ static const struct runtime *runtime_of(const char *program)
 }
 
 /* Whether a thread with samples is named after this program. */
-static bool was_sampled(const struct selection *selection, const char *program)
+static bool was_sampled(const struct filtered_profile *filtered, const char *program)
 {
-	for (guint i = 0; i < selection->profile->contexts->len; i++) {
-		if (strncmp(profile_context(selection->profile, i)->comm, without_folders(program),
+	for (guint i = 0; i < filtered->profile->contexts->len; i++) {
+		if (strncmp(profile_context(filtered->profile, i)->comm, without_folders(program),
 			    LONGEST_COMM) == 0)
 			return true;
 	}
@@ -70,7 +70,7 @@ static bool was_sampled(const struct selection *selection, const char *program)
 
 /* A workload needs no "--" before it, so after a word that may have begun one, "--" proves nothing.
  */
-static const char **find_workload(const struct selection *selection, const char **words)
+static const char **find_workload(const struct filtered_profile *filtered, const char **words)
 {
 	bool in_doubt = false;
 
@@ -79,7 +79,7 @@ static const char **find_workload(const struct selection *selection, const char 
 			return words + 1;
 		if (**words == '-')
 			words += words[1] && matches(VALUED_RECORDER_OPTIONS, *words);
-		else if (was_sampled(selection, *words))
+		else if (was_sampled(filtered, *words))
 			break;
 		else
 			in_doubt = true;
@@ -87,13 +87,13 @@ static const char **find_workload(const struct selection *selection, const char 
 	return words;
 }
 
-static const char **skip_wrappers(const struct selection *selection, const char **command)
+static const char **skip_wrappers(const struct filtered_profile *filtered, const char **command)
 {
 	if (!matches(WRAPPERS, without_folders(*command)))
 		return command;
 	for (const char **word = command + 1; *word; word++) {
 		if (!strchr(*word, '=') && !matches(WRAPPERS, without_folders(*word)) &&
-		    (runtime_of(*word) || was_sampled(selection, *word)))
+		    (runtime_of(*word) || was_sampled(filtered, *word)))
 			return word;
 	}
 	return command;
@@ -138,9 +138,9 @@ static char *program_and_script(const char **command)
 			 NULL);
 }
 
-char *export_title(const struct selection *selection, bool arguments)
+char *export_title(const struct filtered_profile *filtered, bool arguments)
 {
-	struct cursor line = perf_meta_feature(selection->replay->meta, FEATURE_COMMAND_LINE);
+	struct cursor line = perf_meta_feature(filtered->replay->meta, FEATURE_COMMAND_LINE);
 	g_autoptr(GPtrArray) words = g_ptr_array_new();
 
 	for (uint32_t count = cursor_u32(&line); count && cursor_remaining(&line); count--)
@@ -149,11 +149,11 @@ char *export_title(const struct selection *selection, bool arguments)
 
 	/* The first two words are the recorder and its command. */
 	const char **command =
-		find_workload(selection, (const char **)words->pdata + MIN(words->len - 1, 2));
+		find_workload(filtered, (const char **)words->pdata + MIN(words->len - 1, 2));
 
 	/* A sleep only says for how long something else was recorded. */
 	if (!*command || strcmp(without_folders(*command), "sleep") == 0)
-		return g_strdup(selection_thread(selection, 0)->comm);
+		return g_strdup(filtered_profile_thread(filtered, 0)->comm);
 	return arguments ? whole_command(command)
-			 : program_and_script(skip_wrappers(selection, command));
+			 : program_and_script(skip_wrappers(filtered, command));
 }

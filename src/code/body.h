@@ -1,0 +1,59 @@
+/* A piece of generated code, at one address, with one set of bytes, for a span of time. */
+#pragma once
+
+#include "code/sighting.h"
+
+enum {
+	KERNEL_PID = -1
+};
+
+enum bytes_state {
+	BYTES_MISSING,
+	BYTES_PARTIAL, /* some of its pages were not caught, and read as zeros */
+	BYTES_CAPTURED,
+	BYTES_PATCHED, /* captured, and not the first version of this compilation */
+};
+
+struct code_body {
+	uint64_t id;	  /* unique among the bodies of a recording */
+	int32_t pid;	  /* or KERNEL_PID */
+	uint32_t version; /* from 1; a patch makes the next */
+	uint64_t address;
+	uint32_t size;
+	enum code_origin origin;
+	enum code_tier tier;
+	enum bytes_state bytes_state;
+	uint64_t start_time; /* 0: it was there before anyone looked */
+	uint64_t end_time;   /* or TIME_NEVER */
+	uint64_t seen;	     /* when its name was seen: the same for all its versions */
+	/* Until then, a sample may have been in the code that this body replaced. */
+	uint64_t uncertain_until;
+	const char *symbol; /* for ORIGIN_ANONYMOUS, its range: "0x7f001000-0x7f001080" */
+	const char *function;
+	const struct code_details *details; /* never NULL */
+
+	/* For body_bytes(). */
+	const struct page_history *history;
+	uint64_t first_look; /* the looks in [first_look, last_look] saw this compilation */
+	uint64_t last_look;
+	uint64_t bytes_time;
+	bool from_history;
+};
+
+/* Whether they are versions of one compilation. Without a name, each version stands alone. */
+bool bodies_are_versions(const struct code_body *a, const struct code_body *b);
+
+const char *bytes_state_name(enum bytes_state state);
+
+/* A copy of its `size` bytes for g_free(), or NULL where they are missing. */
+uint8_t *body_bytes(const struct code_body *body);
+
+/* Whether they are one compilation with the same bytes, as in a timeline and its successor. */
+bool bodies_are_twins(const struct code_body *a, const struct code_body *b);
+
+/* The entries of `details->lines` for an address: the innermost function first. */
+const struct code_line *body_lines_at(const struct code_body *body, uint64_t address,
+				      size_t *count);
+
+/* When its bytes were first copied, or 0. */
+uint64_t body_first_look(const struct code_body *body);

@@ -1,0 +1,215 @@
+#include "code/page_history.h"
+
+#include "base/clock.h"
+#include "base/cursor.h"
+#include "base/pack.h"
+
+struct run {
+	uint16_t offset;
+	uint16_t size;
+	const uint8_t *bytes;
+};
+
+static void pack_run(GByteArray *to, const uint8_t *page, size_t start, size_t end)
+{
+	uint16_t header[] = { GUINT16_TO_LE((uint16_t)start),
+			      GUINT16_TO_LE((uint16_t)(end - start)) };
+
+	pack_bytes(to, header, sizeof(header));
+	pack_bytes(to, page + start, end - start);
+}
+
+void page_runs_pack(GByteArray *to, const uint8_t *before, const uint8_t *after)
+{
+	/*
+	 * Equal bytes inside a run cost less than a new run's header, but a run that bridged two
+	 * patches could make a short body between them look changed; no body is shorter than this.
+	 */
+	enum {
+		LONGEST_BRIDGE = 3
+	};
+
+	for (size_t at = 0; at < CODE_PAGE_SIZE; at++) {
+		if (before[at] == after[at])
+			continue;
+
+		size_t start = at, end = at + 1;
+
+		for (; at < CODE_PAGE_SIZE && at <= end + LONGEST_BRIDGE; at++) {
+			if (before[at] != after[at])
+				end = at + 1;
+		}
+		pack_run(to, after, start, end);
+		at = end;
+	}
+}
+
+static bool next_run(struct cursor *cur, struct run *run)
+{
+	if (!cursor_remaining(cur))
+		return false;
+	cur->swap = G_BYTE_ORDER == G_BIG_ENDIAN;
+	run->offset = cursor_u16(cur);
+	run->size = cursor_u16(cur);
+	run->bytes = cursor_bytes(cur, run->size);
+	if (run->offset + run->size > CODE_PAGE_SIZE)
+		cursor_fail(cur);
+	return !cur->overrun;
+}
+
+void page_history_deinit(struct page_history *history)
+{
+	for (struct intmap_slot *slot = NULL; (slot = intmap_next(&history->pages, slot));)
+		g_array_unref(slot->pointer);
+	intmap_deinit(&history->pages);
+	arena_deinit(&history->arena);
+}
+
+static const struct page_copy *copies_of(const struct page_history *history, uint64_t address,
+					 size_t *count)
+{
+	const GArray *copies = intmap_pointer(&history->pages, address / CODE_PAGE_SIZE);
+
+	*count = copies ? copies->len : 0;
+	return copies ? (const struct page_copy *)copies->data : NULL;
+}
+
+bool page_history_add(struct page_history *history, const struct page_copy *copy)
+{
+	struct cursor cur = cursor_over(copy->runs, copy->runs_size);
+	size_t count;
+	const struct page_copy *earlier = copies_of(history, copy->address, &count);
+	struct run run;
+
+	while (next_run(&cur, &run))
+		;
+	if (cur.overrun || copy->time <= copy->previous || copy->time == TIME_NEVER ||
+	    (count && (copy->previous ? copy->previous : copy->time - 1) < earlier[count - 1].time))
+		return false;
+
+	struct intmap_slot *slot = intmap_claim(&history->pages, copy->address / CODE_PAGE_SIZE);
+	struct page_copy kept = *copy;
+
+	if (!slot->pointer)
+		slot->pointer = g_array_new(FALSE, FALSE, sizeof(kept));
+	kept.runs = arena_copy(&history->arena, copy->runs, copy->runs_size);
+	g_array_append_val(slot->pointer, kept);
+	return true;
+}
+
+/* The index of the first copy made at or after a time. */
+static size_t first_from(const struct page_copy *copies, size_t count, uint64_t time)
+{
+	size_t low = 0;
+
+	while (low < count) {
+		size_t middle = low + (count - low) / 2;
+
+		if (copies[middle].time < time)
+			low = middle + 1;
+		else
+			count = middle;
+	}
+	return low;
+}
+
+uint64_t page_history_first_look(const struct page_history *history, uint64_t page, uint64_t from,
+				 uint64_t to)
+{
+	size_t count;
+	const struct page_copy *copies = copies_of(history, page, &count);
+	size_t index = first_from(copies, count, from);
+
+	if (index >= count)
+		return TIME_NEVER;
+
+	const struct page_copy *copy = &copies[index];
+	uint64_t look = copy->previous && copy->previous >= from ? copy->previous : copy->time;
+
+	return look < to ? look : TIME_NEVER;
+}
+
+uint64_t page_history_last_look(const struct page_history *history, uint64_t page, uint64_t to)
+{
+	size_t count;
+	const struct page_copy *copies = copies_of(history, page, &count);
+	size_t index = first_from(copies, count, to);
+
+	if (index < count && copies[index].previous < to)
+		return copies[index].previous;
+	return index && index <= count ? copies[index - 1].time : 0;
+}
+
+/* Cuts a run down to its part within [start, start + size) of the page. */
+static bool clip(struct run *run, size_t start, size_t size)
+{
+	size_t from = MAX(run->offset, start);
+	size_t to = MIN((size_t)run->offset + run->size, start + size);
+
+	if (from >= to)
+		return false;
+	*run = (struct run){ (uint16_t)from, (uint16_t)(to - from),
+			     run->bytes + (from - run->offset) };
+	return true;
+}
+
+void page_history_read(const struct page_history *history, uint64_t address, size_t size,
+		       uint64_t time, uint8_t *bytes)
+{
+	size_t count, start = address % CODE_PAGE_SIZE;
+	const struct page_copy *copies = copies_of(history, address, &count);
+
+	memset(bytes, 0, size);
+	for (size_t i = 0; i < count && copies[i].time <= time; i++) {
+		struct cursor cur = cursor_over(copies[i].runs, copies[i].runs_size);
+
+		for (struct run run; next_run(&cur, &run);) {
+			if (clip(&run, start, size))
+				memcpy(bytes + (run.offset - start), run.bytes, run.size);
+		}
+	}
+}
+
+void page_history_changes(const struct page_history *history, uint64_t address, size_t size,
+			  uint64_t from, uint64_t to, GArray *changes)
+{
+	size_t count;
+	const struct page_copy *copies = copies_of(history, address, &count);
+
+	for (size_t i = first_from(copies, count, from); i < count && copies[i].previous < to;
+	     i++) {
+		struct cursor cur = cursor_over(copies[i].runs, copies[i].runs_size);
+		struct code_change change = { copies[i].previous, copies[i].time };
+
+		if (!change.previous || change.previous < from)
+			continue;
+		for (struct run run; next_run(&cur, &run);)
+			change.size += clip(&run, address % CODE_PAGE_SIZE, size) ? run.size : 0;
+		if (change.size)
+			g_array_append_val(changes, change);
+	}
+}
+
+void page_history_copy_since(struct page_history *history, const struct page_history *from,
+			     uint64_t time)
+{
+	static const uint8_t zeros[CODE_PAGE_SIZE];
+	g_autoptr(GByteArray) runs = g_byte_array_new();
+	uint8_t bytes[CODE_PAGE_SIZE];
+
+	for (struct intmap_slot *slot = NULL; (slot = intmap_next(&from->pages, slot));) {
+		uint64_t address = slot->key * CODE_PAGE_SIZE;
+		size_t count;
+		const struct page_copy *copies = copies_of(from, address, &count);
+		size_t later = first_from(copies, count, time + 1);
+
+		page_history_read(from, address, CODE_PAGE_SIZE, time, bytes);
+		page_runs_pack(g_byte_array_set_size(runs, 0), zeros, bytes);
+		if (runs->len)
+			page_history_add(history,
+					 &(struct page_copy){ address, copies[later - 1].time, 0,
+							      runs->data, runs->len });
+		for (size_t i = later; i < count; i++)
+			page_history_add(history, &copies[i]);
+	}
+}

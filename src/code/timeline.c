@@ -1,0 +1,599 @@
+#include "code/timeline.h"
+
+#include "base/clock.h"
+#include "code/stable_name.h"
+#include "code/versions.h"
+#include "runtime/names.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+/* A perf map's line this soon after a runtime's own word is about the same code. */
+#define TWIN_WINDOW (50 * MILLISECOND)
+/* Code can be named a little before its memory is known to be executable. */
+#define MAPPING_DELAY (5 * SECOND)
+
+/* The bodies that have been worked out for one claim. */
+struct lineage {
+	uint64_t generation;
+	struct code_body **versions;
+	guint count;
+};
+
+struct timeline {
+	int32_t pid;
+	uint64_t *next_id;
+	uint64_t own_next_id;
+	struct timeline *parent;
+	uint64_t fork_time;
+	uint64_t generation; /* goes up with each addition */
+	size_t first_size;
+	struct arena arena;
+	GPtrArray *claims;
+	struct claim_index exact;
+	struct claim_index mapped;
+	struct claim_index unnamed;
+	struct page_history history;
+	struct intmap lineages; /* by claim, an inherited one too */
+};
+
+struct timeline *timeline_create(int32_t pid, uint64_t *next_id)
+{
+	struct timeline *timeline = g_rc_box_new0(struct timeline);
+
+	timeline->pid = pid;
+	timeline->own_next_id = 1;
+	timeline->next_id = next_id ? next_id : &timeline->own_next_id;
+	timeline->generation = 1;
+	timeline->claims = g_ptr_array_new();
+	return timeline;
+}
+
+struct timeline *timeline_ref(struct timeline *timeline)
+{
+	return g_rc_box_acquire(timeline);
+}
+
+static void clear_timeline(void *box)
+{
+	struct timeline *timeline = box;
+
+	for (struct intmap_slot *slot = NULL; (slot = intmap_next(&timeline->lineages, slot));)
+		g_free(((struct lineage *)slot->pointer)->versions);
+	intmap_deinit(&timeline->lineages);
+	page_history_deinit(&timeline->history);
+	claim_index_deinit(&timeline->exact);
+	claim_index_deinit(&timeline->mapped);
+	claim_index_deinit(&timeline->unnamed);
+	g_ptr_array_unref(timeline->claims);
+	arena_deinit(&timeline->arena);
+	g_clear_pointer(&timeline->parent, timeline_unref);
+}
+
+void timeline_unref(struct timeline *timeline)
+{
+	g_rc_box_release_full(timeline, clear_timeline);
+}
+
+bool timeline_is_empty(const struct timeline *timeline)
+{
+	while (timeline && !timeline->claims->len)
+		timeline = timeline->parent;
+	return !timeline;
+}
+
+void timeline_inherit(struct timeline *timeline, struct timeline *parent, uint64_t time)
+{
+	enum {
+		MOST_ANCESTORS = 256
+	};
+	unsigned depth = 0;
+
+	/* A damaged recording could make a process its own ancestor. */
+	for (const struct timeline *above = parent; above; above = above->parent) {
+		if (above == timeline || ++depth > MOST_ANCESTORS)
+			return;
+	}
+	g_clear_pointer(&timeline->parent, timeline_unref);
+	timeline->parent = timeline_ref(parent);
+	timeline->fork_time = time;
+}
+
+static const struct code_line *keep_lines(struct arena *arena, const struct code_line *lines,
+					  size_t count)
+{
+	struct code_line *kept = arena_copy(arena, lines, count * sizeof(*lines));
+
+	for (size_t i = 0; i < count; i++) {
+		bool same_file = i && lines[i].file == lines[i - 1].file;
+
+		kept[i].file = same_file ? kept[i - 1].file : arena_string(arena, lines[i].file);
+		kept[i].inlined = arena_string(arena, lines[i].inlined);
+		kept[i].text = arena_string(arena, lines[i].text);
+	}
+	return kept;
+}
+
+/* Adds to a claim's details whatever `more` has. */
+static void keep_details(struct arena *arena, struct claim *claim, const struct code_details *more)
+{
+	struct code_details *details = arena_new(arena, struct code_details);
+
+	if (claim->sighting.details)
+		*details = *claim->sighting.details;
+	claim->sighting.details = details;
+	details->machine = more->machine ? more->machine : details->machine;
+	if (more->function)
+		details->function = arena_string(arena, more->function);
+	if (more->bytes)
+		details->bytes = more->bytes_last
+					 ? more->bytes
+					 : arena_copy(arena, more->bytes, claim->sighting.size);
+	if (more->line_count) {
+		details->lines = keep_lines(arena, more->lines, more->line_count);
+		details->line_count = more->line_count;
+	}
+	if (more->unwind_size) {
+		details->unwind = arena_copy(arena, more->unwind, more->unwind_size);
+		details->unwind_size = more->unwind_size;
+	}
+}
+
+static bool same_code(const struct sighting *a, const struct sighting *b)
+{
+	return a->address == b->address && a->size == b->size && a->origin == b->origin &&
+	       a->tier == b->tier && strcmp(a->symbol, b->symbol) == 0;
+}
+
+static struct claim_index *index_for(struct timeline *timeline, enum code_origin origin)
+{
+	if (origin == ORIGIN_ANONYMOUS)
+		return &timeline->unnamed;
+	return origin == ORIGIN_PERF_MAP ? &timeline->mapped : &timeline->exact;
+}
+
+static struct claim *add_claim(struct timeline *timeline, const struct sighting *sighting)
+{
+	struct claim *claim = arena_new(&timeline->arena, struct claim);
+
+	claim->sighting = *sighting;
+	claim->sighting.symbol = arena_string(&timeline->arena, sighting->symbol);
+	claim->sighting.details = NULL;
+	claim->vanished = TIME_NEVER;
+	claim->serial = timeline->claims->len;
+	g_ptr_array_add(timeline->claims, claim);
+	claim_index_add(index_for(timeline, sighting->origin), claim);
+	return claim;
+}
+
+/* In a log, such as a map or a dump, each entry is a compilation of its own. */
+static struct claim *reported_before(const struct timeline *timeline,
+				     const struct sighting *sighting)
+{
+	if (sighting->origin == ORIGIN_PERF_MAP || sighting->origin == ORIGIN_JITDUMP)
+		return NULL;
+
+	struct claim *claim =
+		claim_index_starting_at(&timeline->exact, sighting->address, sighting->seen);
+
+	if (!claim || claim->vanished != TIME_NEVER || !same_code(&claim->sighting, sighting))
+		return NULL;
+	return claim_index_successor(&timeline->exact, claim) ? NULL : claim;
+}
+
+void timeline_add(struct timeline *timeline, const struct sighting *sighting)
+{
+	if (!sighting->size || sighting->address + sighting->size < sighting->address)
+		return;
+
+	struct claim *claim = reported_before(timeline, sighting);
+
+	if (!claim)
+		claim = add_claim(timeline, sighting);
+	if (sighting->details)
+		keep_details(&timeline->arena, claim, sighting->details);
+	timeline->generation++;
+}
+
+void timeline_remove(struct timeline *timeline, uint64_t address, uint64_t time)
+{
+	/* Not one that begins at this very time: that is the code that took its place. */
+	struct claim *claim = claim_index_starting_at(&timeline->exact, address, time - (time > 0));
+
+	if (claim)
+		claim->vanished = MIN(claim->vanished, time);
+	timeline->generation++;
+}
+
+bool timeline_add_copy(struct timeline *timeline, const struct page_copy *copy)
+{
+	timeline->generation++;
+	return page_history_add(&timeline->history, copy);
+}
+
+static void sink_appeared(void *timeline, const struct sighting *sighting)
+{
+	timeline_add(timeline, sighting);
+}
+
+static void sink_vanished(void *timeline, uint64_t address, uint64_t time)
+{
+	timeline_remove(timeline, address, time);
+}
+
+struct sighting_sink timeline_sink(struct timeline *timeline)
+{
+	return (struct sighting_sink){ sink_appeared, sink_vanished, timeline };
+}
+
+/* A query. `until` comes down as each rule finds a time at which the answer could change. */
+struct search {
+	uint64_t address;
+	uint64_t time;
+	uint64_t until;
+	bool inherited;
+	bool covered; /* a name has been here, even if it is gone */
+};
+
+static void expires_at(struct search *search, uint64_t time)
+{
+	if (time > search->time)
+		search->until = MIN(search->until, time);
+}
+
+static struct claim_pair look_in(const struct claim_index *index, struct search *search)
+{
+	struct claim_pair pair = claim_index_find(index, search->address, search->time);
+
+	if (pair.next)
+		expires_at(search, pair.next->sighting.absent);
+	search->covered |= pair.current != NULL;
+	return pair;
+}
+
+/* Whether a map's line tells of newer code than the runtime has reported so far. */
+static bool outdates(const struct claim *line, const struct claim *exact)
+{
+	/* Only a dump lags behind. The JVM's map is a snapshot, of code that may be hours old. */
+	return exact->sighting.origin == ORIGIN_JITDUMP &&
+	       line->sighting.absent - MIN(line->sighting.absent, TWIN_WINDOW) >
+		       exact->sighting.seen;
+}
+
+static const struct claim *choose_claim(struct timeline *timeline, struct search *search);
+
+static const struct claim *inherited_claim(const struct timeline *timeline, struct search *search)
+{
+	struct search above = { search->address, MIN(search->time, timeline->fork_time) };
+	const struct claim *claim =
+		timeline->parent ? choose_claim(timeline->parent, &above) : NULL;
+
+	search->inherited = claim;
+	return claim;
+}
+
+static const struct claim *choose_claim(struct timeline *timeline, struct search *search)
+{
+	struct claim_pair exact = look_in(&timeline->exact, search);
+	struct claim_pair line = look_in(&timeline->mapped, search);
+
+	if (exact.current && line.current && outdates(line.current, exact.current)) {
+		expires_at(search, line.current->sighting.seen);
+		if (line.current->sighting.seen <= search->time)
+			return line.current;
+	}
+	if (exact.current) {
+		expires_at(search, exact.current->vanished);
+		return search->time < exact.current->vanished ? exact.current : NULL;
+	}
+	if (line.current)
+		return line.current;
+
+	const struct claim *inherited = inherited_claim(timeline, search);
+
+	if (inherited || !line.next)
+		return inherited;
+
+	/* Of several lines that came at once, the last is the one that the bytes belong to. */
+	const struct claim *late =
+		claim_index_find(&timeline->mapped, search->address, line.next->sighting.absent)
+			.current;
+	uint64_t reach = versions_reach(&timeline->history, late);
+
+	expires_at(search, reach);
+	return search->time >= reach ? late : NULL;
+}
+
+const struct sighting *timeline_sighting(struct timeline *timeline, uint64_t address, uint64_t time)
+{
+	const struct claim *claim = choose_claim(timeline, &(struct search){ address, time });
+
+	return claim ? &claim->sighting : NULL;
+}
+
+static bool has_predecessor(struct timeline *timeline, const struct claim *claim)
+{
+	struct search search = { claim->sighting.address, claim->sighting.absent - 1 };
+
+	if (!claim->sighting.absent)
+		return false;
+	look_in(&timeline->exact, &search);
+	look_in(&timeline->mapped, &search);
+	return search.covered || inherited_claim(timeline, &search);
+}
+
+static void end_by_successor(struct claim_span *span, const struct claim *successor)
+{
+	if (successor && successor->sighting.absent < span->end) {
+		span->end = successor->sighting.absent;
+		span->replaced = true;
+	}
+}
+
+static struct claim_span span_of(struct timeline *timeline, const struct claim *claim,
+				 bool inherited)
+{
+	const struct sighting *sighting = &claim->sighting;
+	struct claim_span span = { sighting->absent, sighting->seen, claim->vanished };
+	struct claim probe = *claim;
+
+	if (inherited) {
+		span = (struct claim_span){ timeline->fork_time, 0, TIME_NEVER };
+		probe.sighting.absent = 0;
+	}
+	if (inherited || sighting->origin == ORIGIN_ANONYMOUS) {
+		end_by_successor(&span, claim_index_successor(&timeline->exact, &probe));
+		end_by_successor(&span, claim_index_successor(&timeline->mapped, &probe));
+		return span;
+	}
+	end_by_successor(&span,
+			 claim_index_successor(index_for(timeline, sighting->origin), claim));
+	if (sighting->origin == ORIGIN_JITDUMP) {
+		probe.sighting.absent =
+			sighting->seen + MIN(TWIN_WINDOW, TIME_NEVER - sighting->seen);
+		end_by_successor(&span, claim_index_successor(&timeline->mapped, &probe));
+	} else if (!sighting->absent ||
+		   (sighting->origin == ORIGIN_PERF_MAP && !has_predecessor(timeline, claim))) {
+		span.reaches_back = true;
+		span.reach = versions_reach(&timeline->history, claim);
+	}
+	return span;
+}
+
+static void name_body(struct timeline *timeline, const struct claim *claim, struct code_body *body,
+		      const struct code_body *sibling)
+{
+	static const struct code_details no_details;
+	const struct sighting *sighting = &claim->sighting;
+
+	body->pid = timeline->pid;
+	body->origin = sighting->origin;
+	body->seen = sighting->seen;
+	body->symbol = sighting->symbol;
+	body->details = sighting->details ? sighting->details : &no_details;
+	if (sibling) {
+		body->function = sibling->function;
+		body->tier = sibling->tier;
+		return;
+	}
+
+	g_autofree char *function = code_name_parse(sighting->symbol, &body->tier);
+
+	body->function =
+		name_stable(&timeline->arena,
+			    body->details->function ?: arena_string(&timeline->arena, function));
+	if (sighting->tier != TIER_UNKNOWN)
+		body->tier = sighting->tier;
+}
+
+/* Bodies that were handed out keep their place and id, and are brought up to date. */
+static void derive_lineage(struct timeline *timeline, const struct claim *claim, bool inherited,
+			   struct lineage *lineage)
+{
+	struct claim_span span = span_of(timeline, claim, inherited);
+	g_autoptr(GArray) versions = versions_derive(&timeline->history, claim, &span);
+	bool contested = !inherited && claim->sighting.absent && has_predecessor(timeline, claim);
+	guint known = lineage->count;
+
+	lineage->versions = g_renew(struct code_body *, lineage->versions, versions->len);
+	lineage->count = versions->len;
+	for (guint i = 0; i < versions->len; i++) {
+		struct code_body body = g_array_index(versions, struct code_body, i);
+
+		name_body(timeline, claim, &body, i || known ? lineage->versions[0] : NULL);
+		body.uncertain_until = contested ? claim->sighting.seen : 0;
+		body.id = i < known ? lineage->versions[i]->id : (*timeline->next_id)++;
+		if (i >= known)
+			lineage->versions[i] = arena_new(&timeline->arena, struct code_body);
+		*lineage->versions[i] = body;
+	}
+	lineage->generation = timeline->generation;
+}
+
+static const struct lineage *lineage_of(struct timeline *timeline, const struct claim *claim,
+					bool inherited)
+{
+	struct intmap_slot *slot = intmap_claim(&timeline->lineages, (uintptr_t)claim);
+
+	if (!slot->pointer)
+		slot->pointer = arena_new(&timeline->arena, struct lineage);
+
+	struct lineage *lineage = slot->pointer;
+
+	if (lineage->generation != timeline->generation)
+		derive_lineage(timeline, claim, inherited, lineage);
+	return lineage;
+}
+
+static const struct claim *unnamed_claim(struct timeline *timeline, const struct search *search)
+{
+	uint64_t address = search->address, page = address - address % CODE_PAGE_SIZE;
+	struct claim_pair pair = claim_index_find(&timeline->unnamed, address, search->time);
+	const struct claim *known = pair.current ? pair.current : pair.next;
+	uint64_t start = page - CODE_PAGE_SIZE, end = page + 2 * (uint64_t)CODE_PAGE_SIZE;
+	char range[48];
+
+	if (known || !timeline->history.pages.count || start > end)
+		return known;
+	claim_index_gap(&timeline->exact, address, &start, &end);
+	claim_index_gap(&timeline->mapped, address, &start, &end);
+	claim_index_gap(&timeline->unnamed, address, &start, &end);
+	if (!versions_extent(&timeline->history, address, search->time, &start, &end))
+		return NULL;
+	g_snprintf(range, sizeof(range), "0x%" PRIx64 "-0x%" PRIx64, start, end);
+
+	uint64_t look =
+		page_history_first_look(&timeline->history, address, search->time, TIME_NEVER);
+	struct sighting sighting = {
+		.address = start,
+		.size = (uint32_t)(end - start),
+		.absent = search->time,
+		.seen = look != TIME_NEVER
+				? look
+				: page_history_last_look(&timeline->history, address, search->time),
+		.symbol = range,
+	};
+
+	return add_claim(timeline, &sighting);
+}
+
+const struct code_body *timeline_find(struct timeline *timeline, uint64_t address, uint64_t time,
+				      bool named_only, uint64_t *until)
+{
+	struct search search = { address, time, TIME_NEVER };
+	const struct claim *claim = choose_claim(timeline, &search);
+	const struct code_body *body = NULL;
+
+	if (!claim && !named_only)
+		claim = unnamed_claim(timeline, &search);
+	if (claim) {
+		const struct lineage *lineage = lineage_of(timeline, claim, search.inherited);
+		guint low = 0, high = lineage->count;
+
+		while (high - low > 1) {
+			guint middle = low + (high - low) / 2;
+
+			*(lineage->versions[middle]->start_time <= time ? &low : &high) = middle;
+		}
+		body = lineage->versions[low];
+		if (high < lineage->count)
+			expires_at(&search, body->end_time);
+	}
+	if (until)
+		*until = search.until;
+	return body;
+}
+
+static bool repeats_runtime(const struct timeline *timeline, const struct claim *line)
+{
+	const struct sighting *sighting = &line->sighting;
+	const struct claim *exact = claim_index_find(&timeline->exact, sighting->address,
+						     sighting->seen ? sighting->seen : TIME_NEVER)
+					    .current;
+
+	return exact && !outdates(line, exact);
+}
+
+/* A map's line is not a body of its own where it repeats a line, or the runtime's own word. */
+static bool is_repetition(struct timeline *timeline, const struct claim *claim)
+{
+	const struct sighting *sighting = &claim->sighting;
+
+	if (sighting->origin != ORIGIN_PERF_MAP ||
+	    intmap_get(&timeline->lineages, (uintptr_t)claim))
+		return false;
+
+	const struct claim *next = claim_index_successor(&timeline->mapped, claim);
+
+	return repeats_runtime(timeline, claim) || (next && next->sighting.seen == sighting->seen &&
+						    same_code(&next->sighting, sighting));
+}
+
+static void list_lineage(const struct lineage *lineage, GPtrArray *bodies)
+{
+	for (guint i = 0; i < lineage->count; i++)
+		g_ptr_array_add(bodies, lineage->versions[i]);
+}
+
+static void list_claims(struct timeline *timeline, size_t first, GPtrArray *bodies)
+{
+	for (size_t i = first; i < timeline->claims->len; i++) {
+		if (!is_repetition(timeline, timeline->claims->pdata[i]))
+			list_lineage(lineage_of(timeline, timeline->claims->pdata[i], false),
+				     bodies);
+	}
+}
+
+GPtrArray *timeline_bodies_since(struct timeline *timeline, size_t *position)
+{
+	GPtrArray *bodies = g_ptr_array_new();
+
+	list_claims(timeline, *position, bodies);
+	*position = timeline->claims->len;
+	return bodies;
+}
+
+GPtrArray *timeline_bodies(struct timeline *timeline)
+{
+	GPtrArray *bodies = g_ptr_array_new();
+
+	for (const struct timeline *above = timeline->parent; above; above = above->parent) {
+		for (guint i = 0; i < above->claims->len; i++) {
+			if (intmap_get(&timeline->lineages, (uintptr_t)above->claims->pdata[i]))
+				list_lineage(lineage_of(timeline, above->claims->pdata[i], true),
+					     bodies);
+		}
+	}
+	list_claims(timeline, 0, bodies);
+	return bodies;
+}
+
+static size_t size_of(const struct timeline *timeline)
+{
+	return timeline->arena.used + timeline->history.arena.used;
+}
+
+bool timeline_has_grown(const struct timeline *timeline)
+{
+	enum {
+		SMALL = 256 << 10
+	};
+
+	return size_of(timeline) > 2 * timeline->first_size + SMALL;
+}
+
+static bool outlives(struct timeline *timeline, const struct claim *claim, uint64_t time)
+{
+	/* Such a line would come to light when the runtime's word is dropped. */
+	if (claim->sighting.origin == ORIGIN_PERF_MAP && repeats_runtime(timeline, claim))
+		return false;
+	return span_of(timeline, claim, false).end > time;
+}
+
+struct timeline *timeline_copy_since(struct timeline *timeline, uint64_t time,
+				     bool (*exists)(void *context, uint64_t start, uint64_t end),
+				     void *context)
+{
+	bool own_ids = timeline->next_id == &timeline->own_next_id;
+	struct timeline *copy = timeline_create(timeline->pid, own_ids ? NULL : timeline->next_id);
+
+	if (timeline->parent)
+		timeline_inherit(copy, timeline->parent, timeline->fork_time);
+	for (guint i = 0; i < timeline->claims->len; i++) {
+		const struct claim *claim = timeline->claims->pdata[i];
+		bool is_new = claim->sighting.seen > time - MIN(time, MAPPING_DELAY);
+
+		if (!(is_new || exists(context, claim->sighting.address, claim_end(claim))) ||
+		    !outlives(timeline, claim, time))
+			continue;
+
+		struct claim *kept = add_claim(copy, &claim->sighting);
+
+		kept->vanished = claim->vanished;
+		if (claim->sighting.details)
+			keep_details(&copy->arena, kept, claim->sighting.details);
+	}
+	page_history_copy_since(&copy->history, &timeline->history, time);
+	copy->first_size = size_of(copy);
+	return copy;
+}

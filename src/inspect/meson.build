@@ -1,0 +1,5 @@
+sources += files(
+  'inspection.c',
+  'kernel_inspection.c',
+  'native_functions.c',
+)

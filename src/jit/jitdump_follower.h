@@ -1,6 +1,0 @@
-/* Follows the jitdumps that a process announces by mapping them, or that we find. */
-#pragma once
-
-#include "jit/origin.h"
-
-extern const struct jit_origin jitdump_origin;

@@ -1,6 +1,0 @@
-/* Asks a launched node for its perf map, and removes the files that this caused. */
-#pragma once
-
-#include "jit/origin.h"
-
-extern const struct jit_origin node_origin;

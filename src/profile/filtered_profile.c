@@ -1,0 +1,289 @@
+#include "profile/filtered_profile.h"
+
+#include "base/clock.h"
+#include "base/compare.h"
+#include "profile/stack_health.h"
+
+static void clear_thread(void *thread)
+{
+	g_array_unref(((struct selected_thread *)thread)->samples);
+}
+
+static void add_sample(struct filtered_profile *filtered, const struct replay_item *item,
+		       bool timed)
+{
+	const struct perf_sample *sample = &item->sample;
+	uint32_t entry = profile_add(filtered->profile, sample, item->thread);
+
+	filtered->start_time = MIN(filtered->start_time, sample->time);
+	filtered->end_time = MAX(filtered->end_time, sample->time);
+	if (filtered->traces)
+		traces_add(filtered->traces, filtered->profile, entry, sample, item->thread);
+	if (!timed)
+		return;
+
+	/* A sample that came late does not make time go back. */
+	struct timed_sample kept = {
+		filtered->end_time, sample->period, entry,
+		sample_leaf(filtered->profile->resolver, sample, item->thread).offset
+	};
+
+	g_array_append_val(filtered->samples, kept);
+}
+
+/* "cycles" also stands for "cycles:u". */
+static bool is_named(const struct recorded_event *event, const char *name, bool exactly)
+{
+	return !name ||
+	       (g_str_has_prefix(event->name, name) &&
+		(!event->name[strlen(name)] || (!exactly && event->name[strlen(name)] == ':')));
+}
+
+static bool choose_event(struct filtered_profile *filtered, const char *name, GError **error)
+{
+	const struct perf_meta *meta = filtered->profile->meta;
+	g_autoptr(GString) sampled = g_string_new(NULL);
+	unsigned count = 0;
+
+	for (unsigned i = 0; i < meta->event_count; i++) {
+		if (!filtered->profile->totals[i].samples)
+			continue;
+		g_string_append_printf(sampled, "%s%s", count++ ? ", " : "", meta->events[i]->name);
+		if (filtered->event ? name && is_named(meta->events[i], name, true)
+				    : is_named(meta->events[i], name, false))
+			filtered->event = meta->events[i];
+	}
+	if (!count)
+		return fail(error, ERROR_MISSING, "there are no samples to show");
+	if (!filtered->event)
+		return fail(error, ERROR_MISSING, "there are no samples of '%s', only of %s", name,
+			    sampled->str);
+	if (count > 1 && !name)
+		notice(filtered->replay->machine->notices,
+		       "there are samples of %s; taking the first, as --event names no other",
+		       sampled->str);
+	return true;
+}
+
+static bool takes_entry(const struct filtered_profile *filtered, struct filter *filter,
+			const struct profile_entry *entry)
+{
+	const struct profile *profile = filtered->profile;
+	const struct profile_context *who = profile_context(profile, entry->context);
+
+	return who->event == filtered->event->index &&
+	       filter_takes_thread(filter, who->pid, who->tid, who->comm) &&
+	       filter_takes_routine(filter,
+				    profile_routine(profile, profile_sampled(profile, entry)));
+}
+
+static uint64_t thread_key(int32_t pid, int32_t tid)
+{
+	return pair_key((uint32_t)pid, (uint32_t)tid);
+}
+
+static int heaviest_first(const void *left, const void *right)
+{
+	const struct selected_thread *a = left, *b = right;
+
+	return compare_u64(b->weight.period, a->weight.period);
+}
+
+static void gather_threads(struct filtered_profile *filtered)
+{
+	const struct profile *profile = filtered->profile;
+	struct intmap positions = { 0 };
+
+	for (guint i = 0; i < filtered->entries->len; i++) {
+		const struct profile_entry *entry = filtered_profile_entry(filtered, i);
+		const struct profile_context *who = profile_context(profile, entry->context);
+		struct intmap_slot *slot = intmap_claim(&positions, thread_key(who->pid, who->tid));
+
+		if (!slot->value)
+			slot->value =
+				g_array_set_size(filtered->threads, (guint)positions.count)->len;
+
+		struct selected_thread *thread =
+			filtered_profile_thread(filtered, (guint)slot->value - 1);
+
+		thread->pid = who->pid;
+		thread->tid = who->tid;
+		thread->comm = who->comm;
+		weight_add(&thread->weight, entry->weight);
+		weight_add(&filtered->total, entry->weight);
+	}
+	g_array_sort(filtered->threads, heaviest_first);
+	for (guint i = 0; i < filtered->threads->len; i++) {
+		struct selected_thread *thread = filtered_profile_thread(filtered, i);
+
+		thread->samples = g_array_new(FALSE, FALSE, sizeof(uint32_t));
+		intmap_claim(&positions, thread_key(thread->pid, thread->tid))->value = i + 1;
+	}
+	filtered->thread_of_context = g_new(uint32_t, profile->contexts->len);
+	for (guint i = 0; i < profile->contexts->len; i++) {
+		const struct profile_context *who = profile_context(profile, i);
+
+		filtered->thread_of_context[i] =
+			(uint32_t)intmap_get(&positions, thread_key(who->pid, who->tid)) - 1;
+	}
+	intmap_deinit(&positions);
+}
+
+static void keep_samples(struct filtered_profile *filtered, const bool *taken)
+{
+	struct timed_sample *samples = (struct timed_sample *)filtered->samples->data;
+	uint32_t kept = 0;
+
+	for (guint i = 0; i < filtered->samples->len; i++) {
+		if (!taken[samples[i].entry])
+			continue;
+
+		uint32_t context = profile_entry(filtered->profile, samples[i].entry)->context;
+
+		g_array_append_val(
+			filtered_profile_thread(filtered, filtered->thread_of_context[context])
+				->samples,
+			kept);
+		samples[kept++] = samples[i];
+	}
+	g_array_set_size(filtered->samples, kept);
+}
+
+static void keep_traces(GArray *all, const bool *taken)
+{
+	struct trace *traces = (struct trace *)all->data;
+	guint kept = 0;
+
+	for (guint i = 0; i < all->len; i++) {
+		if (taken[traces[i].entry])
+			traces[kept++] = traces[i];
+	}
+	g_array_set_size(all, kept);
+}
+
+static void apply_filter(struct filtered_profile *filtered, struct filter *filter)
+{
+	const struct profile *profile = filtered->profile;
+	g_autofree bool *taken = g_new(bool, profile->entries->len);
+
+	for (uint32_t i = 0; i < profile->entries->len; i++) {
+		taken[i] = takes_entry(filtered, filter, profile_entry(profile, i));
+		if (taken[i])
+			g_array_append_val(filtered->entries, i);
+	}
+	gather_threads(filtered);
+	keep_samples(filtered, taken);
+	if (filtered->traces)
+		keep_traces(filtered->traces->all, taken);
+}
+
+struct filtered_profile *filtered_profile_create(struct replay *replay,
+						 const struct filter_options *filters,
+						 const struct filtered_profile_options *options,
+						 GError **error)
+{
+	scoped(filter) filter = filter_create(filters, error);
+
+	if (!filter)
+		return NULL;
+
+	scoped(filtered_profile) filtered = g_new0(struct filtered_profile, 1);
+	struct profile_options wanted = {
+		.stacks = true,
+		.lines = options->details & SELECT_ADDRESSES,
+		.hits = options->details & SELECT_HITS,
+		.max_stack = options->max_stack,
+	};
+	GError *failure = NULL;
+
+	filtered->replay = replay;
+	filtered->profile = profile_create(replay->resolver, replay->meta, &wanted);
+	filtered->start_time = TIME_NEVER;
+	filtered->entries = g_array_new(FALSE, FALSE, sizeof(uint32_t));
+	filtered->threads = g_array_new(FALSE, TRUE, sizeof(struct selected_thread));
+	g_array_set_clear_func(filtered->threads, clear_thread);
+	filtered->samples = g_array_new(FALSE, FALSE, sizeof(struct timed_sample));
+	filtered->traces = options->details & SELECT_ADDRESSES ? traces_create() : NULL;
+	for (struct replay_item item; replay_next(replay, &item, &failure);) {
+		if (item.record.type == PERF_RECORD_SAMPLE)
+			add_sample(filtered, &item, options->details & SELECT_TIMES);
+	}
+	if (failure) {
+		g_propagate_error(error, failure);
+		return NULL;
+	}
+	if (!choose_event(filtered, options->event, error))
+		return NULL;
+	apply_filter(filtered, filter);
+	stack_health_warn(filtered->profile, replay->machine->notices);
+	return g_steal_pointer(&filtered);
+}
+
+void filtered_profile_destroy(struct filtered_profile *filtered)
+{
+	profile_destroy(filtered->profile);
+	g_array_unref(filtered->entries);
+	g_array_unref(filtered->threads);
+	g_array_unref(filtered->samples);
+	g_clear_pointer(&filtered->traces, traces_destroy);
+	g_free(filtered->thread_of_context);
+	g_free(filtered);
+}
+
+static bool is_compilation(const struct filtered_profile *filtered, const struct code_body *body)
+{
+	return body->version == 1 && body->origin != ORIGIN_ANONYMOUS && body->tier != TIER_STUB &&
+	       body->tier != TIER_INTERPRETED && body->tier != TIER_PREJITTED &&
+	       body->start_time > filtered->start_time && body->start_time <= filtered->end_time;
+}
+
+static int earliest_first(const void *left, const void *right)
+{
+	const struct code_body *const *a = left, *const *b = right;
+
+	return compare_u64((*a)->start_time, (*b)->start_time);
+}
+
+GPtrArray *filtered_profile_compilations(const struct filtered_profile *filtered)
+{
+	const GPtrArray *processes = filtered->replay->machine->processes;
+	g_autoptr(GHashTable) pids = g_hash_table_new(NULL, NULL);
+	GPtrArray *found = g_ptr_array_new();
+
+	for (guint i = 0; i < filtered->threads->len; i++)
+		g_hash_table_add(pids, GINT_TO_POINTER(filtered_profile_thread(filtered, i)->pid));
+	for (guint i = 0; i < processes->len; i++) {
+		const struct process *process = processes->pdata[i];
+
+		if (!g_hash_table_contains(pids, GINT_TO_POINTER(process->pid)))
+			continue;
+
+		g_autoptr(GPtrArray) bodies = timeline_bodies(process->timeline);
+
+		for (guint j = 0; j < bodies->len; j++) {
+			if (is_compilation(filtered, bodies->pdata[j]))
+				g_ptr_array_add(found, bodies->pdata[j]);
+		}
+	}
+	g_ptr_array_sort(found, earliest_first);
+	return found;
+}
+
+bool filtered_profile_counts_time(const struct filtered_profile *filtered)
+{
+	const struct perf_event_attr *attr = &filtered->event->attr;
+
+	return attr->type == PERF_TYPE_SOFTWARE && (attr->config == PERF_COUNT_SW_CPU_CLOCK ||
+						    attr->config == PERF_COUNT_SW_TASK_CLOCK);
+}
+
+uint64_t filtered_profile_date(const struct filtered_profile *filtered)
+{
+	struct cursor clock = perf_meta_feature(filtered->replay->meta, FEATURE_CLOCK_DATA);
+
+	cursor_u64(&clock);
+
+	uint64_t wall = cursor_u64(&clock), then = cursor_u64(&clock);
+
+	return wall ? wall + filtered->start_time - then : 0;
+}

@@ -1,0 +1,63 @@
+/* Follows the generated code of the recorded processes: its names, and the bytes of what is hit. */
+#pragma once
+
+#include "disasm/targets.h"
+#include "machine/machine.h"
+#include "process/handle.h"
+#include "record/sink.h"
+#include "runtime/launch.h"
+
+#include <time.h>
+
+struct jit_capture_setup {
+	struct machine *machine;
+	const struct record_sink *sink;
+	clockid_t clock;
+	/* The workload and the settings that it was launched with, where there are any. */
+	struct jit_launch *launch;
+	bool unwinds;		/* so the machine needs all that is known of the code */
+	const char *given_file; /* see jit_watch_give_file() */
+	/* Is told of the addresses that copied code seems to call. */
+	void (*calls)(void *context, struct process *process, uint64_t target);
+	void *context;
+};
+
+struct jit_capture;
+
+struct jit_capture *jit_capture_create(const struct jit_capture_setup *setup);
+void jit_capture_destroy(struct jit_capture *capture);
+
+/* Takes each record but the samples, after the machine has. */
+void jit_capture_see(struct jit_capture *capture, const struct perf_record *record);
+
+/* Starts on a process that was running before we began. It does nothing the second time. */
+void jit_capture_adopt(struct jit_capture *capture, struct process *process);
+
+/*
+ * An address in generated code that a sample, or one of its callers, has hit. Its bytes are copied
+ * if `tid` is a thread to read them through, rather than 0.
+ */
+void jit_capture_sampled(struct jit_capture *capture, struct process *process, pid_t tid,
+			 uint64_t address);
+
+/* What the unwinder took for the method of an interpreter's frame. */
+void jit_capture_interpreted(struct jit_capture *capture, struct process *process, uint64_t method);
+
+/* Has the runtime asked for the thread's full name, if the kernel may have cut it. */
+void jit_capture_thread_sampled(struct jit_capture *capture, const struct thread *thread);
+
+/* Whether any origin is at work on the process. */
+bool jit_capture_expects_names(const struct jit_capture *capture, const struct process *process);
+
+/* The process's view of the machine, or the best guess at it, for process_handle_destroy(). */
+struct process_handle *jit_capture_handle(const struct jit_capture *capture,
+					  const struct process *process);
+
+/* Reads new names, then copies. */
+void jit_capture_step(struct jit_capture *capture, bool last);
+
+/* Lets go of the processes that have ended; with `last`, of all. */
+void jit_capture_end_step(struct jit_capture *capture, bool last);
+
+/* Frees what it holds of code that has been replaced or unmapped, where that is worth the time. */
+void jit_capture_forget_dead_code(struct jit_capture *capture);

@@ -1,0 +1,233 @@
+#include "record/unwind_queue.h"
+
+#include "base/clock.h"
+#include "base/pack.h"
+#include "unwind/sample.h"
+
+#define PATIENCE (2 * SECOND)
+/* For a page on which a name has already failed to come. */
+#define SHORT_PATIENCE (50 * MILLISECOND)
+
+enum {
+	MOST_WAITING_BYTES = 256 << 20,
+	MOST_HOPELESS = 1 << 16,
+};
+
+struct held {
+	/* What is to be passed on: of a sample, the best so far. */
+	GByteArray *output;
+	uint64_t time;
+	const struct perf_meta *meta;
+
+	/* The rest is for a sample that is yet to be unwound, or waits. */
+	uint8_t *original;
+	size_t size;
+	struct process *process;
+	uint64_t since;	   /* of its first unwinding, or 0 */
+	uint64_t awaited;  /* see struct unwound */
+	uint32_t revision; /* of the process, when that last had no name */
+	bool whole;
+	size_t depth;
+};
+
+struct unwind_queue {
+	struct unwind_queue_setup setup;
+	struct sample_unwinder unwinder;
+	GQueue held;
+	GPtrArray *unfinished;
+	size_t waiting_bytes;
+	struct intmap hopeless; /* by process and page */
+};
+
+struct unwind_queue *unwind_queue_create(const struct unwind_queue_setup *setup)
+{
+	struct unwind_queue *queue = g_new0(struct unwind_queue, 1);
+
+	queue->setup = *setup;
+	queue->unwinder.machine = setup->machine;
+	queue->unwinder.running = address_router_access(setup->router);
+	queue->unfinished = g_ptr_array_new();
+	return queue;
+}
+
+static void free_held(void *item)
+{
+	struct held *held = item;
+
+	g_byte_array_unref(held->output);
+	g_free(held->original);
+	g_free(held);
+}
+
+void unwind_queue_destroy(struct unwind_queue *queue)
+{
+	sample_unwinder_deinit(&queue->unwinder);
+	g_queue_clear_full(&queue->held, free_held);
+	g_ptr_array_unref(queue->unfinished);
+	intmap_deinit(&queue->hopeless);
+	g_free(queue);
+}
+
+void unwind_queue_forget(struct unwind_queue *queue, bool files)
+{
+	if (files)
+		sample_unwinder_deinit(&queue->unwinder);
+	else if (queue->unwinder.unwinder)
+		unwinder_forget(queue->unwinder.unwinder);
+	if (queue->hopeless.count > MOST_HOPELESS)
+		intmap_deinit(&queue->hopeless);
+}
+
+void unwind_queue_add(struct unwind_queue *queue, const struct perf_record *record,
+		      const struct perf_sample *sample)
+{
+	const struct record_sink *sink = queue->setup.sink;
+	bool has_copy = sample && sample_has_stack_copy(sample);
+	bool passes = queue->setup.keep_copies || (!has_copy && !queue->held.length);
+
+	if (passes)
+		sink->record(sink->context, record);
+	if (passes && !has_copy)
+		return;
+
+	struct held *held = g_new(struct held, 1);
+
+	*held = (struct held){ g_byte_array_new(), record->time, record->meta };
+	g_queue_push_tail(&queue->held, held);
+	if (!has_copy) {
+		pack_bytes(held->output, record->start, record->size);
+		return;
+	}
+	held->original = g_memdup2(record->start, record->size);
+	held->size = record->size;
+	held->process = machine_thread(queue->setup.machine, sample->pid, sample->tid)->process;
+	queue->waiting_bytes += held->size;
+	g_ptr_array_add(queue->unfinished, held);
+}
+
+static void pack_between(GByteArray *to, const uint8_t *start, const uint8_t *end)
+{
+	pack_bytes(to, start, (size_t)(end - start));
+}
+
+static void pack_sample(GByteArray *to, const struct perf_record *record,
+			const struct perf_sample *sample, const struct unwound *unwound)
+{
+	const size_t word = sizeof(uint64_t);
+	const uint8_t *chain_length = sample->chain - word;
+	const uint8_t *after_cpu =
+		chain_length - cursor_remaining(&sample->counts) -
+		(sample->event->attr.sample_type & PERF_SAMPLE_PERIOD ? word : 0);
+
+	pack_between(to, record->start, after_cpu - sizeof(uint32_t));
+	pack_u32(to, 1 + unwound->end);
+	pack_between(to, after_cpu, chain_length);
+	pack_u64(to, sample->chain_length + 1 + unwound->count);
+	pack_bytes(to, sample->chain, sample->chain_length * word);
+	pack_u64(to, (uint64_t)PERF_CONTEXT_USER);
+	pack_bytes(to, unwound->addresses, unwound->count * word);
+	pack_between(to, sample->chain + sample->chain_length * word, sample->registers.at - word);
+	pack_u64(to, PERF_SAMPLE_REGS_ABI_NONE);
+	pack_u64(to, 0); /* the size of the copy */
+	pack_between(to, sample->rest.at, sample->rest.end);
+	perf_record_end(to, 0);
+}
+
+/* A later try knows more names, but the code that it would study may be gone. */
+static bool is_no_worse(const struct unwound *unwound, const struct held *held)
+{
+	return unwound->end == STACK_WHOLE || unwound->end == STACK_CUT_COPY ||
+	       (!held->whole && unwound->count >= held->depth);
+}
+
+static void unwind(struct unwind_queue *queue, struct held *held)
+{
+	struct perf_record record = perf_record_at(held->meta, held->original);
+	struct perf_sample sample;
+
+	perf_sample_parse(&record, &sample);
+
+	const struct unwound *unwound =
+		sample_unwind(&queue->unwinder, held->process, &sample, MOST_UNWOUND);
+
+	for (size_t i = 0; i < unwound->count; i++)
+		address_router_caller(queue->setup.router, held->process, unwound->addresses[i],
+				      queue->setup.keep_copies);
+	held->awaited = unwound->unnamed;
+	if (queue->setup.keep_copies || !is_no_worse(unwound, held))
+		return;
+	held->whole = unwound->end == STACK_WHOLE;
+	held->depth = unwound->count;
+	pack_sample(g_byte_array_set_size(held->output, 0), &record, &sample, unwound);
+}
+
+static uint64_t awaited_page(const struct held *held)
+{
+	return held->awaited / CODE_PAGE_SIZE ^ (uint64_t)held->process->pid << 40;
+}
+
+static bool is_out_of_time(struct unwind_queue *queue, const struct held *held, uint64_t now)
+{
+	if (now - held->since < SHORT_PATIENCE)
+		return false;
+	if (now - held->since >= PATIENCE)
+		intmap_claim(&queue->hopeless, awaited_page(held))->value = true;
+	return intmap_get(&queue->hopeless, awaited_page(held));
+}
+
+static bool name_has_come(const struct held *held)
+{
+	return held->revision != held->process->revision &&
+	       timeline_sighting(held->process->timeline, held->awaited, held->time);
+}
+
+/* Gives whether the sample is finished. */
+static bool advance(struct unwind_queue *queue, struct held *held, uint64_t now, bool last)
+{
+	bool is_new = !held->since;
+
+	if (is_new || name_has_come(held)) {
+		held->since = held->since ?: now;
+		unwind(queue, held);
+	} else if (last || held->process->ended || is_out_of_time(queue, held, now)) {
+		unwind(queue, held);
+		return true;
+	}
+	held->revision = held->process->revision;
+	return !held->awaited || last || held->process->ended ||
+	       (is_new && !jit_capture_expects_names(queue->setup.jit_capture, held->process));
+}
+
+static void pass_on(struct unwind_queue *queue)
+{
+	const struct record_sink *sink = queue->setup.sink;
+
+	for (struct held *held; (held = g_queue_peek_head(&queue->held)) && !held->original;) {
+		if (held->output->len) {
+			struct perf_record record = perf_record_at(held->meta, held->output->data);
+
+			record.time = held->time;
+			sink->record(sink->context, &record);
+		}
+		free_held(g_queue_pop_head(&queue->held));
+	}
+}
+
+void unwind_queue_step(struct unwind_queue *queue, bool last)
+{
+	uint64_t now = clock_now();
+	guint kept = 0;
+
+	for (guint i = 0; i < queue->unfinished->len; i++) {
+		struct held *held = queue->unfinished->pdata[i];
+
+		if (advance(queue, held, now, last || queue->waiting_bytes > MOST_WAITING_BYTES)) {
+			queue->waiting_bytes -= held->size;
+			g_clear_pointer(&held->original, g_free);
+		} else {
+			queue->unfinished->pdata[kept++] = held;
+		}
+	}
+	g_ptr_array_set_size(queue->unfinished, (gint)kept);
+	pass_on(queue);
+}

@@ -1,0 +1,6 @@
+sources += files(
+  'exports.c',
+  'mapped_elf.c',
+  'memory.c',
+  'moved_text.c',
+)

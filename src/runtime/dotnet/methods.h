@@ -1,0 +1,28 @@
+/* Turns one process's method events into sightings, each body once, however often it is listed. */
+#pragma once
+
+#include "code/sighting.h"
+#include "runtime/dotnet/nettrace.h"
+
+struct dotnet_methods;
+
+struct dotnet_methods *dotnet_methods_create(void);
+void dotnet_methods_destroy(struct dotnet_methods *methods);
+DEFINE_SCOPED(dotnet_methods, dotnet_methods_destroy)
+
+/* A method_handler for a struct dotnet_methods. It keeps the event until the next report. */
+void dotnet_methods_take(void *context, const struct method_event *event);
+
+/* Reports the events taken, in time order: a stream has them thread by thread. */
+void dotnet_methods_report(struct dotnet_methods *methods, const struct sighting_sink *sink);
+
+/* Whether a reported body holds this address, or held it last. */
+bool dotnet_methods_cover(const struct dotnet_methods *methods, uint64_t address);
+
+/* For code that is known to be in no method: reports what the methods leave of its page. */
+void dotnet_methods_report_stub(struct dotnet_methods *methods, uint64_t address, uint64_t time,
+				const struct sighting_sink *sink);
+
+/* Takes the events in a file from `*offset` on, and moves that to the file's end. */
+bool dotnet_methods_read_file(struct dotnet_methods *methods, struct nettrace *trace, int fd,
+			      uint64_t *offset, GError **error);

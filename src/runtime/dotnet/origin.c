@@ -1,0 +1,371 @@
+/*
+ * Follows .NET's method events. A runtime that we launch streams them into a file from its first
+ * method on; one that is running gives them over its diagnostics socket.
+ *
+ * Precompiled methods raise no event. Only a rundown lists them: the one with which the file ends,
+ * or a snapshot, which we ask for at the start, at the end, and when samples hit such code.
+ *
+ * Stubs raise no event either. But once we know every method, whatever else runs in the runtime's
+ * code memory must be a stub.
+ */
+#include "runtime/origin.h"
+#include "base/clock.h"
+#include "base/intmap.h"
+#include "process/status.h"
+#include "runtime/dotnet/methods.h"
+#include "runtime/dotnet/session.h"
+#include "runtime/dotnet/threads.h"
+
+#define CODE_MEMORY "/memfd:doublemapper"
+#define OUTPUT_VARIABLE "DOTNET_EventPipeOutputPath"
+/* A process that has not made its file by then cannot, or has dropped our environment. */
+#define FILE_PATIENCE (200 * MILLISECOND)
+#define SOCKET_PATIENCE (3 * SECOND)
+#define CONNECT_INTERVAL (50 * MILLISECOND)
+/* A rundown costs the target time, so each waits twice as long as the one before. */
+#define FIRST_SNAPSHOT_PAUSE SECOND
+/* The runtime sends its events about every 100 ms. */
+#define EVENT_DELAY_LIMIT SECOND
+
+struct range {
+	uint64_t start;
+	uint64_t end;
+};
+
+struct dotnet_state {
+	const struct jit_target *target;
+	struct dotnet_methods *methods;
+	struct dotnet_threads threads;
+	uint64_t attached;
+
+	char *path; /* of the file that we asked for, or NULL */
+	int file;
+	uint64_t file_offset;
+	struct nettrace *file_trace; /* NULL once it is broken */
+
+	struct dotnet_session *stream;
+	struct dotnet_session *snapshot;
+	uint64_t next_connect;
+	bool socket_is_useless;
+
+	GArray *assemblies;	 /* struct range: where precompiled code lies */
+	struct intmap asked_for; /* the addresses in them that have caused a snapshot */
+	bool wants_snapshot;
+	uint64_t next_snapshot;
+	uint64_t snapshot_pause;
+	uint64_t listed; /* when the last whole snapshot was asked for */
+	uint64_t snapshot_asked;
+
+	GArray *code_memory;  /* struct range */
+	struct intmap strays; /* addresses in it that no method holds -> when first sampled */
+	uint64_t next_stray_check;
+	bool has_perf_map; /* which has better names for stubs */
+};
+
+static void dotnet_prepare(struct jit_launch *launch)
+{
+	/* There is one such session, and it may be the user's. */
+	if (jit_launch_getenv(launch, "DOTNET_EnableEventPipe") ||
+	    jit_launch_getenv(launch, "COMPlus_EnableEventPipe") || !jit_launch_folder(launch))
+		return;
+
+	g_autofree char *path = g_strconcat(jit_launch_folder(launch), "/{pid}.nettrace", NULL);
+
+	jit_launch_setenv(launch, "DOTNET_EnableEventPipe", "1");
+	jit_launch_setenv(launch, "DOTNET_EventPipeOutputStreaming", "1");
+	jit_launch_setenv(launch, "DOTNET_EventPipeConfig",
+			  "Microsoft-Windows-DotNETRuntime:0x10:5");
+	jit_launch_setenv(launch, OUTPUT_VARIABLE, path);
+}
+
+static char *requested_path(const struct jit_target *target)
+{
+	const struct jit_launch *launch = target->launch;
+	const char *pattern = launch ? jit_launch_getenv(launch, OUTPUT_VARIABLE) : NULL;
+
+	if (!pattern || !launch->folder || !g_str_has_prefix(pattern, launch->folder))
+		return NULL;
+	return g_strdup_printf("%s/%d.nettrace", launch->folder, target->handle->own_pid);
+}
+
+static void dotnet_mapped(void *opaque, const struct process_mapping *mapping)
+{
+	struct dotnet_state *state = opaque;
+	struct range range = { mapping->start, mapping->end };
+
+	if (g_str_has_suffix(mapping->path, ".dll"))
+		g_array_append_val(state->assemblies, range);
+	else if (g_str_has_prefix(mapping->path, CODE_MEMORY))
+		g_array_append_val(state->code_memory, range);
+}
+
+static bool writes_perf_map(pid_t pid)
+{
+	g_auto(GStrv) envp = process_environment(pid);
+	const char *setting = envp ? g_environ_getenv(envp, "DOTNET_PerfMapEnabled") : NULL;
+
+	return setting && strcmp(setting, "0") != 0;
+}
+
+static void *dotnet_attach(const struct jit_target *target, const struct process_mapping *mapping)
+{
+	/* A single-file program has the runtime linked in, but still maps its code twice. */
+	if (!strstr(mapping->path, "/libcoreclr.so") &&
+	    !g_str_has_prefix(mapping->path, CODE_MEMORY))
+		return NULL;
+
+	struct dotnet_state *state = g_new0(struct dotnet_state, 1);
+
+	state->target = target;
+	state->methods = dotnet_methods_create();
+	state->attached = clock_now();
+	state->path = requested_path(target);
+	state->file = -1;
+	state->file_trace = nettrace_create();
+	state->assemblies = g_array_new(FALSE, FALSE, sizeof(struct range));
+	state->next_snapshot = state->attached + FIRST_SNAPSHOT_PAUSE;
+	state->snapshot_pause = FIRST_SNAPSHOT_PAUSE;
+	state->code_memory = g_array_new(FALSE, FALSE, sizeof(struct range));
+	state->has_perf_map = writes_perf_map(target->handle->pid);
+	dotnet_mapped(state, mapping);
+	return state;
+}
+
+static void explain(const struct dotnet_state *state, const char *cause)
+{
+	const struct jit_target *target = state->target;
+
+	notice_once(target->notices, "dotnet",
+		    "no method events from the .NET runtime in process %d: %s\n"
+		    "Its perf map is used instead, if it was started with DOTNET_PerfMapEnabled=3",
+		    target->handle->pid, cause);
+}
+
+static void read_trace_file(struct dotnet_state *state)
+{
+	g_autoptr(GError) error = NULL;
+
+	if (state->file < 0 && state->path && !state->stream)
+		state->file = process_handle_open(state->target->handle, state->path, NULL);
+	if (state->file >= 0 && state->file_trace &&
+	    !dotnet_methods_read_file(state->methods, state->file_trace, state->file,
+				      &state->file_offset, &error)) {
+		explain(state, error->message);
+		g_clear_pointer(&state->file_trace, nettrace_destroy);
+	}
+}
+
+/* With the file we lack only precompiled methods, and a process that has gone needs no advice. */
+static void socket_failed(struct dotnet_state *state, const char *cause)
+{
+	if (state->file < 0 && process_is_running(state->target->handle->pid))
+		explain(state, cause);
+}
+
+static struct dotnet_session *open_session(struct dotnet_state *state, enum session_kind kind,
+					   bool complete)
+{
+	g_autoptr(GError) error = NULL;
+	uint64_t now = clock_now();
+
+	if (state->socket_is_useless || (now < state->next_connect && !complete))
+		return NULL;
+
+	struct dotnet_session *session = dotnet_session_open(
+		state->target->handle, kind, dotnet_methods_take, state->methods, &error);
+
+	if (session) {
+		if (kind == SESSION_SNAPSHOT)
+			state->snapshot_asked = now;
+		return session;
+	}
+	state->next_connect = now + CONNECT_INTERVAL;
+	state->socket_is_useless =
+		!error_is(error, ERROR_MISSING) || now - state->attached > SOCKET_PATIENCE;
+	if (state->socket_is_useless || (complete && !state->target->since))
+		socket_failed(state, error->message);
+	return NULL;
+}
+
+/* Gives false where the session is in trouble. One that is over is destroyed. */
+static bool read_session(struct dotnet_state *state, struct dotnet_session **session, bool to_end)
+{
+	g_autoptr(GError) error = NULL;
+
+	if (!*session)
+		return true;
+	if (!dotnet_session_read(*session, to_end, &error)) {
+		socket_failed(state, error->message);
+		state->socket_is_useless = true;
+	} else if (dotnet_session_stalled(*session)) {
+		socket_failed(state, "its diagnostics socket does not answer");
+		return false;
+	}
+	if (session == &state->snapshot && dotnet_session_is_whole(*session))
+		state->listed = state->snapshot_asked;
+	if (error || dotnet_session_ended(*session))
+		g_clear_pointer(session, dotnet_session_destroy);
+	return !error;
+}
+
+static bool in_ranges(const GArray *ranges, uint64_t address)
+{
+	for (guint i = 0; i < ranges->len; i++) {
+		struct range range = g_array_index(ranges, struct range, i);
+
+		if (address >= range.start && address < range.end)
+			return true;
+	}
+	return false;
+}
+
+static void note_sample(struct dotnet_state *state, uint64_t address)
+{
+	if (dotnet_methods_cover(state->methods, address) ||
+	    intmap_get(&state->asked_for, address) || intmap_get(&state->strays, address))
+		return;
+	if (in_ranges(state->assemblies, address)) {
+		intmap_claim(&state->asked_for, address)->value = 1;
+		state->wants_snapshot = true;
+	} else if (!state->has_perf_map && in_ranges(state->code_memory, address)) {
+		intmap_claim(&state->strays, address)->value = clock_now();
+	}
+}
+
+/* Up to this time we know of every method that was compiled; 0 where we may have missed some. */
+static uint64_t known_until(const struct dotnet_state *state, uint64_t now)
+{
+	bool has_file = state->file >= 0 && state->file_trace;
+
+	if (has_file && nettrace_ended(state->file_trace))
+		return now;
+	if ((has_file || (state->stream && state->listed)) &&
+	    process_is_running(state->target->handle->pid))
+		return MAX(state->listed, now - EVENT_DELAY_LIMIT);
+	return state->listed;
+}
+
+static void report_stubs(struct dotnet_state *state, const struct jit_poll *poll)
+{
+	uint64_t now = clock_now();
+
+	if (!state->strays.count || (now < state->next_stray_check && !poll->complete))
+		return;
+	state->next_stray_check = now + EVENT_DELAY_LIMIT / 2;
+
+	uint64_t until = known_until(state, now);
+	struct intmap strays = state->strays;
+
+	state->strays = (struct intmap){ 0 };
+	for (struct intmap_slot *slot = NULL; (slot = intmap_next(&strays, slot));) {
+		if (dotnet_methods_cover(state->methods, slot->key))
+			continue;
+		if (slot->value <= until)
+			dotnet_methods_report_stub(state->methods, slot->key, slot->value,
+						   poll->sink);
+		else
+			intmap_claim(&state->strays, slot->key)->value = slot->value;
+	}
+	intmap_deinit(&strays);
+}
+
+static void start_stream(struct dotnet_state *state, bool complete)
+{
+	if (state->stream || state->file >= 0 ||
+	    (state->path && clock_now() - state->attached < FILE_PATIENCE))
+		return;
+	state->stream = open_session(state, SESSION_STREAM, complete);
+	if (state->stream) {
+		state->wants_snapshot = true;
+		state->next_snapshot = 0;
+	}
+}
+
+static void keep_up(struct dotnet_state *state)
+{
+	uint64_t now = clock_now();
+
+	read_session(state, &state->stream, false);
+	read_session(state, &state->snapshot, false);
+
+	/* A snapshot that came before the streaming session would leave a gap between them. */
+	bool following = state->stream ? dotnet_session_started(state->stream) : state->file >= 0;
+
+	if (!state->wants_snapshot || state->snapshot || !following || now < state->next_snapshot)
+		return;
+	state->snapshot = open_session(state, SESSION_SNAPSHOT, false);
+	if (state->snapshot) {
+		state->wants_snapshot = false;
+		state->snapshot_pause *= 2;
+		state->next_snapshot = now + state->snapshot_pause;
+	}
+}
+
+/* The runtime serves one command at a time, so each session is read to its end in turn. */
+static void catch_up(struct dotnet_state *state, bool last)
+{
+	if (!read_session(state, &state->snapshot, true))
+		return;
+	if (state->stream && last)
+		dotnet_session_stop(state->stream);
+	if (!read_session(state, &state->stream, last) || state->snapshot ||
+	    (state->file_trace && nettrace_ended(state->file_trace)))
+		return;
+	state->snapshot = open_session(state, SESSION_SNAPSHOT, true);
+	state->wants_snapshot = !state->snapshot;
+	read_session(state, &state->snapshot, true);
+	read_session(state, &state->stream, false);
+	read_trace_file(state);
+}
+
+static void dotnet_poll(void *opaque, const struct jit_poll *poll)
+{
+	struct dotnet_state *state = opaque;
+
+	read_trace_file(state);
+	for (size_t i = 0; i < poll->sampled_count; i++)
+		note_sample(state, poll->sampled[i]);
+	if (!poll->last)
+		start_stream(state, poll->complete);
+	if (poll->complete)
+		catch_up(state, poll->last);
+	else
+		keep_up(state);
+	dotnet_methods_report(state->methods, poll->sink);
+	report_stubs(state, poll);
+	if (poll->thread_count)
+		dotnet_threads_name(&state->threads, state->target->handle->pid, poll);
+}
+
+static void dotnet_detach(void *opaque)
+{
+	struct dotnet_state *state = opaque;
+
+	g_clear_pointer(&state->stream, dotnet_session_destroy);
+	g_clear_pointer(&state->snapshot, dotnet_session_destroy);
+	if (state->file >= 0)
+		process_handle_remove(state->target->handle, state->path, state->file);
+	fd_close(&state->file);
+	g_clear_pointer(&state->file_trace, nettrace_destroy);
+	g_array_unref(state->assemblies);
+	intmap_deinit(&state->asked_for);
+	g_array_unref(state->code_memory);
+	intmap_deinit(&state->strays);
+	dotnet_methods_destroy(state->methods);
+	g_free(state->path);
+	g_free(state);
+}
+
+static const char *dotnet_runtime(const void *state G_GNUC_UNUSED)
+{
+	return ".NET";
+}
+
+const struct jit_origin dotnet_origin = {
+	.prepare = dotnet_prepare,
+	.attach = dotnet_attach,
+	.mapped = dotnet_mapped,
+	.poll = dotnet_poll,
+	.detach = dotnet_detach,
+	.runtime = dotnet_runtime,
+};

@@ -1,0 +1,94 @@
+#include "runtime/hotspot/jvm.h"
+
+#include "base/clock.h"
+#include "remote/exports.h"
+#include "remote/memory.h"
+
+#include <sys/uio.h>
+
+/* For this long, tables that make no sense may be those of a library that is being loaded. */
+#define LOADING_TIME (5 * SECOND)
+
+struct jvm {
+	pid_t pid;
+	struct exports *exports; /* until the layout is loaded */
+	uint64_t code_start;
+	uint64_t created;
+	struct hotspot_vm vm;
+	bool loaded;
+};
+
+static size_t read_memory(void *context, uint64_t address, void *buffer, size_t size)
+{
+	const struct jvm *jvm = context;
+	ssize_t count = process_read_some(jvm->pid, address, buffer, size);
+
+	return count > 0 ? (size_t)count : 0;
+}
+
+static uint64_t find_export(void *context, const char *name)
+{
+	const struct jvm *jvm = context;
+
+	return exports_find(jvm->exports, name);
+}
+
+struct jvm *jvm_create(pid_t pid, const struct process_mapping *mapping)
+{
+	if (!g_str_has_suffix(mapping->path, "/libjvm.so") &&
+	    !g_str_has_suffix(mapping->path, "/libjvm.so (deleted)"))
+		return NULL;
+
+	struct jvm *jvm = g_new0(struct jvm, 1);
+
+	jvm->pid = pid;
+	jvm->code_start = mapping->start;
+	jvm->created = clock_now();
+	jvm->vm.access = (struct vm_access){ read_memory, find_export, jvm };
+	return jvm;
+}
+
+void jvm_destroy(struct jvm *jvm)
+{
+	g_clear_pointer(&jvm->exports, exports_destroy);
+	g_free(jvm);
+}
+
+static bool load(struct jvm *jvm, GError **error)
+{
+	g_autoptr(GError) cause = NULL;
+	uint8_t byte;
+
+	if (!process_read(jvm->pid, jvm->code_start, &byte, 1, &cause))
+		return fail(error, error_is(cause, ERROR_DENIED) ? ERROR_DENIED : ERROR_MISSING,
+			    "%s", cause->message);
+	if (!jvm->exports)
+		jvm->exports = exports_read(jvm->pid, jvm->code_start, &cause);
+	if (jvm->exports && !find_export(jvm, "gHotSpotVMStructs"))
+		return fail(error, ERROR_UNSUPPORTED, "it does not export HotSpot's tables");
+	if (jvm->exports && hotspot_vm_load(&jvm->vm, &cause))
+		return true;
+
+	bool may_mend = error_is(cause, ERROR_MISSING) || clock_now() - jvm->created < LOADING_TIME;
+
+	return fail(error, may_mend ? ERROR_MISSING : ERROR_UNSUPPORTED, "%s", cause->message);
+}
+
+const struct hotspot_vm *jvm_vm(struct jvm *jvm, GError **error)
+{
+	if (!jvm->loaded && !load(jvm, error))
+		return NULL;
+	jvm->loaded = true;
+	g_clear_pointer(&jvm->exports, exports_destroy);
+	return &jvm->vm;
+}
+
+void jvm_switch_on(const struct jvm *jvm, uint64_t address)
+{
+	uint8_t on = 1;
+	struct iovec local = { &on, 1 };
+	struct iovec remote = { (void *)(uintptr_t)address, 1 };
+
+	/* If this is refused, the JVM's lines are merely approximate. */
+	process_vm_writev(jvm->pid, &local, 1, &remote, 1, 0);
+}

@@ -1,0 +1,36 @@
+/*
+ * Objects in the Java heap. The collector may move one while we read it, so the caller must check
+ * whatever it gets.
+ */
+#pragma once
+
+#include "runtime/hotspot/flags.h"
+#include "runtime/hotspot/zgc.h"
+
+/* How this JVM stores references and strings. */
+struct hotspot_objects {
+	const struct hotspot_vm *vm;
+	bool compressed;
+	uint64_t base; /* of compressed references */
+	unsigned shift;
+	bool uses_zgc;
+	struct zgc zgc;
+	uint32_t array_length, array_data;
+	uint32_t string_value, string_coder;
+};
+
+/* Fails until the JVM has loaded its first classes. `vm` must outlive the result. */
+bool hotspot_objects_init(struct hotspot_objects *objects, const struct hotspot_vm *vm,
+			  const struct hotspot_flag flags[FLAG_COUNT]);
+
+/* The offset of a field that a class declares, or 0. `class` is a variable that points to it. */
+uint32_t hotspot_field_offset(const struct hotspot_vm *vm, enum vm_item class, const char *name);
+
+/* The object that one of the JVM's own handles refers to, or 0. */
+uint64_t hotspot_object_of_handle(const struct hotspot_objects *objects, uint64_t handle);
+
+/* The object that the field at this address refers to, or 0. */
+uint64_t hotspot_object_of_field(const struct hotspot_objects *objects, uint64_t address);
+
+/* A java.lang.String of up to 1024 bytes, in UTF-8; or NULL. */
+char *hotspot_string_read(const struct hotspot_objects *objects, uint64_t string);

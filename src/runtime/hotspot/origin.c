@@ -1,0 +1,151 @@
+/* Reads HotSpot's code cache from outside, with no agent or signal. */
+#include "process/status.h"
+#include "runtime/hotspot/interpreted.h"
+#include "runtime/hotspot/jvm.h"
+#include "runtime/hotspot/survey.h"
+#include "runtime/hotspot/threads.h"
+
+struct hotspot_state {
+	const struct jit_target *target;
+	struct jvm *jvm;
+	GPtrArray *surveys; /* one for each heap, once the JVM has them */
+	struct interpreted_methods interpreted;
+	struct hotspot_threads threads;
+	struct hotspot_flag flags[FLAG_COUNT];
+	bool has_flags;
+	bool given_up;
+};
+
+static bool mentions_flag(const struct jit_launch *launch, const char *variable)
+{
+	return strstr(jit_launch_getenv(launch, variable) ?: "", "DebugNonSafepoints");
+}
+
+/*
+ * Without DebugNonSafepoints the JVM records no source position between safepoints, so an inlined
+ * method without a call or loop leaves no trace. The flag does not change the code. The JVM
+ * announces options that come from the environment, so only its own command line will do.
+ */
+static void hotspot_prepare(struct jit_launch *launch)
+{
+	g_autofree char *program = g_path_get_basename(launch->argv[0]);
+
+	if (strcmp(program, "java") != 0 || !launch->argv[1] ||
+	    mentions_flag(launch, "JAVA_TOOL_OPTIONS") || mentions_flag(launch, "JDK_JAVA_OPTIONS"))
+		return;
+	jit_launch_add_option(launch, "-XX:+DebugNonSafepoints");
+	jit_launch_add_option(launch, "-XX:+UnlockDiagnosticVMOptions");
+}
+
+static const struct hotspot_flag *flags_of(struct hotspot_state *state, const struct hotspot_vm *vm)
+{
+	if (!state->has_flags)
+		hotspot_flags_read(vm, state->flags);
+	state->has_flags = true;
+	return state->flags;
+}
+
+/*
+ * A JVM that the workload starts by itself gets the flag in its memory. By now it has parsed its
+ * options, so the user's own choice shows. Each compilation reads the flag once, when it begins.
+ */
+static void ask_for_positions(struct hotspot_state *state, const struct hotspot_vm *vm)
+{
+	const struct hotspot_flag *flag = &flags_of(state, vm)[FLAG_DEBUG_NON_SAFEPOINTS];
+
+	if (flag->is_default && !flag->value)
+		jvm_switch_on(state->jvm, flag->address);
+}
+
+static void *hotspot_attach(const struct jit_target *target, const struct process_mapping *mapping)
+{
+	struct jvm *jvm = jvm_create(target->handle->pid, mapping);
+
+	if (!jvm)
+		return NULL;
+
+	struct hotspot_state *state = g_new0(struct hotspot_state, 1);
+
+	state->target = target;
+	state->jvm = jvm;
+	state->surveys = g_ptr_array_new_with_free_func((GDestroyNotify)heap_survey_destroy);
+	return state;
+}
+
+static void explain(const struct hotspot_state *state, const GError *error)
+{
+	pid_t pid = state->target->handle->pid;
+
+	notice_once(
+		state->target->notices, "hotspot",
+		"cannot read the code cache of the JVM in process %d: %s\n"
+		"Its perf map is used instead: run 'jcmd %d Compiler.perfmap', or start it with "
+		"-XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit",
+		pid, error->message, pid);
+}
+
+static void start_surveys(struct hotspot_state *state, bool complete)
+{
+	g_autoptr(GError) error = NULL;
+	const struct hotspot_vm *vm = jvm_vm(state->jvm, &error);
+
+	if (!vm) {
+		if (!error_is(error, ERROR_MISSING) ||
+		    (complete && !state->target->since &&
+		     process_is_running(state->target->handle->pid)))
+			explain(state, error);
+		state->given_up = !error_is(error, ERROR_MISSING);
+		return;
+	}
+	if (state->target->launch && !state->has_flags)
+		ask_for_positions(state, vm);
+
+	g_autoptr(GArray) heaps = code_heaps_read(vm);
+
+	for (guint i = 0; i < heaps->len; i++) {
+		const struct code_heap *heap = &g_array_index(heaps, struct code_heap, i);
+
+		g_ptr_array_add(state->surveys, heap_survey_create(vm, heap, state->target->since));
+	}
+}
+
+static void hotspot_poll(void *opaque, const struct jit_poll *poll)
+{
+	struct hotspot_state *state = opaque;
+
+	if (!state->surveys->len && !state->given_up)
+		start_surveys(state, poll->complete);
+	for (guint i = 0; i < state->surveys->len; i++)
+		heap_survey_poll(state->surveys->pdata[i], poll);
+	for (size_t i = 0; state->surveys->len && i < poll->method_count; i++)
+		interpreted_methods_check(&state->interpreted, jvm_vm(state->jvm, NULL),
+					  poll->methods[i], poll->sink);
+	if (state->surveys->len && poll->thread_count) {
+		const struct hotspot_vm *vm = jvm_vm(state->jvm, NULL);
+
+		hotspot_threads_name(&state->threads, vm, flags_of(state, vm), poll);
+	}
+}
+
+static void hotspot_detach(void *opaque)
+{
+	struct hotspot_state *state = opaque;
+
+	g_ptr_array_unref(state->surveys);
+	interpreted_methods_deinit(&state->interpreted);
+	jvm_destroy(state->jvm);
+	g_free(state);
+}
+
+static const char *hotspot_runtime(const void *state G_GNUC_UNUSED)
+{
+	return "HotSpot";
+}
+
+const struct jit_origin hotspot_origin = {
+	.prepare = hotspot_prepare,
+	.attach = hotspot_attach,
+	.poll = hotspot_poll,
+	.detach = hotspot_detach,
+	.runtime = hotspot_runtime,
+};

@@ -1,0 +1,236 @@
+#include "runtime/hotspot/scopes.h"
+
+#include "base/intmap.h"
+#include "code/stable_name.h"
+#include "runtime/hotspot/method.h"
+
+#define TABLE_SIZE_LIMIT (16 << 20)
+#define METHOD_INDEX_LIMIT 65536
+#define INLINE_DEPTH_LIMIT 256
+#define LINE_COUNT_LIMIT 200000
+#define CALL_OPCODE 0xe8
+#define CALL_SIZE 5
+
+/* Where a compiled method keeps its tables. */
+struct places {
+	uint64_t pcs, pcs_end;	     /* rows of a code offset and an offset into the scopes */
+	uint64_t scopes, scopes_end; /* chains of a method's index and an offset in its bytecode */
+	uint64_t methods;	     /* the Method* of each index, from 1 on */
+};
+
+/* The JVM records a scope at the end of an instruction. `start` is where the previous one ended. */
+struct record {
+	uint32_t start, end;
+	uint32_t scope;
+};
+
+struct scope_method {
+	struct hotspot_method *method;
+	const char *name;
+	const char *file;
+};
+
+struct reader {
+	const struct hotspot_vm *vm;
+	const struct hotspot_blob *blob;
+	struct arena *strings;
+	struct places places;
+	struct cursor scopes;
+	struct intmap methods; /* index -> struct scope_method */
+	GArray *lines;
+};
+
+static struct places find_places(const struct hotspot_vm *vm, const struct hotspot_blob *blob)
+{
+	const struct vm_struct *header = &blob->header;
+	uint64_t pcs_offset = vm_field(vm, header, VM_NMETHOD_PCS_OFFSET);
+	struct places places = { 0 };
+
+	if (vm_has(vm, VM_NMETHOD_SCOPES_BEGIN)) {
+		places.scopes = vm_field(vm, header, VM_NMETHOD_SCOPES_BEGIN);
+		places.scopes_end = places.pcs = blob->address + pcs_offset;
+		places.pcs_end =
+			blob->address + vm_field(vm, header, VM_NMETHOD_DEPENDENCIES_OFFSET);
+		places.methods = blob->address + vm_field(vm, header, VM_NMETHOD_METADATA_OFFSET);
+	} else if (vm_has(vm, VM_BLOB_MUTABLE_DATA)) {
+		uint64_t data = vm_field(vm, header, VM_NMETHOD_IMMUTABLE_DATA);
+
+		places.pcs = data + pcs_offset;
+		places.pcs_end = places.scopes =
+			data + vm_field(vm, header, VM_NMETHOD_SCOPES_OFFSET);
+		places.scopes_end = data + vm_field(vm, header, VM_NMETHOD_IMMUTABLE_SIZE);
+		places.methods = vm_field(vm, header, VM_BLOB_MUTABLE_DATA) +
+				 vm_field(vm, header, VM_BLOB_RELOCATION_SIZE);
+	}
+	return places;
+}
+
+static uint8_t *read_table(const struct hotspot_vm *vm, uint64_t start, uint64_t end)
+{
+	if (start >= end || end - start > TABLE_SIZE_LIMIT)
+		return NULL;
+
+	g_autofree uint8_t *table = g_malloc(end - start);
+
+	return vm_read(vm, start, table, end - start) ? g_steal_pointer(&table) : NULL;
+}
+
+static struct scope_method *method_at(struct reader *reader, uint32_t index)
+{
+	struct scope_method *known = intmap_pointer(&reader->methods, index);
+
+	if (known || !index || index > METHOD_INDEX_LIMIT)
+		return known;
+
+	uint64_t slot = reader->places.methods + (index - 1) * sizeof(uint64_t);
+	struct hotspot_method *method =
+		hotspot_method_read(reader->vm, vm_pointer(reader->vm, slot));
+
+	if (!method)
+		return NULL;
+
+	g_autofree char *name =
+		method->lambda ? g_strconcat(method->function, LAMBDA_ARROW, method->lambda, NULL)
+			       : g_strdup(method->function);
+
+	known = arena_new(reader->strings, struct scope_method);
+	*known = (struct scope_method){ method, arena_string(reader->strings, name),
+					arena_string(reader->strings, method->file) };
+	intmap_claim(&reader->methods, index)->pointer = known;
+	return known;
+}
+
+/*
+ * Adds the chain of scopes that starts at `scope`, for the code from `offset` on. Where that code
+ * only lies near the scope, it gets no more than the compiled method's own line.
+ */
+static bool add_chain(struct reader *reader, uint32_t offset, uint32_t scope, bool approximate)
+{
+	for (unsigned depth = 0; scope; depth++) {
+		struct cursor cur = reader->scopes;
+
+		cursor_bytes(&cur, scope);
+		scope = hotspot_number(reader->vm, &cur);
+
+		struct scope_method *known = method_at(reader, hotspot_number(reader->vm, &cur));
+		uint32_t position = hotspot_number(reader->vm, &cur); /* 0 is the method's entry */
+
+		if (cur.overrun || !known || depth == INLINE_DEPTH_LIMIT)
+			return false;
+		if (scope && approximate)
+			continue;
+
+		struct code_line line = {
+			.offset = offset,
+			.line = hotspot_method_line(reader->vm, known->method,
+						    MAX(position, 1) - 1),
+			.file = known->file,
+			.inlined = scope ? known->name : NULL,
+			.approximate = approximate,
+		};
+
+		g_array_append_val(reader->lines, line);
+	}
+	return reader->lines->len < LINE_COUNT_LIMIT;
+}
+
+/* An array of struct record, without the table's two sentinels. */
+static GArray *read_records(const struct reader *reader, struct cursor rows)
+{
+	const struct hotspot_vm *vm = reader->vm;
+	GArray *records = g_array_new(FALSE, FALSE, sizeof(struct record));
+	struct vm_struct row = { 0 };
+	uint32_t start = 0;
+
+	while (cursor_remaining(&rows) >= vm_value(vm, VM_PC_SIZEOF)) {
+		cursor_copy(&rows, row.bytes, vm_value(vm, VM_PC_SIZEOF));
+
+		uint64_t end = vm_field(vm, &row, VM_PC_OFFSET);
+		struct record record = { start, (uint32_t)end,
+					 (uint32_t)vm_field(vm, &row, VM_PC_SCOPE) };
+
+		if (!record.scope || end <= start || end > reader->blob->code_size)
+			continue;
+		g_array_append_val(records, record);
+		start = record.end;
+	}
+	return records;
+}
+
+/*
+ * Whether each record holds for all the code since the one before. Every safepoint has an oop map,
+ * so any further records were made by DebugNonSafepoints. Even then C1 makes none for arithmetic,
+ * and a caller's work would go to the next method that was inlined.
+ */
+static bool records_cover_code(const struct reader *reader, const GArray *records)
+{
+	const struct hotspot_vm *vm = reader->vm;
+	const struct hotspot_blob *blob = reader->blob;
+	uint64_t maps = vm_field(vm, &blob->header, VM_BLOB_OOP_MAPS);
+
+	return (blob->tier == TIER_C2 || blob->tier == TIER_C2_OSR) &&
+	       vm_has(vm, VM_BLOB_OOP_MAPS) && vm_has(vm, VM_OOP_MAP_COUNT) &&
+	       records->len > (maps ? vm_fetch(vm, maps, VM_OOP_MAP_COUNT) : 0);
+}
+
+/*
+ * The start of what a record decides by itself: the direct call of x86 that ends there, or else the
+ * last byte, which is where a return address is looked up.
+ */
+static uint32_t start_of_call(const uint8_t *code, struct record record)
+{
+	if (code && record.end - record.start >= CALL_SIZE &&
+	    code[record.end - CALL_SIZE] == CALL_OPCODE)
+		return record.end - CALL_SIZE;
+	return record.end - 1;
+}
+
+static bool add_records(struct reader *reader, const GArray *records)
+{
+	const struct hotspot_blob *blob = reader->blob;
+	bool covered = records_cover_code(reader, records);
+	g_autofree uint8_t *code =
+		covered ? NULL : read_table(reader->vm, blob->code, blob->code + blob->code_size);
+	uint32_t end = 0, last_scope = 0;
+
+	for (guint i = 0; i < records->len; i++) {
+		struct record record = g_array_index(records, struct record, i);
+		uint32_t decided = covered ? record.start : start_of_call(code, record);
+
+		end = record.end;
+		if (decided > record.start && !add_chain(reader, record.start, record.scope, true))
+			return false;
+		if ((!covered || record.scope != last_scope) &&
+		    !add_chain(reader, decided, record.scope, false))
+			return false;
+		last_scope = record.scope;
+	}
+	if (end && end < reader->blob->code_size)
+		g_array_append_vals(reader->lines, &(struct code_line){ .offset = end }, 1);
+	return true;
+}
+
+GArray *hotspot_scopes_read(const struct hotspot_vm *vm, const struct hotspot_blob *blob,
+			    struct arena *strings)
+{
+	struct places places = find_places(vm, blob);
+	g_autofree uint8_t *pcs = read_table(vm, places.pcs, places.pcs_end);
+	g_autofree uint8_t *scopes = read_table(vm, places.scopes, places.scopes_end);
+	struct reader reader = {
+		.vm = vm,
+		.blob = blob,
+		.strings = strings,
+		.places = places,
+		.scopes = cursor_over(scopes, places.scopes_end - places.scopes),
+		.lines = g_array_new(FALSE, FALSE, sizeof(struct code_line)),
+	};
+	g_autoptr(GArray) records =
+		read_records(&reader, cursor_over(pcs, places.pcs_end - places.pcs));
+
+	if (!add_records(&reader, records))
+		g_array_set_size(reader.lines, 0);
+	for (struct intmap_slot *slot = NULL; (slot = intmap_next(&reader.methods, slot));)
+		hotspot_method_destroy(((struct scope_method *)slot->pointer)->method);
+	intmap_deinit(&reader.methods);
+	return reader.lines;
+}

@@ -1,0 +1,325 @@
+#include "runtime/hotspot/survey.h"
+
+#include "base/clock.h"
+#include "base/compare.h"
+#include "runtime/hotspot/method.h"
+#include "runtime/hotspot/scopes.h"
+
+#define WALK_TIME_PER_POLL (300 * MICROSECOND)
+/* The pause after a walk, for each block that it read or passed: 300 times what that costs. */
+#define PAUSE_PER_READ (900 * MICROSECOND)
+#define PAUSE_PER_SKIP (15 * MICROSECOND)
+/* One blob may replace another and leave the heap's header as it was, so trust has an end. */
+#define TRUST_TIME (100 * MILLISECOND)
+
+/* Spans tile the heap. Each is a blob that we reported, or a stretch without one. */
+struct span {
+	uint64_t start;
+	uint64_t end;
+	uint64_t valid; /* the last time at which it is known to have been so */
+	uint64_t read;
+	uint64_t code; /* 0: no blob */
+	struct blob_identity identity;
+	uint64_t absent, seen; /* as reported */
+	bool detailed;	       /* its lines were reported too */
+};
+
+/* A quick walk reads only the spans without a blob, where most new code goes. */
+struct walk {
+	bool thorough;
+	bool wanted;
+	uint64_t position; /* 0: not under way */
+	uint64_t pause;
+	uint64_t not_before;
+};
+
+struct heap_survey {
+	const struct hotspot_vm *vm;
+	struct code_heap heap;
+	GTree *spans; /* of struct span, as key and as value */
+	struct walk quick, thorough;
+	uint64_t changed;		/* when we last found the heap changed */
+	uint64_t calm_from, calm_until; /* the last period in which it did not change */
+	/* The string behind the last blob's name field: nearly always "nmethod". */
+	uint64_t name_address;
+	char *name;
+	/* Of the current poll. */
+	uint64_t now;
+	const struct sighting_sink *sink;
+};
+
+static int compare_spans(const void *a, const void *b, void *unused G_GNUC_UNUSED)
+{
+	return compare_u64(((const struct span *)a)->start, ((const struct span *)b)->start);
+}
+
+static struct span *add_span(struct heap_survey *survey, uint64_t start, uint64_t end,
+			     uint64_t valid)
+{
+	struct span *span = g_new0(struct span, 1);
+
+	*span = (struct span){ .start = start, .end = end, .valid = valid, .read = valid };
+	g_tree_insert(survey->spans, span, span);
+	return span;
+}
+
+struct heap_survey *heap_survey_create(const struct hotspot_vm *vm, const struct code_heap *heap,
+				       uint64_t since)
+{
+	struct heap_survey *survey = g_new0(struct heap_survey, 1);
+
+	survey->vm = vm;
+	survey->heap = *heap;
+	survey->spans = g_tree_new_full(compare_spans, NULL, g_free, NULL);
+	survey->thorough.thorough = true;
+	add_span(survey, heap->start, heap->limit, since);
+	return survey;
+}
+
+void heap_survey_destroy(struct heap_survey *survey)
+{
+	g_tree_destroy(survey->spans);
+	g_free(survey->name);
+	g_free(survey);
+}
+
+static int locate(const void *key, const void *wanted)
+{
+	const struct span *span = key;
+	uint64_t address = *(const uint64_t *)wanted;
+
+	return address < span->start ? -1 : address >= span->end;
+}
+
+/* NULL outside the heap. */
+static struct span *span_at(const struct heap_survey *survey, uint64_t address)
+{
+	return g_tree_search(survey->spans, locate, &address);
+}
+
+static uint64_t valid_until(const struct heap_survey *survey, const struct span *span)
+{
+	return span->valid >= survey->calm_from ? MAX(span->valid, survey->calm_until)
+						: span->valid;
+}
+
+/*
+ * Puts a new span where a block was found. Its `absent` is the last time at which something else
+ * lay in any part of it.
+ */
+static struct span *replace_spans(struct heap_survey *survey, const struct heap_block *block)
+{
+	uint64_t absent = 0;
+
+	for (uint64_t at = block->start; at < block->end;) {
+		struct span *found = span_at(survey, at);
+		struct span old = *found;
+		uint64_t valid = valid_until(survey, found);
+
+		g_tree_remove(survey->spans, found);
+		if (old.code)
+			survey->sink->vanished(survey->sink->context, old.code, clock_now());
+		if (old.start < block->start)
+			add_span(survey, old.start, block->start, valid);
+		if (old.end > block->end)
+			add_span(survey, block->end, old.end, valid);
+		absent = MAX(absent, valid);
+		at = old.end;
+	}
+
+	struct span *span = add_span(survey, block->start, block->end, survey->now);
+
+	span->absent = absent;
+	return span;
+}
+
+static enum blob_state read_blob(struct heap_survey *survey, const struct heap_block *block,
+				 struct hotspot_blob *blob)
+{
+	const struct hotspot_vm *vm = survey->vm;
+
+	if (!block->blob)
+		return BLOB_NO_CODE;
+	blob->address = block->blob;
+	memset(&blob->header, 0, sizeof(blob->header));
+	/* A stub's header is shorter, and may be the last thing that is mapped. */
+	vm->access.read(vm->access.context, blob->address, blob->header.bytes,
+			vm_value(vm, VM_NMETHOD_SIZEOF));
+
+	uint64_t name_address = vm_field(vm, &blob->header, VM_BLOB_NAME);
+
+	if (name_address != survey->name_address || !survey->name) {
+		g_free(survey->name);
+		survey->name = vm_string(vm, name_address);
+		survey->name_address = name_address;
+	}
+	return hotspot_blob_parse(vm, blob, block->end - block->blob, survey->name);
+}
+
+/* Whether the block at `start` holds the blob of this identity, which is then read. */
+static bool holds(struct heap_survey *survey, uint64_t start, struct blob_identity identity,
+		  struct hotspot_blob *blob)
+{
+	struct heap_block block;
+
+	return code_heap_read_block(survey->vm, &survey->heap, start, &block) &&
+	       read_blob(survey, &block, blob) == BLOB_READY &&
+	       memcmp(&identity, &blob->identity, sizeof(identity)) == 0;
+}
+
+/* Reports a blob, as `known` or else as new, unless it changes while its names are being read. */
+static bool report(struct heap_survey *survey, const struct heap_block *block,
+		   struct hotspot_blob *blob, struct span *known, bool with_lines)
+{
+	const struct hotspot_vm *vm = survey->vm;
+	bool compiled = blob->identity.method != 0;
+	scoped(hotspot_method) method =
+		compiled ? hotspot_method_read(vm, blob->identity.method) : NULL;
+	__attribute__((cleanup(arena_deinit))) struct arena strings = { 0 };
+	g_autoptr(GArray) lines =
+		method && with_lines ? hotspot_scopes_read(vm, blob, &strings) : NULL;
+
+	if ((compiled && !method) || !holds(survey, block->start, blob->identity, blob))
+		return false;
+
+	struct span *span = known ? known : replace_spans(survey, block);
+	struct code_details details = {
+		.function = method ? method->lambda ?: method->function : survey->name,
+		.lines = lines ? (const void *)lines->data : NULL,
+		.line_count = lines ? lines->len : 0,
+		.unwind = (const uint8_t *)&blob->frame,
+		.unwind_size = sizeof(blob->frame),
+	};
+
+	span->code = blob->code;
+	span->identity = blob->identity;
+	span->seen = known ? known->seen : clock_now();
+	span->detailed = with_lines || !compiled;
+	survey->sink->appeared(survey->sink->context,
+			       &(struct sighting){
+				       .address = blob->code,
+				       .size = blob->code_size,
+				       .origin = ORIGIN_HOTSPOT,
+				       .tier = blob->tier,
+				       .absent = span->absent,
+				       .seen = span->seen,
+				       .symbol = method ? method->symbol : survey->name,
+				       .details = &details,
+			       });
+	return true;
+}
+
+/* Whether the blob of a span is still there. */
+static bool confirm(struct heap_survey *survey, struct span *span, bool sampled)
+{
+	struct hotspot_blob blob;
+
+	if (!span->code || !holds(survey, span->start, span->identity, &blob))
+		return false;
+	span->valid = span->read = survey->now;
+	if (sampled && !span->detailed)
+		report(survey, &(struct heap_block){ .start = span->start }, &blob, span, true);
+	return true;
+}
+
+/* Brings the span at an address up to date. Gives the end of its block, or 0 to try again later. */
+static uint64_t inspect(struct heap_survey *survey, uint64_t address, bool sampled)
+{
+	struct span *span = span_at(survey, address);
+	struct heap_block block;
+	struct hotspot_blob blob;
+
+	if (confirm(survey, span, sampled))
+		return span->end;
+	if (!code_heap_find(survey->vm, &survey->heap, address, &block))
+		return 0;
+
+	/* The block may start in a blob that we know, when the heap changed between two reads. */
+	span = span_at(survey, block.start);
+	if (address >= span->end && confirm(survey, span, false))
+		return 0;
+
+	enum blob_state state = read_blob(survey, &block, &blob);
+
+	if (state == BLOB_NO_CODE)
+		replace_spans(survey, &block);
+	else if (state == BLOB_UNFINISHED ||
+		 !(sampled || hotspot_blob_is_installed(survey->vm, &blob)) ||
+		 !report(survey, &block, &blob, NULL, sampled))
+		survey->quick.wanted = survey->thorough.wanted = true;
+	return block.end;
+}
+
+static void check_sampled(struct heap_survey *survey, uint64_t address)
+{
+	if (address < survey->heap.start || address >= survey->heap.limit)
+		return;
+
+	struct span *span = span_at(survey, address);
+
+	if (span->detailed && valid_until(survey, span) == survey->now &&
+	    survey->now - span->read < TRUST_TIME)
+		span->valid = survey->now;
+	else
+		inspect(survey, address, true);
+}
+
+static void walk_step(struct heap_survey *survey, struct walk *walk)
+{
+	struct span *span = span_at(survey, walk->position);
+
+	if (span->code && (!walk->thorough || span->valid >= survey->changed)) {
+		walk->position = span->end;
+		walk->pause += PAUSE_PER_SKIP;
+		return;
+	}
+
+	uint64_t span_end = span->end;
+	uint64_t end = inspect(survey, walk->position, false);
+
+	walk->wanted |= !end;
+	walk->position = end ? end : span_end;
+	if (walk->thorough || !span_at(survey, walk->position - 1)->code)
+		walk->pause += PAUSE_PER_READ;
+}
+
+static void walk_on(struct heap_survey *survey, struct walk *walk, uint64_t deadline)
+{
+	if (!walk->position) {
+		if (!walk->wanted || survey->now < walk->not_before)
+			return;
+		*walk = (struct walk){ .thorough = walk->thorough, .position = survey->heap.start };
+	}
+	do
+		walk_step(survey, walk);
+	while (walk->position < survey->heap.limit && clock_now() < deadline);
+	if (walk->position >= survey->heap.limit) {
+		walk->position = 0;
+		walk->not_before = survey->now + walk->pause;
+	}
+}
+
+void heap_survey_poll(struct heap_survey *survey, const struct jit_poll *poll)
+{
+	survey->now = clock_now();
+	survey->sink = poll->sink;
+	if (code_heap_changed(survey->vm, &survey->heap) || poll->complete) {
+		survey->changed = survey->now;
+		survey->quick.wanted = survey->thorough.wanted = true;
+	} else {
+		survey->calm_from = survey->changed;
+		survey->calm_until = survey->now;
+	}
+	for (size_t i = 0; i < poll->sampled_count; i++)
+		check_sampled(survey, poll->sampled[i]);
+	if (poll->complete) {
+		survey->thorough = (struct walk){ .thorough = true, .wanted = true };
+		walk_on(survey, &survey->thorough, TIME_NEVER);
+		return;
+	}
+
+	uint64_t deadline = clock_now() + WALK_TIME_PER_POLL;
+
+	walk_on(survey, &survey->quick, deadline);
+	walk_on(survey, &survey->thorough, deadline);
+}

@@ -1,0 +1,19 @@
+/*
+ * Keeps up with one heap of the code cache, and reports the blobs that come and go.
+ *
+ * Sampled addresses are checked at once. The rest is found by walking the heap, only after it has
+ * changed, a little in each poll, and with pauses that keep the cost to a fraction of a percent.
+ */
+#pragma once
+
+#include "runtime/hotspot/heap.h"
+#include "runtime/origin.h"
+
+struct heap_survey;
+
+/* `since` is a time at which the heap held nothing, or 0. `vm` must outlive the result. */
+struct heap_survey *heap_survey_create(const struct hotspot_vm *vm, const struct code_heap *heap,
+				       uint64_t since);
+void heap_survey_destroy(struct heap_survey *survey);
+
+void heap_survey_poll(struct heap_survey *survey, const struct jit_poll *poll);

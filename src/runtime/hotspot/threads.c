@@ -1,0 +1,58 @@
+#include "runtime/hotspot/threads.h"
+
+#define THREAD_LIMIT 100000
+
+/* Gives NULL unless two reads agree, since the collector may move the objects during one. */
+static char *read_name(const struct hotspot_threads *threads, uint64_t thread)
+{
+	const struct hotspot_objects *objects = &threads->objects;
+	uint64_t handle = vm_fetch(objects->vm, thread, VM_THREAD_OBJECT);
+	char *names[2];
+
+	for (int i = 0; i < 2; i++) {
+		uint64_t field = hotspot_object_of_handle(objects, handle) + threads->name_offset;
+
+		names[i] = hotspot_string_read(objects, hotspot_object_of_field(objects, field));
+	}
+	if (g_strcmp0(names[0], names[1]) != 0)
+		g_clear_pointer(&names[0], g_free);
+	g_free(names[1]);
+	return names[0];
+}
+
+static const struct cut_thread *find_asked(const struct jit_poll *poll, uint64_t tid)
+{
+	for (size_t i = 0; i < poll->thread_count; i++) {
+		if ((uint64_t)poll->threads[i].own_tid == tid)
+			return &poll->threads[i];
+	}
+	return NULL;
+}
+
+void hotspot_threads_name(struct hotspot_threads *threads, const struct hotspot_vm *vm,
+			  const struct hotspot_flag flags[FLAG_COUNT], const struct jit_poll *poll)
+{
+	if (!threads->name_offset && hotspot_objects_init(&threads->objects, vm, flags))
+		threads->name_offset = hotspot_field_offset(vm, VM_THREAD_CLASS, "name");
+
+	uint64_t list = vm_fetch(vm, 0, VM_THREAD_LIST);
+	uint64_t count = MIN(vm_fetch(vm, list, VM_THREAD_LIST_LENGTH), THREAD_LIMIT);
+	g_autofree uint64_t *all = g_new(uint64_t, count);
+	size_t missing = poll->thread_count;
+
+	if (!threads->name_offset ||
+	    !vm_read(vm, vm_fetch(vm, list, VM_THREAD_LIST_DATA), all, count * sizeof(*all)))
+		return;
+
+	/* The newest threads come last, and are the ones that are usually asked about. */
+	for (uint64_t i = count; missing && i-- > 0;) {
+		uint64_t native = vm_fetch(vm, all[i], VM_THREAD_NATIVE);
+		const struct cut_thread *asked =
+			find_asked(poll, vm_fetch(vm, native, VM_NATIVE_THREAD_ID));
+		g_autofree char *name = asked ? read_name(threads, all[i]) : NULL;
+
+		missing -= asked != NULL;
+		if (name)
+			poll->thread_named(poll->context, asked, name);
+	}
+}

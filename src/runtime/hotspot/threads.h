@@ -1,0 +1,15 @@
+/* The full names of Java threads, from their java.lang.Thread objects. */
+#pragma once
+
+#include "runtime/hotspot/objects.h"
+#include "runtime/origin.h"
+
+/* A zeroed struct is ready. */
+struct hotspot_threads {
+	struct hotspot_objects objects;
+	uint32_t name_offset; /* 0 until the JVM has loaded the class */
+};
+
+/* Answers for those of the poll's threads that are Java threads. */
+void hotspot_threads_name(struct hotspot_threads *threads, const struct hotspot_vm *vm,
+			  const struct hotspot_flag flags[FLAG_COUNT], const struct jit_poll *poll);

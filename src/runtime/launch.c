@@ -1,0 +1,66 @@
+#include "runtime/launch.h"
+
+#include "runtime/origin.h"
+
+#include <ftw.h>
+#include <stdio.h>
+#include <string.h>
+
+struct jit_launch *jit_launch_create(char *const *argv)
+{
+	struct jit_launch *launch = g_new0(struct jit_launch, 1);
+
+	launch->argv = g_strdupv((char **)argv);
+	launch->envp = g_get_environ();
+	for (const struct jit_origin *const *origin = jit_origins; *origin; origin++) {
+		if ((*origin)->prepare)
+			(*origin)->prepare(launch);
+	}
+	return launch;
+}
+
+static int remove_entry(const char *path, const struct stat *status G_GNUC_UNUSED,
+			int kind G_GNUC_UNUSED, struct FTW *place G_GNUC_UNUSED)
+{
+	remove(path);
+	return 0;
+}
+
+void jit_launch_destroy(struct jit_launch *launch)
+{
+	if (launch->folder)
+		nftw(launch->folder, remove_entry, 8, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
+	g_free(launch->folder);
+	g_strfreev(launch->argv);
+	g_strfreev(launch->envp);
+	g_free(launch);
+}
+
+const char *jit_launch_getenv(const struct jit_launch *launch, const char *name)
+{
+	return g_environ_getenv(launch->envp, name);
+}
+
+void jit_launch_setenv(struct jit_launch *launch, const char *name, const char *value)
+{
+	launch->envp = g_environ_setenv(launch->envp, name, value, TRUE);
+}
+
+void jit_launch_add_option(struct jit_launch *launch, const char *option)
+{
+	guint count = g_strv_length(launch->argv);
+
+	launch->argv = g_renew(char *, launch->argv, count + 2);
+	memmove(launch->argv + 2, launch->argv + 1, count * sizeof(char *));
+	launch->argv[1] = g_strdup(option);
+}
+
+const char *jit_launch_folder(struct jit_launch *launch)
+{
+	if (!launch->folder) {
+		g_autofree char *folder = g_dir_make_tmp("jitlens-XXXXXX", NULL);
+
+		launch->folder = folder ? g_canonicalize_filename(folder, NULL) : NULL;
+	}
+	return launch->folder;
+}

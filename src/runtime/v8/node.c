@@ -1,0 +1,145 @@
+#include "runtime/v8/node.h"
+
+#include "base/clock.h"
+#include "base/files.h"
+#include "process/status.h"
+#include "runtime/perfmap/perfmap.h"
+#include "runtime/v8/flags.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <string.h>
+
+/* V8 opens its first log right at the start. Workers open theirs at any time. */
+#define STARTUP_TIME (300 * MILLISECOND)
+#define FOLDER_CHECK_INTERVAL (100 * MILLISECOND)
+
+struct node {
+	const struct jit_target *target;
+	struct node_wishes wishes;
+	bool is_node; /* otherwise it has generated code, and might be node under another name */
+	GHashTable *folders; /* the working directories that it has had */
+	uint64_t startup_end;
+	uint64_t next_folder_check;
+};
+
+static void note_folder(struct node *node, char *folder)
+{
+	if (folder)
+		g_hash_table_add(node->folders, folder);
+}
+
+static void *attach(const struct jit_target *target, const struct process_mapping *mapping)
+{
+	bool is_node = node_is_named(mapping->path) || strstr(mapping->path, "/libnode.so");
+
+	if (!target->launch || !(is_node || path_is_anonymous(mapping->path)))
+		return NULL;
+
+	struct node *node = g_new0(struct node, 1);
+	g_auto(GStrv) argv = process_arguments(target->handle->pid);
+	g_auto(GStrv) envp = process_environment(target->handle->pid);
+
+	node->target = target;
+	node->is_node = is_node;
+	node->folders = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+	node->startup_end = clock_now() + STARTUP_TIME;
+	node_wishes_add(&node->wishes, argv ? argv : target->launch->argv,
+			envp ? envp : target->launch->envp);
+	node_wishes_recall(&node->wishes, target->launch, target->handle);
+	note_folder(node, process_link(target->handle->pid, "cwd"));
+	note_folder(node, g_strdup(envp ? g_environ_getenv(envp, "PWD") : NULL));
+	note_folder(node, g_get_current_dir());
+	return node;
+}
+
+static bool is_log_name(const char *name, pid_t own_pid)
+{
+	g_autofree char *ending = g_strdup_printf("-%d-v8.log", own_pid);
+
+	return g_str_has_prefix(name, "isolate-") && g_str_has_suffix(name, ending);
+}
+
+static bool remove_logs_in(const struct process_handle *handle, const char *folder)
+{
+	scoped_fd place = process_handle_resolve(handle, folder);
+	int fd = place < 0 ? -1 : openat(place, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	DIR *entries = fd < 0 ? NULL : fdopendir(fd);
+	bool removed = false;
+
+	if (!entries)
+		return false;
+	for (const struct dirent *entry; (entry = readdir(entries));) {
+		if (!is_log_name(entry->d_name, handle->own_pid))
+			continue;
+
+		g_autofree char *path = g_build_filename(folder, entry->d_name, NULL);
+		scoped_fd log = process_handle_open(handle, path, NULL);
+
+		removed |= log >= 0 && process_handle_remove(handle, path, log);
+	}
+	closedir(entries);
+	return removed;
+}
+
+static bool causes_logs(const struct node *node)
+{
+	return node->is_node && !node->wishes.log && !node->wishes.log_is_hidden;
+}
+
+static bool remove_logs(const struct node *node)
+{
+	GHashTableIter folders;
+	bool removed = false;
+
+	g_hash_table_iter_init(&folders, node->folders);
+	for (void *folder; g_hash_table_iter_next(&folders, &folder, NULL);)
+		removed |= remove_logs_in(node->target->handle, folder);
+	return removed;
+}
+
+/* The first log goes as soon as it is there, so that the program does not come across it. */
+static void poll_node(void *state, const struct jit_poll *poll G_GNUC_UNUSED)
+{
+	struct node *node = state;
+	uint64_t now = clock_now();
+
+	if (!causes_logs(node))
+		return;
+	if (now >= node->next_folder_check) {
+		node->next_folder_check = now + FOLDER_CHECK_INTERVAL;
+		note_folder(node, process_link(node->target->handle->pid, "cwd"));
+	}
+	if (now < node->startup_end && remove_logs(node))
+		node->startup_end = 0;
+}
+
+static bool was_written_by_v8(int map)
+{
+	char start[512] = "";
+
+	return read_at(map, start, sizeof(start) - 1, 0) > 0 && strstr(start, " Builtin:");
+}
+
+static void detach(void *state)
+{
+	struct node *node = state;
+	const struct process_handle *handle = node->target->handle;
+	g_autofree char *path = perfmap_path(handle->own_pid);
+	scoped_fd map = process_handle_open(handle, path, NULL);
+
+	node->is_node |= map >= 0 && was_written_by_v8(map);
+	if (map >= 0 && node->is_node && !node->wishes.map)
+		process_handle_remove(handle, path, map);
+	if (causes_logs(node))
+		remove_logs(node);
+	g_hash_table_destroy(node->folders);
+	g_free(node);
+}
+
+const struct jit_origin node_origin = {
+	.prepare = node_prepare,
+	.attach = attach,
+	.poll = poll_node,
+	.detach = detach,
+};

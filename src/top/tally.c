@@ -1,0 +1,23 @@
+#include "top/tally.h"
+
+void tally_visit(const struct tally *tally, struct process *kernel, place_handler *handler,
+		 void *context)
+{
+	struct process *user = &tally->scene->process;
+	struct sampled_place place = { NULL, tally->ip, tally->time, true };
+
+	if (tally->mode == PERF_RECORD_MISC_KERNEL || tally->mode == PERF_RECORD_MISC_USER)
+		place.process = tally->mode == PERF_RECORD_MISC_KERNEL ? kernel : user;
+	if (place.process)
+		handler(context, &place);
+	place.is_leaf = false;
+	for (size_t i = 0; i < tally->chain_length; i++) {
+		place.address = load_u64(tally->chain, i);
+		if (place.address == (uint64_t)PERF_CONTEXT_KERNEL)
+			place.process = kernel;
+		else if (place.address >= (uint64_t)PERF_CONTEXT_MAX)
+			place.process = place.address == (uint64_t)PERF_CONTEXT_USER ? user : NULL;
+		else if (place.process)
+			handler(context, &place);
+	}
+}

@@ -1,0 +1,37 @@
+/* Samples of one thread at one instruction, with the same callers. The first stands for them all.
+ */
+#pragma once
+
+#include "profile/profile.h"
+#include "top/scene.h"
+
+struct tally {
+	struct scene *scene;
+	const char *comm;
+	const uint8_t *chain;
+	uint64_t ip;
+	uint64_t time;
+	double samples; /* decayed */
+	double period;
+	struct weight counted; /* the same in whole numbers, as the profile has it */
+	int32_t tid;
+	int32_t cpu;
+	uint32_t chain_length;
+	uint16_t event;
+	uint8_t mode;
+	uint8_t unwound;
+};
+
+/* One address of a sample. */
+struct sampled_place {
+	struct process *process; /* a scene's, or the kernel */
+	uint64_t address;
+	uint64_t time;
+	bool is_leaf;
+};
+
+typedef void place_handler(void *context, const struct sampled_place *place);
+
+/* Reports the sampled address and its callers. With `kernel` NULL, the kernel's are left out. */
+void tally_visit(const struct tally *tally, struct process *kernel, place_handler *handler,
+		 void *context);
