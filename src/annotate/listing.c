@@ -1,6 +1,7 @@
 #include "annotate/listing.h"
 
 #include "annotate/loops.h"
+#include "base/search.h"
 
 #include <inttypes.h>
 
@@ -183,17 +184,9 @@ static size_t add_row(struct builder *builder, size_t offset)
 
 static int row_at(const struct listing *listing, uint64_t address)
 {
-	size_t low = 0, high = listing->count;
+	size_t row = search_first(i, 0, listing->count, listing->rows[i].address >= address);
 
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (listing->rows[middle].address < address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low < listing->count && listing->rows[low].address == address ? (int)low : NO_ROW;
+	return row < listing->count && listing->rows[row].address == address ? (int)row : NO_ROW;
 }
 
 struct listing *listing_create(const struct listing_source *source, GError **error)

@@ -6,6 +6,7 @@
 
 #include "annotate/excerpt.h"
 #include "base/out.h"
+#include "base/search.h"
 #include "base/text.h"
 #include "lib/callee.h"
 #include "process/status.h"
@@ -181,20 +182,13 @@ const jitlens_body *jitlens_body_at(const jitlens_process *process, size_t index
 	return &g_array_index(process->snapshot->bodies, struct jitlens_body, index);
 }
 
-/* Ours for a body of the timeline. Several can start at one address. */
+/* The public body that stands for a body of the timeline. Several can start at one address. */
 static const jitlens_body *public_body(const jitlens_process *process, const struct code_body *body)
 {
-	size_t low = 0, high = jitlens_body_count(process);
+	size_t at = search_first(i, 0, jitlens_body_count(process),
+				 jitlens_body_start(jitlens_body_at(process, i)) >= body->address);
 
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (jitlens_body_start(jitlens_body_at(process, middle)) < body->address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	for (const jitlens_body *ours; (ours = jitlens_body_at(process, low)); low++) {
+	for (const jitlens_body *ours; (ours = jitlens_body_at(process, at)); at++) {
 		if (ours->method.body.id == body->id)
 			return ours;
 	}

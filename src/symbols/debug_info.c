@@ -1,6 +1,7 @@
 #include "symbols/debug_info.h"
 
 #include "base/intmap.h"
+#include "base/search.h"
 #include "symbols/demangle.h"
 #include "symbols/ranges.h"
 
@@ -307,24 +308,19 @@ static void find_line(struct debug_info *info, struct unit *unit, uint64_t addre
 		      struct source_chain *chain)
 {
 	Dwarf_Lines *rows;
-	size_t count, low = 0;
+	size_t count;
 	bool ends = true;
 	int line = 0;
 
 	if (dwarf_getsrclines(&unit->die, &rows, &count) != 0)
 		return;
-	for (size_t high = count; low < high;) {
-		size_t middle = (low + high) / 2;
 
-		if (row_address(rows, middle) <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	if (low < count)
-		chain->until = MIN(chain->until, row_address(rows, low));
+	size_t after = search_first(i, 0, count, row_address(rows, i) > address);
 
-	Dwarf_Line *row = low ? dwarf_onesrcline(rows, low - 1) : NULL;
+	if (after < count)
+		chain->until = MIN(chain->until, row_address(rows, after));
+
+	Dwarf_Line *row = after ? dwarf_onesrcline(rows, after - 1) : NULL;
 
 	if (dwarf_lineendsequence(row, &ends) != 0 || ends || dwarf_lineno(row, &line) != 0)
 		return;

@@ -1,6 +1,7 @@
 #include "symbols/ranges.h"
 
 #include "base/compare.h"
+#include "base/search.h"
 
 #include <stdbool.h>
 
@@ -57,20 +58,12 @@ uint32_t ranges_find(const struct ranges *ranges, uint64_t address, uint64_t *un
 		return NO_RANGE;
 
 	const struct range *items = (const struct range *)ranges->items->data;
-	uint32_t low = 0, high = ranges->items->len;
+	size_t after = search_first(i, 0, ranges->items->len, items[i].start > address);
 
-	while (low < high) {
-		uint32_t middle = low + (high - low) / 2;
+	if (after < ranges->items->len)
+		*until = MIN(*until, items[after].start);
 
-		if (items[middle].start <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	if (low < ranges->items->len)
-		*until = MIN(*until, items[low].start);
-
-	uint32_t index = open_at(items, low - 1, address);
+	uint32_t index = open_at(items, (uint32_t)after - 1, address);
 
 	if (index == NO_RANGE)
 		return NO_RANGE;

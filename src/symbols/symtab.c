@@ -3,6 +3,7 @@
 #include "base/arena.h"
 #include "base/huge_pages.h"
 #include "base/prefetch.h"
+#include "base/search.h"
 #include "symbols/demangle.h"
 
 #include <elf.h>
@@ -248,15 +249,7 @@ static size_t count_up_to(const struct symtab *symtab, uint64_t address)
 		low = symtab->buckets[bucket];
 		high = symtab->buckets[bucket + 1];
 	}
-	while (low < high) {
-		size_t middle = (low + high) / 2;
-
-		if (symtab->symbols[middle].start <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return search_first(i, low, high, symtab->symbols[i].start > address);
 }
 
 const struct symbol *symtab_find(const struct symtab *symtab, uint64_t address)

@@ -3,6 +3,7 @@
 #include "base/cursor.h"
 #include "base/intmap.h"
 #include "base/json.h"
+#include "base/search.h"
 #include "base/text.h"
 
 TEST(cursor_stays_failed_after_an_overrun)
@@ -33,6 +34,25 @@ TEST(intmap_agrees_with_an_array)
 			intmap_remove(&map, key);
 	}
 	intmap_deinit(&map);
+}
+
+TEST(search_agrees_with_a_scan)
+{
+	const int items[] = { 1, 3, 3, 3, 4, 8, 8 };
+
+	for (size_t high = 0; high <= G_N_ELEMENTS(items); high++) {
+		for (size_t low = 0; low <= high; low++) {
+			for (int wanted = 0; wanted < 10; wanted++) {
+				size_t first = low;
+
+				while (first < high && items[first] < wanted)
+					first++;
+				assert_int_equal(search_first(i, low, high, items[i] >= wanted),
+						 first);
+			}
+		}
+	}
+	assert_int_equal(search_first(i, 0, SIZE_MAX, i >= SIZE_MAX - 1), SIZE_MAX - 1);
 }
 
 TEST(foreign_text_loses_its_control_characters)
@@ -72,6 +92,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(cursor_stays_failed_after_an_overrun),
 		cmocka_unit_test(intmap_agrees_with_an_array),
+		cmocka_unit_test(search_agrees_with_a_scan),
 		cmocka_unit_test(foreign_text_loses_its_control_characters),
 		cmocka_unit_test(json_takes_any_bytes),
 		cmocka_unit_test(a_slip_gets_the_nearest_name),
