@@ -45,6 +45,8 @@ VARIANTS = {
     "cr": lambda lines: text(lines, "\r"),
     "bom": lambda lines: text(lines, encoding="utf-8-sig"),
     "utf-16": lambda lines: text(lines, "\r\n", "utf-16"),
+    "utf-16, big-endian": lambda lines: b"\xfe\xff" + text(lines, "\n", "utf-16-be"),
+    "utf-16, cut in its last character": lambda lines: text(lines, "\n", "utf-16")[:-1],
     "blank lines": lambda lines: text(["", *lines], "\n \n\n"),
     "no last newline": lambda lines: text(lines)[:-1],
     "unsorted": lambda lines: text(random.Random(1).sample(lines, len(lines))),
@@ -89,6 +91,17 @@ def test_a_name_in_another_encoding_stays_text(kind, lines):
     names, said = names_from(kind, text(lines, encoding="latin-1"))
     assert names[4:] == EACH_TWICE[4:] and names[2].startswith("caf") and said == ""
     assert any(name.startswith("caf") for name in counts("symbol", f"--{kind}", "names"))
+
+
+@pytest.mark.parametrize("command, lines, refusal", [
+    (["methods", "-i"], map_lines(), "not a recording"),
+    (["script", "--kallsyms"], kallsyms_lines(), "lists no symbols")], ids=["map", "kallsyms"])
+def test_only_a_byte_order_mark_makes_a_file_utf16(command, lines, refusal):
+    Path("perf.data").write_bytes(Recording().file())
+    Path("unmarked").write_bytes(text(lines, encoding="utf-16-le"))
+    assert refusal in jitlens(*command, "unmarked", status=1).stderr
+    Path("broken").write_bytes(text(lines, encoding="utf-16") + b"\x00\xd8a\x00")
+    assert "broken is marked as UTF-16" in jitlens(*command, "broken", status=1).stderr
 
 
 def test_of_ranges_that_overlap_the_later_line_wins():

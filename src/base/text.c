@@ -1,7 +1,5 @@
 #include "base/text.h"
 
-#include "base/cursor.h"
-
 #include "base/compare.h"
 
 #include <string.h>
@@ -150,42 +148,19 @@ void text_unify_line_ends(char *text, size_t size)
 	}
 }
 
-static bool is_big_endian(const char *text)
+bool text_has_utf16_mark(const char *start, size_t size)
 {
-	return text[0] == '\xfe' || text[0] == '\0';
+	return size >= 2 &&
+	       (memcmp(start, "\xff\xfe", 2) == 0 || memcmp(start, "\xfe\xff", 2) == 0);
 }
 
-bool text_is_utf16(const char *start, size_t size)
+char *text_from_utf16(const char *text, size_t *size, const char *path, GError **error)
 {
-	if (size < 4)
-		return false;
-	if (memcmp(start, "\xff\xfe", 2) == 0 || memcmp(start, "\xfe\xff", 2) == 0)
-		return true;
+	gsize taken;
+	char *converted = g_convert(text, (gssize)*size, "UTF-8", "UTF-16", &taken, size, NULL);
 
-	/* With no mark, it is two ASCII characters. */
-	size_t low = is_big_endian(start);
-
-	return g_ascii_isgraph(start[low]) && g_ascii_isprint(start[2 + low]) && !start[!low] &&
-	       !start[2 + !low];
-}
-
-char *text_from_utf16(const char *text, size_t size, size_t *converted_size)
-{
-	struct cursor cur = cursor_over(text, size);
-	GString *converted = g_string_sized_new(size / 2);
-
-	cur.swap = is_big_endian(text) != (G_BYTE_ORDER == G_BIG_ENDIAN);
-	while (cursor_remaining(&cur) >= 2) {
-		gunichar unit = cursor_u16(&cur);
-		struct cursor ahead = cur;
-		gunichar next = cursor_u16(&ahead);
-
-		if (unit >> 10 == 0xd800 >> 10 && next >> 10 == 0xdc00 >> 10) {
-			unit = 0x10000 + ((unit & 0x3ff) << 10 | (next & 0x3ff));
-			cur = ahead;
-		}
-		g_string_append_unichar(converted, g_unichar_validate(unit) ? unit : 0xfffd);
-	}
-	*converted_size = converted->len;
-	return g_string_free(converted, FALSE);
+	if (!converted)
+		error_set(error, ERROR_CORRUPT,
+			  "%s is marked as UTF-16, but cannot be read as that", path);
+	return converted;
 }

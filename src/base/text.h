@@ -1,8 +1,8 @@
 /* Text that comes from outside: making it safe to show, and matching what a user typed. */
 #pragma once
 
-#include <glib.h>
-#include <stdbool.h>
+#include "base/error.h"
+
 #include <stddef.h>
 
 /*
@@ -28,11 +28,14 @@ char *text_suggest(const char *word, const char *const *candidates, size_t count
 /* Turns each CR that no LF follows into an LF, so that all three kinds of line end with one. */
 void text_unify_line_ends(char *text, size_t size);
 
-/* Whether a file begins as UTF-16 does, as when a shell or an editor on Windows has saved it. */
-bool text_is_utf16(const char *start, size_t size);
+/* Whether a file begins with the byte-order mark of UTF-16, as those saved on Windows may. */
+bool text_has_utf16_mark(const char *start, size_t size);
 
-/* Such a file as UTF-8, with a NUL after it. What is not valid becomes U+FFFD. */
-char *text_from_utf16(const char *text, size_t size, size_t *converted_size);
+/*
+ * Converts such a file to UTF-8 with a NUL after it, and updates `size`. A character that the end
+ * of the file cuts short is left out. `path` is for the error.
+ */
+char *text_from_utf16(const char *text, size_t *size, const char *path, GError **error);
 
 /* Between the fields of a line, which may have ended in CRLF. */
 static inline bool is_blank(char character)

@@ -100,7 +100,7 @@ static bool looks_like_map(const char *path, const char *head, size_t size)
 {
 	static const char line[] = "^(\xef\xbb\xbf)?[ \t]*((0x)?[0-9a-f]+[ \t]+){2}";
 	g_autofree char *narrow =
-		text_is_utf16(head, size) ? text_from_utf16(head, size, &size) : NULL;
+		text_has_utf16_mark(head, size) ? text_from_utf16(head, &size, path, NULL) : NULL;
 
 	if (g_str_has_prefix(head, "PERF") || g_str_has_prefix(head, "2ELIFREP"))
 		return false;

@@ -154,10 +154,12 @@ static bool load(struct kallsyms *kallsyms, const char *path, struct notices *no
 	kallsyms->text = read_file(&size, "%s", path);
 	if (!kallsyms->text)
 		return fail_errno(error, "cannot read %s", path);
-	if (text_is_utf16(kallsyms->text, size)) {
+	if (text_has_utf16_mark(kallsyms->text, size)) {
 		g_autofree char *wide = kallsyms->text;
 
-		kallsyms->text = text_from_utf16(wide, size, &size);
+		kallsyms->text = text_from_utf16(wide, &size, path, error);
+		if (!kallsyms->text)
+			return false;
 	}
 	text_unify_line_ends(kallsyms->text, size);
 

@@ -34,7 +34,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	g_autoptr(GPtrArray) found = read_in_pieces(grown, data, size);
 
 	fuzz_timeline(whole);
-	if (text_is_utf16((const char *)data, size))
+	if (text_has_utf16_mark((const char *)data, size))
 		return 0;
 	g_assert(found->len == expected->len);
 	for (guint i = 0; i < found->len; i++) {

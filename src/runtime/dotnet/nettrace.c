@@ -78,22 +78,21 @@ uint32_t nettrace_pid(const struct nettrace *trace)
 	return trace->pid;
 }
 
-/* UTF-16 up to a NUL, as UTF-8. A lone surrogate becomes U+FFFD. */
+/* Reads UTF-16 up to a NUL, and returns it as UTF-8. A string that is not valid becomes U+FFFD. */
 static char *read_wide_string(struct cursor *cur)
 {
-	GString *text = g_string_sized_new(63);
+	const uint8_t *start = cur->at;
+	size_t length = 0;
 
-	for (gunichar unit; (unit = cursor_u16(cur));) {
-		struct cursor ahead = *cur;
+	while (cursor_u16(cur))
+		length++;
 
-		if ((unit & 0xfc00) == 0xd800 && (cursor_u16(&ahead) & 0xfc00) == 0xdc00)
-			unit = 0x10000 + ((unit & 0x3ff) << 10 | (cursor_u16(cur) & 0x3ff));
-		if (unit < 0x80)
-			g_string_append_c(text, (char)unit);
-		else
-			g_string_append_unichar(text, g_unichar_validate(unit) ? unit : 0xfffd);
-	}
-	return g_string_free(text, FALSE);
+	/* The copy is aligned, as the string in the trace need not be. */
+	g_autofree gunichar2 *units = g_memdup2(start, length * sizeof(gunichar2));
+
+	if (!length)
+		return g_strdup("");
+	return g_utf16_to_utf8(units, (glong)length, NULL, NULL, NULL) ?: g_strdup("\ufffd");
 }
 
 /* The runtime's own events come without names and fields: only provider and number tell. */

@@ -132,15 +132,17 @@ void perfmap_parser_finish(struct perfmap_parser *parser, const char *path, stru
 
 static bool feed_utf16(struct perfmap_parser *parser, int fd, const char *path, GError **error)
 {
-	size_t size, converted_size;
-	g_autofree char *text = lseek(fd, 0, SEEK_SET) == 0 ? read_all(fd, &size) : NULL;
+	size_t size;
+	g_autofree char *wide = lseek(fd, 0, SEEK_SET) == 0 ? read_all(fd, &size) : NULL;
 
-	if (!text || !text_is_utf16(text, size))
+	if (!wide)
 		return fail_errno(error, "cannot read %s", path);
 
-	g_autofree char *converted = text_from_utf16(text, size, &converted_size);
+	g_autofree char *text = text_from_utf16(wide, &size, path, error);
 
-	perfmap_parser_feed(parser, converted, converted_size);
+	if (!text)
+		return false;
+	perfmap_parser_feed(parser, text, size);
 	return true;
 }
 
@@ -153,7 +155,7 @@ static bool feed_file(struct perfmap_parser *parser, int fd, const char *path, G
 
 		if (count <= 0)
 			return count == 0 || fail_errno(error, "cannot read %s", path);
-		if (!offset && text_is_utf16(buffer, (size_t)count))
+		if (!offset && text_has_utf16_mark(buffer, (size_t)count))
 			return feed_utf16(parser, fd, path, error);
 		perfmap_parser_feed(parser, buffer, (size_t)count);
 		offset += (uint64_t)count;
