@@ -6,6 +6,7 @@ sources += files(
   'intmap.c',
   'json.c',
   'notices.c',
+  'numbers.c',
   'out.c',
   'string_table.c',
   'text.c',

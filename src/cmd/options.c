@@ -5,10 +5,6 @@
 #include <math.h>
 #include <string.h>
 
-enum {
-	MOST_CPUS = 1 << 16
-};
-
 struct parser {
 	const struct option_syntax *syntax;
 	char **next;
@@ -20,18 +16,6 @@ struct match {
 	void *field;
 	bool negated;
 };
-
-bool parse_number(const char *text, uint64_t *number, GError **error)
-{
-	bool hex = g_ascii_strncasecmp(text, "0x", 2) == 0;
-	guint64 value;
-
-	if (!g_ascii_string_to_unsigned(text + (hex ? 2 : 0), hex ? 16 : 10, 0, UINT64_MAX, &value,
-					NULL))
-		return fail(error, ERROR_USAGE, "'%s' is not a whole number", text);
-	*number = value;
-	return true;
-}
 
 bool parse_size(const char *text, uint64_t *bytes, bool *had_unit, GError **error)
 {
@@ -50,39 +34,22 @@ bool parse_size(const char *text, uint64_t *bytes, bool *had_unit, GError **erro
 	return true;
 }
 
-static bool parse_list(GArray **list, const char *value, bool ranges, GError **error)
+/* An option that is given twice adds to the list that it began. */
+static GArray *list_in(GArray **field)
 {
-	g_auto(GStrv) items = g_strsplit(value, ",", -1);
-
-	if (!items[0])
-		return fail(error, ERROR_USAGE, "the list is empty");
-	if (!*list)
-		*list = g_array_new(FALSE, FALSE, sizeof(int));
-	for (char **item = items; *item; item++) {
-		char *dash = ranges ? strchr(*item, '-') : NULL;
-		uint64_t first, last;
-
-		if (dash)
-			*dash = '\0';
-		if (!parse_number(*item, &first, error) ||
-		    !parse_number(dash ? dash + 1 : *item, &last, error))
-			return false;
-		if (first > last || last >= (ranges ? MOST_CPUS : INT32_MAX))
-			return fail(error, ERROR_USAGE, "'%s' is out of range", value);
-		for (int id = (int)first; id <= (int)last; id++)
-			g_array_append_val(*list, id);
-	}
-	return true;
+	if (!*field)
+		*field = g_array_new(FALSE, FALSE, sizeof(int));
+	return *field;
 }
 
 bool parse_id_list(void *field, const char *value, GError **error)
 {
-	return parse_list(field, value, false, error);
+	return id_list_append(list_in(field), value, error);
 }
 
 bool parse_cpu_list(void *field, const char *value, GError **error)
 {
-	return parse_list(field, value, true, error);
+	return cpu_list_append(list_in(field), value, error);
 }
 
 bool parse_real(const char *text, double *number, GError **error)

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "base/numbers.h"
 
 #include <stddef.h>
 #include <stdint.h>
@@ -78,9 +79,6 @@ struct refusal {
 
 /* Fails with the reason of the first that applies, as wrong usage. */
 bool options_refuse(const struct refusal *refusals, GError **error);
-
-/* Decimal or 0x, and nothing else. */
-bool parse_number(const char *text, uint64_t *number, GError **error);
 
 bool parse_real(const char *text, double *number, GError **error);
 

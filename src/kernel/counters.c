@@ -1,5 +1,6 @@
 #include "kernel/counters.h"
 
+#include "base/numbers.h"
 #include "kernel/attach.h"
 #include "kernel/event_filter.h"
 #include "kernel/event_open.h"
@@ -51,12 +52,13 @@ static bool counts_threads(const struct counter_target *target)
 static bool is_counted_at(const struct event *event, const struct counter_target *target,
 			  const struct counter *place)
 {
-	g_autoptr(GArray) own_cpus = event->cpus ? cpus_of_list(event->cpus) : NULL;
-
 	if (event->tool)
 		return false;
-	if (own_cpus)
-		return has_number(own_cpus, place->cpu);
+	if (event->cpus) {
+		g_autoptr(GArray) cpus = g_array_new(FALSE, FALSE, sizeof(int));
+
+		return cpu_list_append(cpus, event->cpus, NULL) && has_number(cpus, place->cpu);
+	}
 	return counts_threads(target) ? place->tid != -1 : has_number(target->cpus, place->cpu);
 }
 

@@ -1,6 +1,7 @@
 #include "kernel/event_open.h"
 
 #include "base/files.h"
+#include "base/numbers.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -170,27 +171,15 @@ void event_explain_refusal(GError **error, const char *name, const struct perf_e
 	error_set(error, code, "cannot open %s: %s", name, why);
 }
 
-GArray *cpus_of_list(const char *list)
-{
-	GArray *cpus = g_array_new(FALSE, FALSE, sizeof(int));
-
-	for (char *at = (char *)list; g_ascii_isdigit(*at); at += *at == ',') {
-		int first = (int)strtol(at, &at, 10);
-		int last = *at == '-' ? (int)strtol(at + 1, &at, 10) : first;
-
-		for (int cpu = first; cpu <= last; cpu++)
-			g_array_append_val(cpus, cpu);
-	}
-	return cpus;
-}
-
 GArray *cpus_online(void)
 {
 	g_autofree char *list = read_file(NULL, "/sys/devices/system/cpu/online");
+	GArray *cpus = g_array_new(FALSE, FALSE, sizeof(int));
 
 	if (!list)
 		list = g_strdup_printf("0-%ld", MAX(sysconf(_SC_NPROCESSORS_ONLN), 1) - 1);
-	return cpus_of_list(list);
+	cpu_list_append(cpus, g_strchomp(list), NULL);
+	return cpus;
 }
 
 void raise_descriptor_limit(void)

@@ -24,8 +24,5 @@ GArray *cpus_online(void);
 
 bool cpu_is_online(int cpu);
 
-/* An array of int for a list as sysfs has it: "0-3,8". */
-GArray *cpus_of_list(const char *list);
-
 /* Lifts the soft limit to the hard one. Fork the workload first: it would inherit the change. */
 void raise_descriptor_limit(void);

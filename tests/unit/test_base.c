@@ -3,6 +3,7 @@
 #include "base/cursor.h"
 #include "base/intmap.h"
 #include "base/json.h"
+#include "base/numbers.h"
 #include "base/search.h"
 #include "base/text.h"
 
@@ -55,6 +56,21 @@ TEST(search_agrees_with_a_scan)
 	assert_int_equal(search_first(i, 0, SIZE_MAX, i >= SIZE_MAX - 1), SIZE_MAX - 1);
 }
 
+TEST(a_cpu_list_has_ranges_and_an_id_list_has_none)
+{
+	const char *const wrong[] = { "", "3-1", "1,", "-1", "1-2-3", "0-65536", "x" };
+	const int expected[] = { 0, 1, 2, 8, 10, 11 };
+	g_autoptr(GArray) cpus = g_array_new(FALSE, FALSE, sizeof(int));
+
+	assert_true(cpu_list_append(cpus, "0-2,8,10-11", NULL));
+	assert_int_equal(cpus->len, G_N_ELEMENTS(expected));
+	assert_memory_equal(cpus->data, expected, sizeof(expected));
+	for (size_t i = 0; i < G_N_ELEMENTS(wrong); i++)
+		assert_false(cpu_list_append(cpus, wrong[i], NULL));
+	assert_true(id_list_append(cpus, "70000", NULL));
+	assert_false(id_list_append(cpus, "1-2", NULL));
+}
+
 TEST(foreign_text_loses_its_control_characters)
 {
 	g_autofree char *text = text_escape("a\033[2J\n\xc2\x9b\xff\xe6\x97\xa5");
@@ -93,6 +109,7 @@ int main(void)
 		cmocka_unit_test(cursor_stays_failed_after_an_overrun),
 		cmocka_unit_test(intmap_agrees_with_an_array),
 		cmocka_unit_test(search_agrees_with_a_scan),
+		cmocka_unit_test(a_cpu_list_has_ranges_and_an_id_list_has_none),
 		cmocka_unit_test(foreign_text_loses_its_control_characters),
 		cmocka_unit_test(json_takes_any_bytes),
 		cmocka_unit_test(a_slip_gets_the_nearest_name),
