@@ -30,7 +30,6 @@ libraries = [
   dependency('libelf'),
   dependency('libdw'),
   dependency('libzstd'),
-  dependency('zlib'),
   dependency('libdeflate'),
   dependency('liblzma'),
   dependency('capstone', include_type: 'system'),

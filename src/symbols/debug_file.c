@@ -4,8 +4,8 @@
 #include "base/files.h"
 #include "symbols/debuginfod.h"
 
+#include <libdeflate.h>
 #include <lzma.h>
-#include <zlib.h>
 
 #define DEBUG_ROOT "/usr/lib/debug"
 
@@ -22,16 +22,16 @@ struct wanted {
 static uint32_t checksum_of(const struct elf_file *file)
 {
 	uint8_t block[1 << 14];
-	uLong sum = 0;
+	uint32_t sum = 0;
 
 	for (uint64_t at = 0; at < MIN(file->size, file->allowance); at += sizeof(block)) {
 		size_t size = MIN(sizeof(block), file->size - at);
 
 		if (!elf_file_read(file, at, block, size))
 			break;
-		sum = crc32(sum, block, (uInt)size);
+		sum = libdeflate_crc32(sum, block, size);
 	}
-	return (uint32_t)sum;
+	return sum;
 }
 
 bool debug_file_has_dwarf(const struct elf_file *file)
