@@ -161,6 +161,55 @@ def test_a_decompression_bomb(large):
     assert "which no real recording does" in refusal(recording.file(bomb))
 
 
+def overflowing(recording, times):
+    """Compressed samples that unpack to more than the reader holds, with no round among them."""
+    chance = random.Random(1)
+    records = []
+    for number, when in enumerate(times):
+        # The random bytes keep it from compressing as only a bomb does.
+        body = recording.sample(time=when, ip=number)[8:] + chance.randbytes(32)
+        records.append(recording.record(perfdata.SAMPLE, body.ljust(65000, b"\0")))
+        if len(records) == 100 or number == len(times) - 1:
+            yield recording.compressed(b"".join(records))
+            records.clear()
+
+
+def test_records_that_overflow_memory_stay_in_order():
+    recording = Recording()
+    times = random.Random(2).choices(range(1000, 3000), k=13000)
+    end_round = recording.record(perfdata.ROUND)
+    last = [recording.sample(time=when, ip=len(times) + number)
+            for number, when in enumerate([2999, 4000])]
+    Path("perf.data").write_bytes(recording.file(
+        *overflowing(recording, times), end_round, last[1], last[0], end_round))
+    times += [2999, 4000]
+    done = run(*MEMORY_CAP, JITLENS, "script", "-F", "ip")
+    assert [int(ip, 16) for ip in done.stdout.split()] == sorted(range(len(times)),
+                                                                 key=times.__getitem__)
+    assert done.stderr == ""
+
+
+def test_no_room_to_put_records_in_order():
+    recording = Recording()
+    Path("perf.data").write_bytes(recording.file(*overflowing(recording, range(7000, 0, -1))))
+    done = run(*on_small_disk("export TMPDIR=$PWD/disk"), JITLENS, "script", "-F", "ip", status=1)
+    assert re.search("cannot sort its records in .*/disk: No space left on device", done.stderr)
+    assert done.stdout == ""
+
+
+@pytest.mark.parametrize("rounds, order, warning", [
+    (1, "2 1 3", ""),
+    (2, "1 2 3", "1 record was written too late to be put in time order, by up to 2.000 ms")])
+def test_a_record_that_comes_after_its_round(rounds, order, warning):
+    recording = Recording()
+    Path("perf.data").write_bytes(recording.file(
+        recording.sample(ip=1, time=3000000), recording.record(perfdata.ROUND) * rounds,
+        recording.sample(ip=2, time=1000000), recording.sample(ip=3, time=4000000)))
+    done = jitlens("script", "-F", "ip")
+    assert done.stdout.split() == order.split()
+    assert warning in done.stderr and bool(done.stderr) == bool(warning)
+
+
 def note(recording, kind, payload, version=1, flags=0):
     body = b"JITLENS\0" + recording.pack("HHHHI", version, kind, flags, len(payload), 0) + payload
     return recording.record(perfdata.NOTE, body + bytes(-len(body) % 8))

@@ -3,6 +3,7 @@
 #include "base/scoped.h"
 
 #include <fcntl.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 
 bool write_all(int fd, const void *data, size_t size)
@@ -82,6 +83,13 @@ int64_t read_number(const char *path, int64_t fallback)
 	int64_t number = g_ascii_strtoll(text, &end, 10);
 
 	return end == text ? fallback : number;
+}
+
+int open_scratch_file(void)
+{
+	int fd = open(g_get_tmp_dir(), O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
+
+	return fd >= 0 ? fd : memfd_create("scratch", MFD_CLOEXEC);
 }
 
 int open_regular(const char *path, GError **error)

@@ -21,5 +21,11 @@ char *read_file(size_t *size, const char *format, ...) G_GNUC_PRINTF(2, 3);
 /* The number in a one-line file such as a sysctl, or `fallback` where there is none. */
 int64_t read_number(const char *path, int64_t fallback);
 
+/*
+ * A new, nameless file to read and write, in the folder for temporary files, or in memory where
+ * that folder takes none. -1 with errno on failure.
+ */
+int open_scratch_file(void);
+
 /* Opens a regular file to read. Never waits on a FIFO or a device. -1 on failure. */
 int open_regular(const char *path, GError **error);

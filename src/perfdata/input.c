@@ -25,12 +25,10 @@ static bool may_be_recording(const void *start)
 
 static int copy_to_file(int from, const char *name, GError **error)
 {
-	scoped_fd to = open(g_get_tmp_dir(), O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
+	scoped_fd to = open_scratch_file();
 	g_autofree char *buffer = g_malloc(COPY_SIZE);
 	size_t total = 0;
 
-	if (to < 0)
-		to = memfd_create("recording", MFD_CLOEXEC);
 	for (ssize_t count; (count = TEMP_FAILURE_RETRY(read(from, buffer, COPY_SIZE))) != 0;) {
 		if (count < 0) {
 			error_set_errno(error, "cannot read %s", name);

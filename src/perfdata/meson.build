@@ -9,6 +9,7 @@ sources += files(
   'order.c',
   'reader.c',
   'record.c',
+  'spill.c',
   'stream.c',
   'survey.c',
   'walker.c',

@@ -38,6 +38,12 @@ static inline void record_order_push(struct record_order *order, uint64_t time,
 /* Makes the records up to a time ready to be taken. */
 void record_order_release(struct record_order *order, uint64_t time);
 
+/* The record that would be taken next, or NULL. */
+static inline const struct timed_record *record_order_peek(const struct record_order *order)
+{
+	return order->next < order->ready ? &order->records[order->next] : NULL;
+}
+
 static inline bool record_order_take(struct record_order *order, struct timed_record *record)
 {
 	enum {

@@ -1,13 +1,16 @@
 #include "perfdata/reader.h"
 
+#include "base/clock.h"
 #include "perfdata/deferred.h"
 #include "perfdata/order.h"
+#include "perfdata/spill.h"
 #include "perfdata/stream.h"
 
+#include <inttypes.h>
 #include <sys/stat.h>
 
 enum {
-	/* Beyond these, records are released without waiting for a round's end. */
+	/* Beyond these, the records that wait for a round's end move to a temporary file. */
 	MOST_QUEUED_RECORDS = 8 << 20,
 	MOST_QUEUED_BYTES = 384 << 20,
 	/* How many records are read from one file of a folder before another has its turn. */
@@ -25,8 +28,12 @@ struct perf_reader {
 	uint64_t turns;
 
 	struct record_order order;
-	uint64_t round_end; /* the newest time at the end of the previous round */
-	uint64_t released;  /* the time up to which records are being taken, or 0 */
+	struct record_spill *spill; /* NULL until `order` has overflowed */
+	uint64_t round_end;	    /* the newest time at the end of the previous round */
+	uint64_t released;	    /* the time up to which records are being taken, or 0 */
+	uint64_t newest_taken;
+	uint64_t late_records; /* those that were taken after a newer one */
+	uint64_t longest_delay;
 	struct deferred_chains *deferred;
 	GError *failure; /* reported once the records before it have been taken */
 };
@@ -108,6 +115,7 @@ void perf_reader_destroy(struct perf_reader *reader)
 {
 	g_clear_pointer(&reader->deferred, deferred_chains_destroy);
 	g_clear_error(&reader->failure);
+	g_clear_pointer(&reader->spill, record_spill_destroy);
 	record_order_deinit(&reader->order);
 	perf_meta_deinit(&reader->meta);
 	g_ptr_array_unref(reader->streams);
@@ -158,7 +166,7 @@ static void free_taken(struct perf_reader *reader)
 	reader->released = 0;
 }
 
-/* No record that is still to come is older than the newest of the round before the last. */
+/* A recorder promises that no later round holds a record older than those of the previous one. */
 static void end_round(struct perf_reader *reader, uint64_t newest)
 {
 	release(reader, reader->round_end);
@@ -232,17 +240,82 @@ static bool queue_is_full(const struct perf_reader *reader)
 	       (stream->inflating && inflater_bytes_held(stream->inflater) > MOST_QUEUED_BYTES);
 }
 
+/* Without the spilled records the others cannot be put in order, so they are all dropped. */
+static void give_up(struct perf_reader *reader, GError *cause)
+{
+	g_clear_error(&reader->failure);
+	g_propagate_prefixed_error(&reader->failure, cause, "%s: ", stream_at(reader, 0)->name);
+	g_clear_pointer(&reader->spill, record_spill_destroy);
+	record_order_deinit(&reader->order);
+	reader->current = NULL;
+}
+
+static void spill_queue(struct perf_reader *reader)
+{
+	GError *error = NULL;
+
+	if (!reader->spill)
+		reader->spill = record_spill_create(&reader->meta);
+	if (!record_spill_add(reader->spill, &reader->order, &error))
+		give_up(reader, error);
+	for (guint i = 0; i < reader->streams->len; i++)
+		record_stream_release(stream_at(reader, i), UINT64_MAX);
+}
+
+/* Of two records with the same time, the spilled one came first in the file. */
+static bool spill_is_next(const struct perf_reader *reader)
+{
+	const struct timed_record *queued = record_order_peek(&reader->order);
+
+	return record_spill_has(reader->spill, queued ? queued->time : reader->released);
+}
+
+static inline bool take_released(struct perf_reader *reader, struct timed_record *record)
+{
+	if (G_LIKELY(!reader->spill) || !spill_is_next(reader))
+		return record_order_take(&reader->order, record);
+
+	GError *error = NULL;
+
+	if (record_spill_take(reader->spill, record, &error))
+		return true;
+	give_up(reader, error);
+	return false;
+}
+
+/* A record that broke its round's promise cannot go before those that were already taken. */
+static inline void count_if_late(struct perf_reader *reader, uint64_t time)
+{
+	if (G_LIKELY(time >= reader->newest_taken)) {
+		reader->newest_taken = time;
+		return;
+	}
+	reader->late_records++;
+	reader->longest_delay = MAX(reader->longest_delay, reader->newest_taken - time);
+}
+
+static void warn_of_late_records(const struct perf_reader *reader)
+{
+	if (reader->late_records)
+		notice(reader->notices,
+		       "%s: %" PRIu64
+		       " %s written too late to be put in time order, by up to %.3f ms; nearby samples may be misnamed",
+		       stream_at(reader, 0)->name, reader->late_records,
+		       reader->late_records == 1 ? "record was" : "records were",
+		       (double)reader->longest_delay / MILLISECOND);
+}
+
 static inline bool next_in_order(struct perf_reader *reader, struct perf_record *record)
 {
 	struct timed_record next;
 
-	while (!record_order_take(&reader->order, &next)) {
+	while (!take_released(reader, &next)) {
 		if (!reader->current)
 			return false;
 		if (reader->released)
 			free_taken(reader);
 		else if (queue_is_full(reader))
-			release(reader, reader->current->newest);
+			spill_queue(reader);
 		else if (reader->left_in_turn-- == 0)
 			take_turns(reader);
 		else if (!record_stream_next(reader->current, record, &reader->failure))
@@ -252,6 +325,7 @@ static inline bool next_in_order(struct perf_reader *reader, struct perf_record 
 		else if (take_untimed(reader, record))
 			return true;
 	}
+	count_if_late(reader, next.time);
 	*record = perf_record_at(&reader->meta, next.start);
 	record->time = next.time;
 	return true;
@@ -272,6 +346,7 @@ bool perf_reader_next(struct perf_reader *reader, struct perf_record *record, GE
 {
 	if (reader->deferred ? next_made_whole(reader, record) : next_in_order(reader, record))
 		return true;
+	warn_of_late_records(reader);
 	if (reader->failure)
 		g_propagate_error(error, g_steal_pointer(&reader->failure));
 	return false;

@@ -1,6 +1,7 @@
 /*
  * Reads a recording in any of its forms (a file, a pipe or a folder), and gives its records in time
- * order. What can be read of a cut or damaged recording is read, with a warning.
+ * order. What can be read of a cut or damaged recording is read, with a warning. A record that was
+ * written later than its round allows is given as soon as possible, also with a warning.
  */
 #pragma once
 
