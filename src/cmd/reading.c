@@ -79,11 +79,9 @@ static void show_progress(void *context, double done)
 struct replay *reading_open(struct reading_settings *settings, const struct invocation *call,
 			    GError **error)
 {
-	const char *symfs = settings->replay.symbols.symfs;
 	const struct refusal refusals[] = {
 		{ settings->force == SWITCH_OFF,
 		  "--no-force is not supported: a recording is read whoever owns it" },
-		{ symfs && !g_file_test(symfs, G_FILE_TEST_IS_DIR), "--symfs names no folder" },
 		{ 0 },
 	};
 

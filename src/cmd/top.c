@@ -52,7 +52,6 @@ static const struct option_spec options[] = {
 
 static bool check_settings(const struct top_settings *settings, GError **error)
 {
-	const char *symfs = settings->monitor.symbols.symfs;
 	const struct refusal refusals[] = {
 		{ settings->monitor.hide_kernel && settings->monitor.hide_user,
 		  "-K and -U together leave nothing to show" },
@@ -61,7 +60,6 @@ static bool check_settings(const struct top_settings *settings, GError **error)
 		{ settings->stdio &&
 			  (settings->listing.syntax == SYNTAX_INTEL || settings->listing.raw_bytes),
 		  "-M and --asm-raw are for the browser: --stdio prints no instructions" },
-		{ symfs && !g_file_test(symfs, G_FILE_TEST_IS_DIR), "--symfs names no folder" },
 		{ 0 },
 	};
 
