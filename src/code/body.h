@@ -20,6 +20,7 @@ struct code_body {
 	uint32_t version; /* from 1; a patch makes the next */
 	uint64_t address;
 	uint32_t size;
+	enum frame_kind kind;
 	enum code_origin origin;
 	enum code_tier tier;
 	enum bytes_state bytes_state;

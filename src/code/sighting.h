@@ -4,6 +4,8 @@
  */
 #pragma once
 
+#include "code/frame.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -95,6 +97,11 @@ struct sighting {
 	uint64_t seen;
 	const char *symbol;		    /* exactly as the runtime wrote it */
 	const struct code_details *details; /* or NULL */
+	/*
+	 * enum frame_kind. An interpreted function has its identity for an address, the size 1 and
+	 * the tier TIER_INTERPRETED. The offsets of its lines are positions in its bytecode.
+	 */
+	uint8_t kind;
 };
 
 /* Takes what an origin finds. Whatever it is passed is valid only during the call. */

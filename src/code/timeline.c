@@ -33,6 +33,8 @@ struct timeline {
 	struct claim_index exact;
 	struct claim_index mapped;
 	struct claim_index unnamed;
+	struct claim_index functions; /* by identity, not by address */
+	GArray *doubts;
 	struct page_history history;
 	struct intmap lineages; /* by claim, an inherited one too */
 };
@@ -46,6 +48,7 @@ struct timeline *timeline_create(int32_t pid, uint64_t *next_id)
 	timeline->next_id = next_id ? next_id : &timeline->own_next_id;
 	timeline->generation = 1;
 	timeline->claims = g_ptr_array_new();
+	timeline->doubts = g_array_new(FALSE, FALSE, sizeof(struct doubt));
 	return timeline;
 }
 
@@ -65,6 +68,8 @@ static void clear_timeline(void *box)
 	claim_index_deinit(&timeline->exact);
 	claim_index_deinit(&timeline->mapped);
 	claim_index_deinit(&timeline->unnamed);
+	claim_index_deinit(&timeline->functions);
+	g_array_unref(timeline->doubts);
 	g_ptr_array_unref(timeline->claims);
 	arena_deinit(&timeline->arena);
 	g_clear_pointer(&timeline->parent, timeline_unref);
@@ -145,8 +150,12 @@ static bool same_code(const struct sighting *a, const struct sighting *b)
 	       a->tier == b->tier && strcmp(a->symbol, b->symbol) == 0;
 }
 
-static struct claim_index *index_for(struct timeline *timeline, enum code_origin origin)
+static struct claim_index *index_for(struct timeline *timeline, const struct sighting *sighting)
 {
+	enum code_origin origin = sighting->origin;
+
+	if (sighting->kind == FRAME_INTERPRETED)
+		return &timeline->functions;
 	if (origin == ORIGIN_ANONYMOUS)
 		return &timeline->unnamed;
 	return origin == ORIGIN_PERF_MAP ? &timeline->mapped : &timeline->exact;
@@ -162,23 +171,22 @@ static struct claim *add_claim(struct timeline *timeline, const struct sighting 
 	claim->vanished = TIME_NEVER;
 	claim->serial = timeline->claims->len;
 	g_ptr_array_add(timeline->claims, claim);
-	claim_index_add(index_for(timeline, sighting->origin), claim);
+	claim_index_add(index_for(timeline, sighting), claim);
 	return claim;
 }
 
 /* In a log, such as a map or a dump, each entry is a compilation of its own. */
-static struct claim *reported_before(const struct timeline *timeline,
-				     const struct sighting *sighting)
+static struct claim *reported_before(struct timeline *timeline, const struct sighting *sighting)
 {
 	if (sighting->origin == ORIGIN_PERF_MAP || sighting->origin == ORIGIN_JITDUMP)
 		return NULL;
 
-	struct claim *claim =
-		claim_index_starting_at(&timeline->exact, sighting->address, sighting->seen);
+	struct claim *claim = claim_index_starting_at(index_for(timeline, sighting),
+						      sighting->address, sighting->seen);
 
 	if (!claim || claim->vanished != TIME_NEVER || !same_code(&claim->sighting, sighting))
 		return NULL;
-	return claim_index_successor(&timeline->exact, claim) ? NULL : claim;
+	return claim_index_successor(index_for(timeline, sighting), claim) ? NULL : claim;
 }
 
 void timeline_add(struct timeline *timeline, const struct sighting *sighting)
@@ -209,6 +217,34 @@ bool timeline_add_copy(struct timeline *timeline, const struct page_copy *copy)
 {
 	timeline->generation++;
 	return page_history_add(&timeline->history, copy);
+}
+
+void timeline_add_doubt(struct timeline *timeline, const struct doubt *doubt)
+{
+	g_array_append_vals(timeline->doubts, doubt, 1);
+	timeline->generation++;
+}
+
+const GArray *timeline_doubts(const struct timeline *timeline)
+{
+	return timeline->doubts;
+}
+
+bool timeline_is_in_doubt(const struct timeline *timeline, uint64_t address, uint64_t time,
+			  uint64_t *until)
+{
+	bool holds = false;
+
+	for (guint i = 0; i < timeline->doubts->len; i++) {
+		const struct doubt *doubt = &g_array_index(timeline->doubts, struct doubt, i);
+
+		if (address < doubt->start || address >= doubt->end || time >= doubt->until)
+			continue;
+		holds |= time >= doubt->from;
+		if (until)
+			*until = MIN(*until, time < doubt->from ? doubt->from : doubt->until);
+	}
+	return holds;
 }
 
 static void sink_appeared(void *timeline, const struct sighting *sighting)
@@ -311,6 +347,16 @@ const struct sighting *timeline_sighting(struct timeline *timeline, uint64_t add
 	return claim ? &claim->sighting : NULL;
 }
 
+const struct sighting *timeline_function(const struct timeline *timeline, uint64_t identity,
+					 uint64_t time, uint64_t *until)
+{
+	struct claim_pair pair = claim_index_find(&timeline->functions, identity, time);
+
+	if (until)
+		*until = pair.next ? pair.next->sighting.absent : TIME_NEVER;
+	return pair.current ? &pair.current->sighting : NULL;
+}
+
 static bool has_predecessor(struct timeline *timeline, const struct claim *claim)
 {
 	struct search search = { claim->sighting.address, claim->sighting.absent - 1 };
@@ -346,8 +392,7 @@ static struct claim_span span_of(struct timeline *timeline, const struct claim *
 		end_by_successor(&span, claim_index_successor(&timeline->mapped, &probe));
 		return span;
 	}
-	end_by_successor(&span,
-			 claim_index_successor(index_for(timeline, sighting->origin), claim));
+	end_by_successor(&span, claim_index_successor(index_for(timeline, sighting), claim));
 	if (sighting->origin == ORIGIN_JITDUMP) {
 		probe.sighting.absent =
 			sighting->seen + MIN(TWIN_WINDOW, TIME_NEVER - sighting->seen);
@@ -367,6 +412,7 @@ static void name_body(struct timeline *timeline, const struct claim *claim, stru
 	const struct sighting *sighting = &claim->sighting;
 
 	body->pid = timeline->pid;
+	body->kind = sighting->kind;
 	body->origin = sighting->origin;
 	body->seen = sighting->seen;
 	body->symbol = sighting->symbol;
@@ -484,6 +530,15 @@ const struct code_body *timeline_find(struct timeline *timeline, uint64_t addres
 	return body;
 }
 
+const struct code_body *timeline_find_function(struct timeline *timeline, uint64_t identity,
+					       uint64_t time, uint64_t *until)
+{
+	const struct claim *claim =
+		(const struct claim *)timeline_function(timeline, identity, time, until);
+
+	return claim ? lineage_of(timeline, claim, false)->versions[0] : NULL;
+}
+
 static bool repeats_runtime(const struct timeline *timeline, const struct claim *line)
 {
 	const struct sighting *sighting = &line->sighting;
@@ -571,7 +626,7 @@ static bool outlives(struct timeline *timeline, const struct claim *claim, uint6
 }
 
 struct timeline *timeline_copy_since(struct timeline *timeline, uint64_t time,
-				     bool (*exists)(void *context, uint64_t start, uint64_t end),
+				     bool (*exists)(void *context, const struct sighting *code),
 				     void *context)
 {
 	bool own_ids = timeline->next_id == &timeline->own_next_id;
@@ -583,7 +638,7 @@ struct timeline *timeline_copy_since(struct timeline *timeline, uint64_t time,
 		const struct claim *claim = timeline->claims->pdata[i];
 		bool is_new = claim->sighting.seen > time - MIN(time, MAPPING_DELAY);
 
-		if (!(is_new || exists(context, claim->sighting.address, claim_end(claim))) ||
+		if (!(is_new || exists(context, &claim->sighting)) ||
 		    !outlives(timeline, claim, time))
 			continue;
 
@@ -592,6 +647,10 @@ struct timeline *timeline_copy_since(struct timeline *timeline, uint64_t time,
 		kept->vanished = claim->vanished;
 		if (claim->sighting.details)
 			keep_details(&copy->arena, kept, claim->sighting.details);
+	}
+	for (guint i = 0; i < timeline->doubts->len; i++) {
+		if (g_array_index(timeline->doubts, struct doubt, i).until > time)
+			timeline_add_doubt(copy, &g_array_index(timeline->doubts, struct doubt, i));
 	}
 	page_history_copy_since(&copy->history, &timeline->history, time);
 	copy->first_size = size_of(copy);

@@ -35,6 +35,23 @@ void timeline_add(struct timeline *timeline, const struct sighting *sighting);
 void timeline_remove(struct timeline *timeline, uint64_t address, uint64_t time);
 bool timeline_add_copy(struct timeline *timeline, const struct page_copy *copy);
 
+/* Records were lost, so what the process had at [start, end) during [from, until) is unknown. */
+struct doubt {
+	uint64_t start;
+	uint64_t end;
+	uint64_t from;
+	uint64_t until;
+};
+
+void timeline_add_doubt(struct timeline *timeline, const struct doubt *doubt);
+
+/* An array of all its struct doubt. */
+const GArray *timeline_doubts(const struct timeline *timeline);
+
+/* Whether a doubt holds. `*until` comes down to when that next changes; it may be NULL. */
+bool timeline_is_in_doubt(const struct timeline *timeline, uint64_t address, uint64_t time,
+			  uint64_t *until);
+
 /* A sink that adds to the timeline. */
 struct sighting_sink timeline_sink(struct timeline *timeline);
 
@@ -44,6 +61,14 @@ bool timeline_is_empty(const struct timeline *timeline);
 /* The sighting that names an address, without working out bytes. Its address identifies it. */
 const struct sighting *timeline_sighting(struct timeline *timeline, uint64_t address,
 					 uint64_t time);
+
+/* The same for an interpreted function, by its identity. `until` is as below. */
+const struct sighting *timeline_function(const struct timeline *timeline, uint64_t identity,
+					 uint64_t time, uint64_t *until);
+
+/* The body that stands for such a function, or NULL. */
+const struct code_body *timeline_find_function(struct timeline *timeline, uint64_t identity,
+					       uint64_t time, uint64_t *until);
 
 /*
  * The body, which lives as long as the timeline, or NULL. `until` may be NULL; otherwise it is set
@@ -64,8 +89,8 @@ bool timeline_has_grown(const struct timeline *timeline);
 
 /*
  * A new timeline that answers for the times after `time` alone. It leaves out the code that was
- * replaced or gone by then, and, unless it is new, that for whose range `exists` is false.
+ * replaced or gone by then, and, unless it is new, that for which `exists` is false.
  */
 struct timeline *timeline_copy_since(struct timeline *timeline, uint64_t time,
-				     bool (*exists)(void *context, uint64_t start, uint64_t end),
+				     bool (*exists)(void *context, const struct sighting *code),
 				     void *context);

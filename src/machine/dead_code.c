@@ -34,23 +34,14 @@ static bool is_mapped(void *context, uint64_t start, uint64_t end)
 	return low < mappings->len && all[low].start < end;
 }
 
-struct present {
-	const struct process *process;
-	GArray *mappings;
-};
-
-/*
- * V8 also lists bytecode, which lies among its data, where new lines are slow to replace it. A body
- * of one byte is among the data too, but stacks refer to it: it stands for an interpreted method.
- */
-static bool can_run(void *context, uint64_t start, uint64_t end)
+/* V8 also lists bytecode, which lies among its data, where new lines are slow to replace it. */
+static bool can_run(void *context, const struct sighting *code)
 {
-	const struct present *present = context;
-	const struct process *process = present->process;
+	const struct process *process = context;
 
-	return process->pid == KERNEL_PID || address_space_find(&process->space, start) ||
-	       address_space_find(&process->space, end - 1) ||
-	       (end - start == 1 && is_mapped(present->mappings, start, end));
+	return process->pid == KERNEL_PID || code->kind == FRAME_INTERPRETED ||
+	       address_space_find(&process->space, code->address) ||
+	       address_space_find(&process->space, code->address + code->size - 1);
 }
 
 /* The kernel reports no unmapping, so only the process's present maps can tell. */
@@ -62,7 +53,6 @@ void dead_code_forget(struct machine *machine, struct process *process, uint64_t
 
 	address_space_prune(&process->space, is_mapped, mappings);
 	machine_replace_timeline(machine, process,
-				 timeline_copy_since(process->timeline, time, can_run,
-						     &(struct present){ process, mappings }));
+				 timeline_copy_since(process->timeline, time, can_run, process));
 	process->mappings_kept = process->space.count;
 }

@@ -98,6 +98,7 @@ void machine_destroy(struct machine *machine)
 	intmap_deinit(&machine->full_names);
 	intmap_deinit(&machine->current_processes);
 	intmap_deinit(&machine->objects);
+	frame_table_deinit(&machine->frames);
 	g_clear_pointer(&machine->disk_names, disk_names_destroy);
 	kernel_symbols_destroy(machine->kernel_symbols);
 	clear_process(&machine->kernel);
@@ -305,6 +306,7 @@ static void apply_mmap(struct machine *machine, const struct perf_record *record
 		.start = mmap.start,
 		.end = mmap.start + MIN(mmap.length, UINT64_MAX - mmap.start),
 		.offset = mmap.offset,
+		.since = record->time,
 	};
 
 	if (perf_record_in_kernel(record)) {
@@ -429,6 +431,7 @@ void machine_forget_ended(struct machine *machine)
 
 		if (!process->long_ended) {
 			process->long_ended = process->ended;
+			address_space_forget_past(&process->space);
 			continue;
 		}
 		if (machine_process(machine, process->pid) == process)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "code/timeline.h"
+#include "machine/frame_table.h"
 #include "machine/space.h"
 
 /* One program in one process: an exec ends it and begins another with the same pid. */
@@ -55,7 +56,8 @@ struct machine {
 	GHashTable *timelines;
 	GStringChunk *comms;
 	struct intmap full_names; /* those that wait for their thread's records; it owns them */
-	struct intmap objects;	  /* from the ids in notes to dsos */
+	struct frame_table frames;
+	struct intmap objects; /* from the ids in notes to dsos */
 	uint32_t next_revision;
 	uint64_t next_body_id;
 

@@ -3,6 +3,7 @@ sources += files(
   'disk_names.c',
   'dso.c',
   'dso_file.c',
+  'frame_table.c',
   'kernel_symbols.c',
   'machine.c',
   'notes.c',

@@ -148,6 +148,8 @@ static void take_appeared(struct cursor *cur, struct timeline *timeline, GArray 
 		sighting.origin = ORIGIN_OTHER;
 	if (sighting.tier >= TIER_COUNT)
 		sighting.tier = TIER_UNKNOWN;
+	if (sighting.size == 1 && sighting.tier == TIER_INTERPRETED)
+		sighting.kind = FRAME_INTERPRETED;
 	sighting.absent = cursor_varint(cur);
 	sighting.seen = cursor_varint(cur);
 	sighting.symbol = cursor_string(cur);
@@ -329,6 +331,28 @@ static void take_thread(struct machine *machine, struct cursor *cur)
 		machine_set_full_name(machine, tid, named_at, name);
 }
 
+void note_pack_doubt(GByteArray *to, int32_t pid, uint64_t since, uint64_t start, uint64_t end,
+		     uint64_t from, uint64_t until)
+{
+	note_pack_process(to, pid, since);
+	pack_varint(to, start);
+	pack_varint(to, end);
+	pack_varint(to, from);
+	pack_varint(to, until);
+}
+
+static void take_doubt(struct machine *machine, struct cursor *cur)
+{
+	struct timeline *timeline = take_process(machine, cur);
+	struct doubt doubt = { .start = cursor_varint(cur) };
+
+	doubt.end = cursor_varint(cur);
+	doubt.from = cursor_varint(cur);
+	doubt.until = cursor_varint(cur);
+	if (!cur->overrun)
+		timeline_add_doubt(timeline, &doubt);
+}
+
 bool machine_apply_note(void *context, const struct note *note)
 {
 	struct machine *machine = context;
@@ -350,6 +374,12 @@ bool machine_apply_note(void *context, const struct note *note)
 		break;
 	case NOTE_LINES:
 		take_native_lines(machine, &cur);
+		break;
+	case NOTE_FRAMES:
+		frame_table_take(&machine->frames, &cur);
+		break;
+	case NOTE_DOUBT:
+		take_doubt(machine, &cur);
 		break;
 	case NOTE_THREAD:
 		take_thread(machine, &cur);

@@ -25,5 +25,12 @@ void note_pack_symbol(GByteArray *to, const struct symbol *symbol, const uint8_t
 /* A NOTE_THREAD payload. */
 void note_pack_thread(GByteArray *to, int32_t tid, uint64_t named_at, const char *name);
 
+/*
+ * A NOTE_DOUBT payload: what the process had at [start, end) is unknown during [from, until), as
+ * records were lost. Such addresses get no names.
+ */
+void note_pack_doubt(GByteArray *to, int32_t pid, uint64_t since, uint64_t start, uint64_t end,
+		     uint64_t from, uint64_t until);
+
 /* A note_handler for a struct machine. It passes over kinds that it does not know. */
 bool machine_apply_note(void *context, const struct note *note);

@@ -96,12 +96,10 @@ static struct dso *generated_dso(struct machine *machine, const struct code_body
 					   : dso_set_generated(&machine->dsos, process->pid);
 }
 
-static bool find_body(struct resolver *resolver, struct process *process, struct dso *dso,
-		      uint64_t time, bool named_only, struct frame_slot *slot)
+static bool take_body(struct resolver *resolver, struct process *process, struct dso *dso,
+		      const struct code_body *body, struct frame_slot *slot)
 {
 	struct machine *machine = resolver->machine;
-	const struct code_body *body =
-		timeline_find(process->timeline, slot->ip, time, named_only, &slot->until);
 
 	if (!body)
 		return false;
@@ -122,10 +120,33 @@ static bool find_body(struct resolver *resolver, struct process *process, struct
 	return true;
 }
 
+static bool find_body(struct resolver *resolver, struct process *process, struct dso *dso,
+		      uint64_t time, bool named_only, struct frame_slot *slot)
+{
+	uint64_t until;
+	const struct code_body *body =
+		timeline_find(process->timeline, slot->ip, time, named_only, &until);
+
+	slot->until = MIN(slot->until, until);
+	return take_body(resolver, process, dso, body, slot);
+}
+
+static bool find_function(struct resolver *resolver, struct process *process, uint64_t time,
+			  struct frame_slot *slot)
+{
+	uint64_t until;
+	const struct code_body *body =
+		timeline_find_function(process->timeline, slot->ip, time, &until);
+
+	slot->until = MIN(slot->until, until);
+	return take_body(resolver, process, NULL, body, slot);
+}
+
 static void look_in_kernel(struct resolver *resolver, uint64_t time, struct frame_slot *slot)
 {
 	struct machine *machine = resolver->machine;
-	const struct mapping *mapping = address_space_find(&machine->kernel.space, slot->ip);
+	const struct mapping *mapping =
+		address_space_at(&machine->kernel.space, slot->ip, time, &slot->until);
 	struct dso *dso =
 		mapping ? mapping->dso : dso_set_get(&machine->dsos, KERNEL_DSO_PATH, NULL);
 
@@ -146,7 +167,7 @@ static void look_in_kernel(struct resolver *resolver, uint64_t time, struct fram
 bool resolver_is_in_kernel_image(struct resolver *resolver, uint64_t ip, uint64_t time)
 {
 	struct process *kernel = &resolver->machine->kernel;
-	const struct mapping *mapping = address_space_find(&kernel->space, ip);
+	const struct mapping *mapping = address_space_at(&kernel->space, ip, time, NULL);
 
 	return mapping && mapping->dso->kind == DSO_KERNEL &&
 	       !timeline_find(kernel->timeline, ip, time, true, NULL);
@@ -171,11 +192,14 @@ static bool find_symbol(struct resolver *resolver, const struct mapping *mapping
 static void look_in_process(struct resolver *resolver, struct process *process, uint64_t time,
 			    bool named_only, struct frame_slot *slot)
 {
-	const struct mapping *mapping = address_space_find(&process->space, slot->ip);
+	const struct mapping *mapping =
+		address_space_at(&process->space, slot->ip, time, &slot->until);
+	bool in_doubt = timeline_is_in_doubt(process->timeline, slot->ip, time, &slot->until);
 
-	/* An interpreter's frame is given by the address of its method, which is data. */
-	if (!mapping) {
-		if (!find_body(resolver, process, NULL, time, true, slot))
+	/* Release 0.1.0 wrote an interpreted function's identity into call chains as an address. */
+	if (!mapping || in_doubt) {
+		if (in_doubt || !(find_body(resolver, process, NULL, time, true, slot) ||
+				  find_function(resolver, process, time, slot)))
 			slot->routine =
 				unnamed_routine(resolver, resolver->nowhere, slot->ip, false);
 		return;
@@ -213,6 +237,20 @@ void resolver_fill_slot(struct resolver *resolver, struct frame_slot *slot, stru
 	slot->revision = process->revision << 1 | returns;
 	slot->routine =
 		routine_part_at(resolver, slot->routine, slot->offset - (returns && slot->offset));
+}
+
+struct frame resolver_interpreted_frame(struct resolver *resolver, struct process *process,
+					struct stack_frame frame, uint64_t time)
+{
+	struct frame_slot slot = { .ip = frame.identity, .until = TIME_NEVER };
+
+	if (!find_function(resolver, process, time, &slot))
+		return resolver_foreign_frame(resolver, frame.identity);
+	if (frame.position == NO_POSITION)
+		return (struct frame){ frame.identity, slot.routine };
+	return (struct frame){ frame.identity,
+			       routine_part_at(resolver, slot.routine, frame.position),
+			       frame.position };
 }
 
 struct frame resolver_file_frame(struct resolver *resolver, const struct mapping *mapping,

@@ -131,6 +131,11 @@ static inline struct frame resolver_frame(struct resolver *resolver, struct proc
 	return frame;
 }
 
+/* For a frame of an interpreter. The result has its identity for `ip`, and its position for
+ * `offset`. */
+struct frame resolver_interpreted_frame(struct resolver *resolver, struct process *process,
+					struct stack_frame frame, uint64_t time);
+
 /* resolver_inner_frame() for a file, in a process that had no generated code. For any time. */
 struct frame resolver_file_frame(struct resolver *resolver, const struct mapping *mapping,
 				 uint64_t ip);

@@ -1,9 +1,30 @@
 #include "machine/space.h"
 
+/* Mappings and what they replaced are counted references. Chains of them are long, so no recursion.
+ */
+static void release(struct mapping *first)
+{
+	GQueue waiting = G_QUEUE_INIT;
+
+	for (struct mapping *mapping = first; mapping; mapping = g_queue_pop_head(&waiting)) {
+		struct address_space *replaced = mapping->replaced;
+
+		if (--mapping->references)
+			continue;
+		g_free(mapping);
+		if (!replaced || --replaced->references)
+			continue;
+		for (size_t i = 0; i < replaced->count; i++)
+			g_queue_push_head(&waiting, replaced->mappings[i]);
+		g_free(replaced->mappings);
+		g_free(replaced);
+	}
+}
+
 void address_space_deinit(struct address_space *space)
 {
 	for (size_t i = 0; i < space->count; i++)
-		g_rc_box_release(space->mappings[i]);
+		release(space->mappings[i]);
 	g_free(space->mappings);
 	*space = (struct address_space){ 0 };
 }
@@ -12,8 +33,10 @@ void address_space_copy(struct address_space *space, const struct address_space 
 {
 	space->count = space->capacity = from->count;
 	space->mappings = g_new(struct mapping *, from->count);
-	for (size_t i = 0; i < from->count; i++)
-		space->mappings[i] = g_rc_box_acquire(from->mappings[i]);
+	for (size_t i = 0; i < from->count; i++) {
+		space->mappings[i] = from->mappings[i];
+		space->mappings[i]->references++;
+	}
 }
 
 size_t address_space_first_after(const struct address_space *space, uint64_t address)
@@ -40,11 +63,27 @@ const struct mapping *address_space_find(const struct address_space *space, uint
 		       : NULL;
 }
 
+const struct mapping *address_space_at(const struct address_space *space, uint64_t address,
+				       uint64_t time, uint64_t *until)
+{
+	const struct mapping *mapping = address_space_find(space, address);
+
+	while (mapping && mapping->since > time) {
+		if (until)
+			*until = MIN(*until, mapping->since);
+		mapping = mapping->replaced ? address_space_find(mapping->replaced, address) : NULL;
+	}
+	return mapping;
+}
+
 static struct mapping *part_of(const struct mapping *whole, uint64_t start, uint64_t end)
 {
-	struct mapping *part = g_rc_box_new(struct mapping);
+	struct mapping *part = g_new(struct mapping, 1);
 
 	*part = *whole;
+	part->references = 1;
+	if (part->replaced)
+		part->replaced->references++;
 	part->start = start;
 	part->end = end;
 	part->offset = mapping_offset(whole, start);
@@ -57,7 +96,7 @@ static void replace(struct address_space *space, size_t first, size_t last,
 	size_t total = space->count - (last - first) + count;
 
 	for (size_t i = first; i < last; i++)
-		g_rc_box_release(space->mappings[i]);
+		release(space->mappings[i]);
 	if (total > space->capacity) {
 		space->capacity = MAX(total * 2, 16);
 		space->mappings = g_renew(struct mapping *, space->mappings, space->capacity);
@@ -78,6 +117,36 @@ static bool is_known(const struct address_space *space, const struct mapping *ma
 		mapping_offset(known, mapping->start) == mapping->offset);
 }
 
+/* A copy of `mapping` that remembers those from `first` up to `last`. */
+static struct mapping *newcomer(const struct address_space *space, size_t first, size_t last,
+				const struct mapping *mapping)
+{
+	struct mapping *copy = g_memdup2(mapping, sizeof(*mapping));
+
+	copy->references = 1;
+	copy->replaced = NULL;
+	if (first < last && mapping->since) {
+		copy->replaced = g_new0(struct address_space, 1);
+		copy->replaced->references = 1;
+		address_space_copy(copy->replaced, &(struct address_space){ space->mappings + first,
+									    last - first });
+	}
+	return copy;
+}
+
+void address_space_forget_past(struct address_space *space)
+{
+	for (size_t i = 0; i < space->count; i++) {
+		struct mapping *old = space->mappings[i], timeless = *old;
+
+		if (!old->replaced)
+			continue;
+		timeless.since = 0;
+		space->mappings[i] = newcomer(space, i, i, &timeless);
+		release(old);
+	}
+}
+
 bool address_space_add(struct address_space *space, const struct mapping *mapping)
 {
 	if (mapping->end <= mapping->start || is_known(space, mapping))
@@ -91,7 +160,7 @@ bool address_space_add(struct address_space *space, const struct mapping *mappin
 	if (first < last && space->mappings[first]->start < mapping->start)
 		parts[count++] = part_of(space->mappings[first], space->mappings[first]->start,
 					 mapping->start);
-	parts[count++] = part_of(mapping, mapping->start, mapping->end);
+	parts[count++] = newcomer(space, first, last, mapping);
 	if (first < last && space->mappings[last - 1]->end > mapping->end)
 		parts[count++] = part_of(space->mappings[last - 1], mapping->end,
 					 space->mappings[last - 1]->end);
@@ -133,7 +202,7 @@ void address_space_prune(struct address_space *space,
 		if (!mapping->anonymous || exists(context, mapping->start, mapping->end))
 			space->mappings[kept++] = mapping;
 		else
-			g_rc_box_release(mapping);
+			release(mapping);
 	}
 	space->count = kept;
 }

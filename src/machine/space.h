@@ -1,4 +1,7 @@
-/* The mappings of a process or of the kernel. A new one takes the place of what it overlaps. */
+/*
+ * The mappings of a process or of the kernel over time. A new one takes the place of what it
+ * overlaps, and remembers that, so an address can be looked up for any time.
+ */
 #pragma once
 
 #include "machine/dso.h"
@@ -10,13 +13,17 @@ struct mapping {
 	struct dso *dso;
 	bool anonymous;	  /* what runs here was generated */
 	bool shared_code; /* and forked children share it */
+	uint64_t since;
+	struct address_space *replaced; /* what was here before that time, or NULL */
+	unsigned references;
 };
 
 /* A zeroed struct is an empty space. Mappings never change, so spaces share them. */
 struct address_space {
-	struct mapping **mappings; /* in address order */
+	struct mapping **mappings; /* the latest ones, in address order */
 	size_t count;
 	size_t capacity;
+	unsigned references; /* only for one that a mapping has replaced */
 };
 
 void address_space_deinit(struct address_space *space);
@@ -41,8 +48,18 @@ void address_space_mark_dsos(const struct address_space *space);
 /* The index of the first mapping that ends after an address, or `count`. */
 size_t address_space_first_after(const struct address_space *space, uint64_t address);
 
-/* The result lasts until the space changes. */
+/* The latest mapping at an address, or NULL. The result lasts until the space changes. */
 const struct mapping *address_space_find(const struct address_space *space, uint64_t address);
+
+/*
+ * The one that was there at a time. If a later one is known, `*until` comes down to its time;
+ * `until` may be NULL.
+ */
+const struct mapping *address_space_at(const struct address_space *space, uint64_t address,
+				       uint64_t time, uint64_t *until);
+
+/* For a run without end. Each mapping that has replaced others then counts for their time too. */
+void address_space_forget_past(struct address_space *space);
 
 static inline uint64_t mapping_offset(const struct mapping *mapping, uint64_t address)
 {

@@ -1,6 +1,6 @@
 #include "perfdata/deferred.h"
 
-#include "base/pack.h"
+#include "perfdata/chain.h"
 
 enum {
 	ATTR_FLAGS_WORD = 5,
@@ -45,11 +45,6 @@ void deferred_chains_destroy(struct deferred_chains *chains)
 	g_free(chains);
 }
 
-static void pack_word(GByteArray *to, uint64_t word, bool swap)
-{
-	pack_u64(to, swap ? __builtin_bswap64(word) : word);
-}
-
 /* The marker and the cookie at the end of the sample's chain give way to the user's frames. */
 static void pack_joined(GByteArray *to, const struct perf_record *record, struct cursor user)
 {
@@ -66,10 +61,8 @@ static void pack_joined(GByteArray *to, const struct perf_record *record, struct
 	pack_u16(to, sample.swap ? __builtin_bswap16(size) : size);
 	pack_bytes(to, record->start + RECORD_HEADER_SIZE,
 		   (size_t)(sample.chain - word - record->start) - RECORD_HEADER_SIZE);
-	pack_word(to, sample.chain_length - 1 + count, sample.swap);
-	pack_bytes(to, sample.chain, (sample.chain_length - 2) * word);
-	pack_word(to, (uint64_t)PERF_CONTEXT_USER, sample.swap);
-	pack_bytes(to, user.at, count * word);
+	user = cursor_slice(&user, count * word);
+	chain_pack(to, &sample, sample.chain_length - 2, &user);
 	pack_bytes(to, after, (size_t)(record->start + record->size - after));
 }
 

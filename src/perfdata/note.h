@@ -23,6 +23,8 @@ enum note_kind {
 	NOTE_LINES = 8,
 	NOTE_THREAD = 9,
 	NOTE_UNNAMED = 10,
+	NOTE_FRAMES = 11,
+	NOTE_DOUBT = 12,
 };
 
 struct note {

@@ -94,6 +94,7 @@ static bool begin_sample(const struct perf_record *record, struct perf_sample *s
 	sample->swap = record->meta->swap;
 	sample->unwound = sample->stack_is_full = 0;
 	sample->chain = NULL;
+	sample->frames = NULL;
 	sample->chain_length = 0;
 	sample->counts = sample->raw = sample->registers = sample->stack = sample->rest = empty;
 	return sample->event;

@@ -58,9 +58,10 @@ struct perf_sample {
 	/* The spare word beside the cpu: where jitlens unwound the chain, 1 + its enum stack_end.
 	 */
 	uint8_t unwound;
-	bool stack_is_full;   /* the copy took all the room that it had */
-	struct cursor counts; /* PERF_SAMPLE_READ, as read_format lays it out */
-	const uint8_t *chain; /* read it with sample_chain_entry() */
+	const struct unwound *frames; /* where a reader has unwound the copy already; or NULL */
+	bool stack_is_full;	      /* the copy took all the room that it had */
+	struct cursor counts;	      /* PERF_SAMPLE_READ, as read_format lays it out */
+	const uint8_t *chain;	      /* read it with sample_chain_entry() */
 	size_t chain_length;
 	struct cursor raw;
 	uint64_t register_abi;

@@ -21,6 +21,16 @@ static inline void push(struct stack *stack, struct frame frame)
 	} while ((frame.routine = frame.routine->outer));
 }
 
+static inline struct frame name_frame(struct resolver *resolver, struct process *process,
+				      struct stack_frame frame, uint64_t time, bool returns)
+{
+	if (!process)
+		return resolver_foreign_frame(resolver, frame.identity);
+	if (G_UNLIKELY(frame.kind == FRAME_INTERPRETED))
+		return resolver_interpreted_frame(resolver, process, frame, time);
+	return resolver_inner_frame(resolver, process, frame.identity, time, returns);
+}
+
 /* Gives whether the chain has a user part. The kernel gives a caller by its return address. */
 static bool push_chain(struct stack *stack, struct resolver *resolver,
 		       const struct perf_sample *sample, const struct thread *thread, size_t *room)
@@ -35,9 +45,10 @@ static bool push_chain(struct stack *stack, struct resolver *resolver,
 		uint64_t entry = sample_chain_entry(sample, i);
 
 		if (G_LIKELY(entry < (uint64_t)PERF_CONTEXT_MAX)) {
-			push(stack, process ? resolver_inner_frame(resolver, process, entry,
-								   sample->time, returns)
-					    : resolver_foreign_frame(resolver, entry));
+			push(stack,
+			     name_frame(resolver, process,
+					frame_table_decode(&resolver->machine->frames, entry),
+					sample->time, returns));
 			has_user_part = process == thread->process;
 			returns = !(has_user_part && sample->unwound);
 			--*room;
@@ -58,11 +69,11 @@ static void push_unwound(struct stack *stack, struct resolver *resolver,
 {
 	stack->unwinder.machine = resolver->machine;
 
-	const struct unwound *unwound = sample_unwind(&stack->unwinder, process, sample, *room);
+	const struct unwound *unwound =
+		sample->frames ?: sample_unwind(&stack->unwinder, process, sample, *room);
 
 	for (size_t i = 0; i < unwound->count && *room; i++, --*room)
-		push(stack, resolver_inner_frame(resolver, process, unwound->addresses[i],
-						 sample->time, false));
+		push(stack, name_frame(resolver, process, unwound->frames[i], sample->time, false));
 	stack->unwound = true;
 	stack->end = unwound->end;
 }

@@ -23,9 +23,10 @@ void traces_destroy(struct traces *traces)
 	g_free(traces);
 }
 
-static uint32_t find_mapping(struct traces *traces, const struct process *process, uint64_t address)
+static uint32_t find_mapping(struct traces *traces, const struct process *process, uint64_t address,
+			     uint64_t time)
 {
-	const struct mapping *mapping = address_space_find(&process->space, address);
+	const struct mapping *mapping = address_space_at(&process->space, address, time, NULL);
 
 	if (!mapping)
 		return 0;
@@ -39,7 +40,7 @@ static uint32_t find_mapping(struct traces *traces, const struct process *proces
 }
 
 static uint32_t add_frame(struct traces *traces, uint32_t parent, struct frame frame,
-			  const struct machine *machine, const struct thread *thread)
+			  const struct machine *machine, const struct thread *thread, uint64_t time)
 {
 	struct intmap_slot *slot =
 		intmap_claim(&traces->location_index, pair_key(frame.routine->id, frame.offset));
@@ -48,7 +49,8 @@ static uint32_t add_frame(struct traces *traces, uint32_t parent, struct frame f
 		const struct process *owner =
 			frame.routine->kernel ? &machine->kernel : thread->process;
 		struct location location = { frame.ip, frame.routine,
-					     find_mapping(traces, owner, frame.ip), frame.offset };
+					     find_mapping(traces, owner, frame.ip, time),
+					     frame.offset };
 
 		slot->value = g_array_append_val(traces->locations, location)->len;
 	}
@@ -66,10 +68,11 @@ void traces_add(struct traces *traces, const struct profile *profile, uint32_t e
 	/* The functions that share an address by inlining follow the innermost one. */
 	for (size_t i = stack->count; i-- > 0;) {
 		if (i == 0 || !stack->frames[i - 1].routine->outer)
-			node = add_frame(traces, node, stack->frames[i], machine, thread);
+			node = add_frame(traces, node, stack->frames[i], machine, thread,
+					 sample->time);
 	}
 	if (!stack->count || stack->frames[0].routine->host != leaf.routine->host)
-		node = add_frame(traces, node, leaf, machine, thread);
+		node = add_frame(traces, node, leaf, machine, thread, sample->time);
 
 	struct intmap_slot *slot = intmap_claim(&traces->trace_index, pair_key(entry, node));
 	struct trace fresh = { entry, node };

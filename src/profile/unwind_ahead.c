@@ -11,14 +11,6 @@ enum {
 	BATCH_COUNT = 256,
 };
 
-/* In a batch, each is followed by its chain. */
-struct result {
-	uint64_t number;
-	uint64_t time;
-	uint32_t length;
-	uint32_t end;
-};
-
 struct unwind_ahead {
 	struct replay_options options;
 	GThread *thread;
@@ -30,17 +22,18 @@ struct unwind_ahead {
 	bool ended;
 };
 
+static size_t size_of(const struct unwound *unwound)
+{
+	return offsetof(struct unwound, frames) + unwound->count * sizeof(*unwound->frames);
+}
+
+/* A result is the record's number, its time, and a struct unwound up to its last frame. */
 static void pack_result(GByteArray *to, uint64_t number, const struct perf_sample *sample,
 			const struct unwound *unwound)
 {
-	struct result result = { number, sample->time,
-				 (uint32_t)(sample->chain_length + 1 + unwound->count),
-				 unwound->end };
-
-	pack_bytes(to, &result, sizeof(result));
-	pack_bytes(to, sample->chain, sample->chain_length * sizeof(uint64_t));
-	pack_u64(to, (uint64_t)PERF_CONTEXT_USER);
-	pack_bytes(to, unwound->addresses, unwound->count * sizeof(uint64_t));
+	pack_u64(to, number);
+	pack_u64(to, sample->time);
+	pack_bytes(to, unwound, size_of(unwound));
 }
 
 static void fill_batch(GByteArray *batch, struct replay *replay, struct sample_unwinder *unwinder)
@@ -51,7 +44,7 @@ static void fill_batch(GByteArray *batch, struct replay *replay, struct sample_u
 		const struct perf_sample *sample = &item.sample;
 
 		if (item.record.type == PERF_RECORD_SAMPLE && sample_has_stack_copy(sample) &&
-		    sample->event->attr.exclude_callchain_user && !sample->swap)
+		    sample->event->attr.exclude_callchain_user)
 			pack_result(batch, replay->records, sample,
 				    sample_unwind(unwinder, item.thread->process, sample,
 						  MOST_UNWOUND));
@@ -135,19 +128,15 @@ void unwind_ahead_complete(struct unwind_ahead *ahead, uint64_t number, struct p
 {
 	while (has_more(ahead)) {
 		struct cursor cur = ahead->left;
-		struct result result;
+		uint64_t own_number = cursor_u64(&cur), time = cursor_u64(&cur);
+		const struct unwound *unwound = (const struct unwound *)cur.at;
 
-		cursor_copy(&cur, &result, sizeof(result));
-		if (result.number > number)
+		if (own_number > number)
 			return;
-
-		const uint8_t *chain = cursor_array(&cur, result.length, sizeof(uint64_t));
-
+		cursor_bytes(&cur, size_of(unwound));
 		ahead->left = cur;
-		if (result.number == number && result.time == sample->time) {
-			sample->chain = chain;
-			sample->chain_length = result.length;
-			sample->unwound = (uint8_t)(1 + result.end);
+		if (own_number == number && time == sample->time) {
+			sample->frames = unwound;
 			return;
 		}
 	}

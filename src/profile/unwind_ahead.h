@@ -13,7 +13,7 @@ struct unwind_ahead *unwind_ahead_create(const struct replay_options *options, c
 void unwind_ahead_destroy(struct unwind_ahead *ahead);
 
 /*
- * Gives the sample in the replay's record of this number its whole chain, as the recorder would
- * have. That lasts until the next call. A sample that the thread has not seen stays as it is.
+ * Gives the sample in the replay's record of this number its `frames`. They last until the next
+ * call. A sample that the thread has not seen stays as it is.
  */
 void unwind_ahead_complete(struct unwind_ahead *ahead, uint64_t number, struct perf_sample *sample);

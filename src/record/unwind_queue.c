@@ -1,7 +1,7 @@
 #include "record/unwind_queue.h"
 
 #include "base/clock.h"
-#include "base/pack.h"
+#include "perfdata/chain.h"
 #include "unwind/sample.h"
 
 #define PATIENCE (2 * SECOND)
@@ -23,9 +23,9 @@ struct held {
 	uint8_t *original;
 	size_t size;
 	struct process *process;
-	uint64_t since;	   /* of its first unwinding, or 0 */
-	uint64_t awaited;  /* see struct unwound */
-	uint32_t revision; /* of the process, when that last had no name */
+	uint64_t since;		    /* of its first unwinding, or 0 */
+	struct stack_frame awaited; /* see struct unwound */
+	uint32_t revision;	    /* of the process, when that last had no name */
 	bool whole;
 	size_t depth;
 };
@@ -37,6 +37,8 @@ struct unwind_queue {
 	GPtrArray *unfinished;
 	size_t waiting_bytes;
 	struct intmap hopeless; /* by process and page */
+	GByteArray *new_frames;
+	uint64_t entries[MOST_UNWOUND];
 };
 
 struct unwind_queue *unwind_queue_create(const struct unwind_queue_setup *setup)
@@ -47,6 +49,7 @@ struct unwind_queue *unwind_queue_create(const struct unwind_queue_setup *setup)
 	queue->unwinder.machine = setup->machine;
 	queue->unwinder.running = address_router_access(setup->router);
 	queue->unfinished = g_ptr_array_new();
+	queue->new_frames = g_byte_array_new();
 	return queue;
 }
 
@@ -64,6 +67,7 @@ void unwind_queue_destroy(struct unwind_queue *queue)
 	sample_unwinder_deinit(&queue->unwinder);
 	g_queue_clear_full(&queue->held, free_held);
 	g_ptr_array_unref(queue->unfinished);
+	g_byte_array_unref(queue->new_frames);
 	intmap_deinit(&queue->hopeless);
 	g_free(queue);
 }
@@ -110,8 +114,23 @@ static void pack_between(GByteArray *to, const uint8_t *start, const uint8_t *en
 	pack_bytes(to, start, (size_t)(end - start));
 }
 
+/* Gives the entries of a chain for the frames, and tells the sink of the numbers that are new. */
+static struct cursor encode_frames(struct unwind_queue *queue, const struct unwound *unwound)
+{
+	const struct record_sink *sink = queue->setup.sink;
+
+	g_byte_array_set_size(queue->new_frames, 0);
+	for (size_t i = 0; i < unwound->count; i++)
+		queue->entries[i] = frame_table_encode(&queue->setup.machine->frames,
+						       unwound->frames[i], queue->new_frames);
+	if (queue->new_frames->len)
+		sink->note(sink->context, NOTE_FRAMES, queue->new_frames->data,
+			   queue->new_frames->len);
+	return cursor_over(queue->entries, unwound->count * sizeof(uint64_t));
+}
+
 static void pack_sample(GByteArray *to, const struct perf_record *record,
-			const struct perf_sample *sample, const struct unwound *unwound)
+			const struct perf_sample *sample, enum stack_end end, struct cursor user)
 {
 	const size_t word = sizeof(uint64_t);
 	const uint8_t *chain_length = sample->chain - word;
@@ -120,12 +139,9 @@ static void pack_sample(GByteArray *to, const struct perf_record *record,
 		(sample->event->attr.sample_type & PERF_SAMPLE_PERIOD ? word : 0);
 
 	pack_between(to, record->start, after_cpu - sizeof(uint32_t));
-	pack_u32(to, 1 + unwound->end);
+	pack_u32(to, 1 + end);
 	pack_between(to, after_cpu, chain_length);
-	pack_u64(to, sample->chain_length + 1 + unwound->count);
-	pack_bytes(to, sample->chain, sample->chain_length * word);
-	pack_u64(to, (uint64_t)PERF_CONTEXT_USER);
-	pack_bytes(to, unwound->addresses, unwound->count * word);
+	chain_pack(to, sample, sample->chain_length, &user);
 	pack_between(to, sample->chain + sample->chain_length * word, sample->registers.at - word);
 	pack_u64(to, PERF_SAMPLE_REGS_ABI_NONE);
 	pack_u64(to, 0); /* the size of the copy */
@@ -150,20 +166,24 @@ static void unwind(struct unwind_queue *queue, struct held *held)
 	const struct unwound *unwound =
 		sample_unwind(&queue->unwinder, held->process, &sample, MOST_UNWOUND);
 
-	for (size_t i = 0; i < unwound->count; i++)
-		address_router_caller(queue->setup.router, held->process, unwound->addresses[i],
-				      queue->setup.keep_copies);
+	for (size_t i = 0; i < unwound->count; i++) {
+		if (unwound->frames[i].kind == FRAME_MACHINE_CODE)
+			address_router_caller(queue->setup.router, held->process,
+					      unwound->frames[i].identity,
+					      queue->setup.keep_copies);
+	}
 	held->awaited = unwound->unnamed;
 	if (queue->setup.keep_copies || !is_no_worse(unwound, held))
 		return;
 	held->whole = unwound->end == STACK_WHOLE;
 	held->depth = unwound->count;
-	pack_sample(g_byte_array_set_size(held->output, 0), &record, &sample, unwound);
+	pack_sample(g_byte_array_set_size(held->output, 0), &record, &sample, unwound->end,
+		    encode_frames(queue, unwound));
 }
 
 static uint64_t awaited_page(const struct held *held)
 {
-	return held->awaited / CODE_PAGE_SIZE ^ (uint64_t)held->process->pid << 40;
+	return held->awaited.identity / CODE_PAGE_SIZE ^ (uint64_t)held->process->pid << 40;
 }
 
 static bool is_out_of_time(struct unwind_queue *queue, const struct held *held, uint64_t now)
@@ -177,8 +197,14 @@ static bool is_out_of_time(struct unwind_queue *queue, const struct held *held, 
 
 static bool name_has_come(const struct held *held)
 {
-	return held->revision != held->process->revision &&
-	       timeline_sighting(held->process->timeline, held->awaited, held->time);
+	const struct timeline *timeline = held->process->timeline;
+	uint64_t identity = held->awaited.identity;
+
+	if (held->revision == held->process->revision)
+		return false;
+	return held->awaited.kind == FRAME_INTERPRETED
+		       ? timeline_function(timeline, identity, held->time, NULL)
+		       : timeline_sighting(held->process->timeline, identity, held->time);
 }
 
 /* Gives whether the sample is finished. */
@@ -194,7 +220,7 @@ static bool advance(struct unwind_queue *queue, struct held *held, uint64_t now,
 		return true;
 	}
 	held->revision = held->process->revision;
-	return !held->awaited || last || held->process->ended ||
+	return !held->awaited.identity || last || held->process->ended ||
 	       (is_new && !jit_capture_expects_names(queue->setup.jit_capture, held->process));
 }
 

@@ -70,8 +70,11 @@ static struct kept_body *add_place(struct sampled_code *code, const struct sampl
 {
 	const struct mapping *mapping = address_space_find(&place->process->space, place->address);
 	const struct code_body *body =
-		timeline_find(place->process->timeline, place->address, place->time,
-			      named_only || !mapping || !mapping->anonymous, NULL);
+		place->is_interpreted
+			? timeline_find_function(place->process->timeline, place->address,
+						 place->time, NULL)
+			: timeline_find(place->process->timeline, place->address, place->time,
+					named_only || !mapping || !mapping->anonymous, NULL);
 
 	if (code->native && (!body || (mapping && !mapping->anonymous)))
 		code->native(code->context, place);
@@ -118,6 +121,7 @@ void sampled_code_report(const struct sampled_code *code, body_handler *handler,
 			.seen = body->seen,
 			.symbol = body->symbol,
 			.details = &details,
+			.kind = body->kind,
 		};
 
 		details.bytes = kept->bytes;

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/pack.h"
 #include "machine/notes.h"
+#include "perfdata/chain.h"
 #include "profile/recording_guard.h"
 #include "record/host.h"
 #include "record/native_capture.h"
@@ -25,6 +26,7 @@ struct saver {
 	struct intmap archived; /* by dso id */
 	struct intmap scenes;	/* by pid: the one whose mappings were written last */
 	struct intmap comms;	/* by tid, likewise */
+	struct intmap doubted;	/* by pid: the timeline whose doubts were written last */
 	GByteArray *bytes;
 };
 
@@ -71,6 +73,33 @@ static bool changes(struct intmap *map, int32_t id, const void *value)
 	return changed;
 }
 
+static void write_records(struct saver *saver)
+{
+	perf_writer_add_records(saver->writer, saver->bytes->data, saver->bytes->len);
+	g_byte_array_set_size(saver->bytes, 0);
+}
+
+static void write_note(struct saver *saver, enum note_kind kind)
+{
+	if (saver->bytes->len)
+		perf_writer_add_note(saver->writer, kind, saver->bytes->data, saver->bytes->len);
+	g_byte_array_set_size(saver->bytes, 0);
+}
+
+static void write_doubts(struct saver *saver, const struct process *process)
+{
+	const GArray *doubts = timeline_doubts(process->timeline);
+
+	write_records(saver);
+	for (guint i = 0; i < doubts->len; i++) {
+		const struct doubt *doubt = &g_array_index(doubts, struct doubt, i);
+
+		note_pack_doubt(saver->bytes, process->pid, 0, doubt->start, doubt->end,
+				doubt->from, doubt->until);
+		write_note(saver, NOTE_DOUBT);
+	}
+}
+
 static void pack_surroundings(struct saver *saver, const struct tally *tally)
 {
 	const struct process *process = &tally->scene->process;
@@ -79,6 +108,8 @@ static void pack_surroundings(struct saver *saver, const struct tally *tally)
 		pack_name(saver, tally);
 	if (!changes(&saver->scenes, process->pid, process))
 		return;
+	if (changes(&saver->doubted, process->pid, process->timeline))
+		write_doubts(saver, process);
 	for (size_t i = 0; i < process->space.count; i++)
 		synthesize_mapping(saver->bytes, saver->meta.events[0], process->pid, tally->tid,
 				   tally->time, process->space.mappings[i]);
@@ -97,17 +128,10 @@ static void pack_sample(struct saver *saver, const struct tally *tally, uint64_t
 	pack_u32(to, (uint32_t)tally->cpu);
 	pack_u32(to, tally->unwound);
 	pack_u64(to, period);
-	if (saver->meta.events[0]->attr.sample_type & PERF_SAMPLE_CALLCHAIN) {
-		pack_u64(to, tally->chain_length);
-		pack_bytes(to, tally->chain, tally->chain_length * sizeof(uint64_t));
-	}
+	if (saver->meta.events[0]->attr.sample_type & PERF_SAMPLE_CALLCHAIN)
+		chain_pack(to, &(struct perf_sample){ .chain = tally->chain }, tally->chain_length,
+			   NULL);
 	perf_record_end(to, start);
-}
-
-static void write_records(struct saver *saver)
-{
-	perf_writer_add_records(saver->writer, saver->bytes->data, saver->bytes->len);
-	g_byte_array_set_size(saver->bytes, 0);
 }
 
 static void write_tally(struct saver *saver, const struct tally *tally)
@@ -161,8 +185,7 @@ static void write_body(void *context, const struct code_body *body, const struct
 	note_pack_appeared(saver->bytes, sighting);
 	if (body->end_time != TIME_NEVER)
 		note_pack_vanished(saver->bytes, body->address, body->end_time);
-	perf_writer_add_note(saver->writer, NOTE_SIGHTINGS, saver->bytes->data, saver->bytes->len);
-	g_byte_array_set_size(saver->bytes, 0);
+	write_note(saver, NOTE_SIGHTINGS);
 }
 
 static bool write_all_of(struct saver *saver, const GArray *tallies, GError **error)
@@ -172,12 +195,14 @@ static bool write_all_of(struct saver *saver, const GArray *tallies, GError **er
 	};
 	scoped(sampled_code) code = sampled_code_create(archive, saver);
 
+	frame_table_pack(&saver->machine->frames, saver->bytes);
+	write_note(saver, NOTE_FRAMES);
 	synthesize_kernel(saver->bytes, saver->meta.events[0]);
 	for (guint i = 0; i < tallies->len; i++) {
 		const struct tally *tally = &g_array_index(tallies, struct tally, i);
 
 		write_tally(saver, tally);
-		tally_visit(tally, &saver->machine->kernel, sampled_code_add, code);
+		tally_visit(tally, saver->machine, true, sampled_code_add, code);
 		if (perf_writer_buffered(saver->writer) >= FLUSH_SIZE &&
 		    !perf_writer_flush(saver->writer, error))
 			return false;
@@ -221,6 +246,7 @@ bool snapshot_save(const struct snapshot *snapshot, const char *path, GError **e
 	intmap_deinit(&saver.archived);
 	intmap_deinit(&saver.scenes);
 	intmap_deinit(&saver.comms);
+	intmap_deinit(&saver.doubted);
 	g_byte_array_unref(saver.bytes);
 	return saved;
 }

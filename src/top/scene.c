@@ -4,6 +4,7 @@ static void copy_mappings(struct scene *scene, struct machine *machine, const st
 {
 	address_space_deinit(&scene->process.space);
 	address_space_copy(&scene->process.space, &from->space);
+	address_space_forget_past(&scene->process.space);
 	scene->process.has_generated_code = from->has_generated_code;
 	scene->process.revision = ++machine->next_revision;
 	scene->source_revision = from->revision;
@@ -41,9 +42,13 @@ void scene_unref(struct scene *scene)
 struct scene *scene_create_frozen(struct machine *machine, const struct scene *scene)
 {
 	struct scene *frozen = scene_create(machine, &scene->process);
+	const GArray *doubts = timeline_doubts(scene->process.timeline);
 
 	timeline_unref(frozen->process.timeline);
 	frozen->process.timeline = timeline_create(scene->process.pid, &machine->next_body_id);
+	for (guint i = 0; i < doubts->len; i++)
+		timeline_add_doubt(frozen->process.timeline,
+				   &g_array_index(doubts, struct doubt, i));
 	frozen->frozen = true;
 	return frozen;
 }

@@ -149,7 +149,7 @@ static void freeze_orphans(struct machine *machine, const GArray *tallies, struc
 
 		if (!slot->pointer)
 			slot->pointer = sampled_code_create(NULL, NULL);
-		tally_visit(tally, NULL, sampled_code_add, slot->pointer);
+		tally_visit(tally, machine, false, sampled_code_add, slot->pointer);
 	}
 	for (struct intmap_slot *slot = NULL; (slot = intmap_next(frozen, slot));) {
 		scoped(sampled_code) code = slot->pointer;

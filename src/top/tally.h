@@ -28,10 +28,11 @@ struct sampled_place {
 	uint64_t address;
 	uint64_t time;
 	bool is_leaf;
+	bool is_interpreted; /* `address` is then the identity of a function */
 };
 
 typedef void place_handler(void *context, const struct sampled_place *place);
 
-/* Reports the sampled address and its callers. With `kernel` NULL, the kernel's are left out. */
-void tally_visit(const struct tally *tally, struct process *kernel, place_handler *handler,
-		 void *context);
+/* Reports the sampled address and its callers. */
+void tally_visit(const struct tally *tally, struct machine *machine, bool with_kernel,
+		 place_handler *handler, void *context);

@@ -38,9 +38,11 @@ static bool locate(void *context, uint64_t address, struct code_site *site)
 {
 	const struct moment *moment = context;
 	struct disk_names *disk_names = moment->unwinder->machine->disk_names;
-	const struct mapping *mapping = address_space_find(&moment->process->space, address);
+	const struct mapping *mapping =
+		address_space_at(&moment->process->space, address, moment->time, NULL);
 
-	if (!mapping)
+	if (!mapping ||
+	    timeline_is_in_doubt(moment->process->timeline, address, moment->time, NULL))
 		return false;
 	site->revision = moment->process->revision;
 	if (!mapping->anonymous && locate_in_file(moment, mapping, address, site))
@@ -81,15 +83,14 @@ static uint8_t *running_bytes(void *context, const struct sighting *body)
 		       : recorded_bytes(context, body);
 }
 
-static bool knows_method(void *context, uint64_t address)
+static bool knows_function(void *context, uint64_t identity)
 {
 	const struct moment *moment = context;
 	const struct running_access *running = &moment->unwinder->running;
 
 	if (running->method)
-		running->method(running->context, moment->process, address);
-	return !address_space_find(&moment->process->space, address) &&
-	       timeline_sighting(moment->process->timeline, address, moment->time);
+		running->method(running->context, moment->process, identity);
+	return timeline_function(moment->process->timeline, identity, moment->time, NULL);
 }
 
 const struct unwound *sample_unwind(struct sample_unwinder *unwinder, struct process *process,
@@ -99,7 +100,7 @@ const struct unwound *sample_unwind(struct sample_unwinder *unwinder, struct pro
 	struct moment moment = { unwinder, process, sample->time };
 	bool running = unwinder->running.image;
 	struct code_locator locator = { locate, running ? running_bytes : recorded_bytes,
-					running ? read_running : NULL, knows_method, &moment };
+					running ? read_running : NULL, knows_function, &moment };
 	struct user_state state = {
 		.machine = sample->register_abi == PERF_SAMPLE_REGS_ABI_64 ? machine
 			   : machine == EM_X86_64 || machine == EM_386	   ? EM_386
@@ -115,6 +116,6 @@ const struct unwound *sample_unwind(struct sample_unwinder *unwinder, struct pro
 	unwinder_run(unwinder->unwinder, &state, &locator, depth, &unwinder->result);
 	/* Without registers, only the sample itself can tell where the program was. */
 	if (!unwinder->result.count && !sample->chain_length)
-		unwinder->result.addresses[unwinder->result.count++] = sample->ip;
+		unwinder->result.frames[unwinder->result.count++] = machine_code_frame(sample->ip);
 	return &unwinder->result;
 }

@@ -297,14 +297,16 @@ static bool begin(struct walk *walk, const struct user_state *state, struct fram
 	return true;
 }
 
-static void show_method(const struct code_locator *locator, uint64_t method, struct unwound *result)
+static void show_function(const struct code_locator *locator, struct stack_frame function,
+			  struct unwound *result)
 {
-	if (!locator->knows_method(locator->context, method)) {
-		result->unnamed = result->unnamed ?: method;
+	if (!locator->knows_function(locator->context, function.identity)) {
+		if (!result->unnamed.identity)
+			result->unnamed = function;
 		return;
 	}
 	result->count -= result->count > 1;
-	result->addresses[result->count++] = method;
+	result->frames[result->count++] = function;
 }
 
 void unwinder_run(struct unwinder *unwinder, const struct user_state *state,
@@ -316,7 +318,7 @@ void unwinder_run(struct unwinder *unwinder, const struct user_state *state,
 	struct frame frames[2] = { 0 };
 
 	result->count = 0;
-	result->unnamed = 0;
+	result->unnamed = (struct stack_frame){ 0 };
 	result->end = STACK_CUT_REGISTERS;
 	depth = CLAMP(depth, 1, MOST_UNWOUND - 1);
 	prefetch_bytes(state->stack.at, MIN(cursor_remaining(&state->stack), MOST_PREFETCHED));
@@ -327,15 +329,19 @@ void unwinder_run(struct unwinder *unwinder, const struct user_state *state,
 		struct frame *caller = &frames[i ^ 1];
 		const struct rule *rule = rule_for(&walk, frame);
 
-		result->addresses[result->count++] =
-			frame->registers.values[REGISTER_PC] -
-			!(frame->interrupted || rule->kind == RULE_SIGNAL);
-		if (frame->site.generated && !frame->site.body && !result->unnamed)
-			result->unnamed = result->addresses[result->count - 1];
+		result->frames[result->count++] =
+			machine_code_frame(frame->registers.values[REGISTER_PC] -
+					   !(frame->interrupted || rule->kind == RULE_SIGNAL));
+		if (frame->site.generated && !frame->site.body && !result->unnamed.identity)
+			result->unnamed = result->frames[result->count - 1];
 		if (!step(&walk, rule, frame, caller, &result->end))
 			return;
 		if (caller->registers.known & register_bit(REGISTER_METHOD))
-			show_method(locator, caller->registers.values[REGISTER_METHOD], result);
+			show_function(
+				locator,
+				(struct stack_frame){ caller->registers.values[REGISTER_METHOD],
+						      NO_POSITION, FRAME_INTERPRETED },
+				result);
 	}
 	result->end = STACK_CUT_DEPTH;
 }

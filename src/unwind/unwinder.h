@@ -43,8 +43,8 @@ struct code_locator {
 	uint8_t *(*bytes)(void *context, const struct sighting *body);
 	/* Reads code that has no body. May be NULL. */
 	bool (*read)(void *context, uint64_t address, void *buffer, size_t size);
-	/* Whether an interpreter's method has a name. If not, its frame stays the interpreter's. */
-	bool (*knows_method)(void *context, uint64_t address);
+	/* Whether an interpreted function has a name. If not, its frame stays the interpreter's. */
+	bool (*knows_function)(void *context, uint64_t identity);
 	void *context;
 };
 
@@ -59,14 +59,15 @@ struct user_state {
 
 struct unwound {
 	enum stack_end end;
-	uint64_t unnamed; /* the first generated code or method without a name, or 0 */
+	struct stack_frame
+		unnamed; /* the first generated code or function without a name; or zeros */
 	size_t count;
 	/*
-	 * The innermost first. As in perf, a caller is given by the last byte of its call. A frame
-	 * of HotSpot's interpreter is given by the address of its Method; if it is the innermost,
-	 * after the interpreter's own address.
+	 * The innermost first. As in perf, a caller is given by the last byte of its call. An
+	 * interpreted function takes the place of its interpreter's frame, or follows it where that
+	 * is the innermost.
 	 */
-	uint64_t addresses[MOST_UNWOUND];
+	struct stack_frame frames[MOST_UNWOUND];
 };
 
 struct unwinder;

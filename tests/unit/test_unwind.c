@@ -72,7 +72,7 @@ TEST(generated_code_at_every_instruction)
 	for (size_t i = 0; i < G_N_ELEMENTS(states); i++) {
 		unwind(NULL, BODY + 4 * i, states[i].fp, states[i].lr, states[i].stack, &result);
 		assert_int_equal(result.count, 3);
-		assert_int_equal(result.addresses[1], BODY + 11);
+		assert_int_equal(result.frames[1].identity, BODY + 11);
 		assert_int_equal(result.end, STACK_CUT_COPY);
 	}
 }
@@ -92,9 +92,9 @@ TEST(call_frame_information_of_a_real_library)
 	assert_true(elf_image_export(image, "puts", &puts));
 	/* At the entry the caller is in the link register; one instruction on, on the stack. */
 	unwind(image, puts, 0, BODY + 4, stack, &result);
-	assert_int_equal(result.addresses[1], BODY + 3);
+	assert_int_equal(result.frames[1].identity, BODY + 3);
 	unwind(image, puts + 4, 0, BODY + 4, stack, &result);
-	assert_int_equal(result.addresses[1], BODY + 11);
+	assert_int_equal(result.frames[1].identity, BODY + 11);
 }
 
 int main(void)
