@@ -11,6 +11,7 @@ units = [
   'test_names',
   'test_nettrace',
   'test_perfdata',
+  'test_remote',
   'test_symbols',
   'test_timeline',
   'test_unwind',

@@ -13,6 +13,9 @@
 
 /* Reading the mappings is the dearest part of a quick refresh, and they seldom change. */
 #define MAPPINGS_INTERVAL (100 * MILLISECOND)
+#define MAPPINGS_TIME SECOND
+/* A complete look is cut into turns, so that one large file does not starve the other runtimes. */
+#define TURN_TIME (100 * MILLISECOND)
 
 struct inspection {
 	pid_t pid;
@@ -25,13 +28,19 @@ struct inspection {
 	struct native_functions *natives;
 	GArray *mappings;
 	uint64_t mappings_read;
-	struct intmap shown; /* start -> end of the mappings that the watch has seen */
+	bool has_too_many_mappings; /* so they are not read again */
+	struct intmap shown;	    /* start -> end of the mappings that the watch has seen */
 };
 
 static bool read_mappings(struct inspection *inspection, GError **error)
 {
+	if (inspection->has_too_many_mappings && process_is_running(inspection->pid))
+		return true;
+
 	g_autoptr(GError) cause = NULL;
-	g_autoptr(GArray) mappings = process_mappings(inspection->pid, &cause);
+	bool is_whole;
+	g_autoptr(GArray) mappings =
+		process_mappings_within(inspection->pid, MAPPINGS_TIME, &is_whole, &cause);
 
 	if (error_is(cause, ERROR_DENIED))
 		return fail(error, ERROR_DENIED, "may not look into process %d: %s",
@@ -40,6 +49,11 @@ static bool read_mappings(struct inspection *inspection, GError **error)
 		return fail(error, ERROR_MISSING, "process %d has exited", inspection->pid);
 	if (!mappings)
 		return fail(error, ERROR_FAILED, "%s", cause->message);
+	inspection->has_too_many_mappings = !is_whole;
+	if (!is_whole)
+		notice(inspection->notices,
+		       "process %d has too many mappings to read, so code at higher addresses is left out",
+		       inspection->pid);
 	g_clear_pointer(&inspection->mappings, g_array_unref);
 	inspection->mappings = g_steal_pointer(&mappings);
 	inspection->mappings_read = clock_now();
@@ -57,6 +71,7 @@ struct inspection *inspection_open(pid_t pid, const struct inspection_options *o
 	scoped(inspection) inspection = g_new0(struct inspection, 1);
 
 	inspection->pid = status.pid;
+	inspection->notices = options->notices;
 	inspection->timeline = timeline_create(inspection->pid, options->next_id);
 
 	struct process_handle *handle = read_mappings(inspection, error)
@@ -120,6 +135,19 @@ static void show_mappings(struct inspection *inspection)
 	}
 }
 
+static void look_completely(struct inspection *inspection, const struct jit_poll *poll)
+{
+	struct budget budget = budget_of_time(INSPECTION_BUDGET);
+
+	while (!jit_watch_poll(inspection->watch, poll, TURN_TIME)) {
+		if (budget_is_spent(&budget)) {
+			jit_watch_give_up(inspection->watch);
+			return;
+		}
+		g_usleep(ANSWER_PAUSE / MICROSECOND);
+	}
+}
+
 bool inspection_refresh(struct inspection *inspection, enum refresh_depth depth, GError **error)
 {
 	if (inspection->kernel)
@@ -133,11 +161,12 @@ bool inspection_refresh(struct inspection *inspection, enum refresh_depth depth,
 	if (!recent)
 		process_handle_update(inspection->handle);
 	show_mappings(inspection);
-	jit_watch_poll(inspection->watch, &(struct jit_poll){
-						  .sink = &sink,
-						  .complete = depth != REFRESH_QUICK || !running,
-						  .last = depth == REFRESH_LAST || !running,
-					  });
+	if (depth == REFRESH_QUICK && running)
+		jit_watch_poll(inspection->watch, &(struct jit_poll){ &sink }, ROUND_BUDGET);
+	else
+		look_completely(inspection,
+				&(struct jit_poll){ &sink, .complete = true,
+						    .last = depth == REFRESH_LAST || !running });
 	if (running && depth != REFRESH_QUICK && !process_is_running(inspection->pid))
 		return fail(error, ERROR_MISSING, "process %d has exited", inspection->pid);
 	return running;
@@ -172,13 +201,14 @@ void inspection_read_lines(struct inspection *inspection)
 	for (guint i = 0; i < bodies->len; i++) {
 		const struct code_body *body = bodies->pdata[i];
 
-		if (body->origin == ORIGIN_HOTSPOT)
-			g_array_append_val(addresses, body->address);
+		g_array_append_val(addresses, body->address);
 	}
-	if (addresses->len)
-		jit_watch_poll(inspection->watch,
-			       &(struct jit_poll){ &sink, (const uint64_t *)addresses->data,
-						   addresses->len });
+	if (inspection->watch &&
+	    !jit_watch_describe(inspection->watch, &sink, (const uint64_t *)addresses->data,
+				addresses->len, INSPECTION_BUDGET))
+		notice(inspection->notices,
+		       "time ran out before the lines of all methods in process %d were read",
+		       inspection->pid);
 }
 
 const struct code_body *inspection_find(struct inspection *inspection, uint64_t address)

@@ -1,12 +1,14 @@
 #include "process/maps.h"
 
-#include "base/files.h"
 #include "process/status.h"
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+
+#define BYTES_BETWEEN_CLOCK_READS (64 << 10)
 
 static void clear_mapping(void *item)
 {
@@ -27,29 +29,61 @@ static bool parse_line(const char *line, struct process_mapping *mapping)
 			      (flags[1] == 'w' ? PROT_WRITE : 0) |
 			      (flags[2] == 'x' ? PROT_EXEC : 0);
 	mapping->shared = flags[3] == 's';
-	mapping->path = g_strdup(path_at && line[path_at] ? line + path_at : "//anon");
+
+	const char *path = path_at && line[path_at] ? line + path_at : "//anon";
+
+	mapping->path = g_strdup(strlen(path) < PATH_MAX ? path : "//toolong");
 	return true;
+}
+
+static uint64_t cpu_time(void)
+{
+	return clock_read(CLOCK_THREAD_CPUTIME_ID);
+}
+
+GArray *process_mappings_within(pid_t pid, uint64_t time, bool *is_whole, GError **error)
+{
+	g_autofree char *path = g_strdup_printf("/proc/%d/maps", process_living_thread(pid));
+	g_autoptr(GArray) mappings = g_array_new(FALSE, FALSE, sizeof(struct process_mapping));
+	FILE *file = fopen(path, "re");
+	uint64_t deadline = cpu_time() + time;
+	char *line = NULL;
+	size_t capacity = 0, untimed = 0;
+
+	g_array_set_clear_func(mappings, clear_mapping);
+	*is_whole = true;
+	for (ssize_t length; file && *is_whole && (length = getline(&line, &capacity, file)) > 0;) {
+		struct process_mapping mapping;
+
+		line[length - (line[length - 1] == '\n')] = '\0';
+		if (parse_line(line, &mapping))
+			g_array_append_val(mappings, mapping);
+		untimed += (size_t)length;
+		if (untimed >= BYTES_BETWEEN_CLOCK_READS) {
+			untimed = 0;
+			*is_whole = cpu_time() < deadline;
+		}
+	}
+	if (!file || ferror(file)) {
+		error_set_errno(error, "cannot read the mappings of process %d", pid);
+		g_clear_pointer(&mappings, g_array_unref);
+	}
+	if (file)
+		fclose(file);
+	free(line);
+	return g_steal_pointer(&mappings);
 }
 
 GArray *process_mappings(pid_t pid, GError **error)
 {
-	g_autofree char *text = read_file(NULL, "/proc/%d/maps", process_living_thread(pid));
+	bool is_whole;
+	g_autoptr(GArray) mappings =
+		process_mappings_within(pid, MAPPINGS_BUDGET, &is_whole, error);
 
-	if (!text) {
-		error_set_errno(error, "cannot read the mappings of process %d", pid);
-		return NULL;
-	}
-
-	GArray *mappings = g_array_new(FALSE, FALSE, sizeof(struct process_mapping));
-
-	g_array_set_clear_func(mappings, clear_mapping);
-	for (char *rest = text, *line; (line = strsep(&rest, "\n"));) {
-		struct process_mapping mapping;
-
-		if (parse_line(line, &mapping))
-			g_array_append_val(mappings, mapping);
-	}
-	return mappings;
+	if (!mappings || is_whole)
+		return g_steal_pointer(&mappings);
+	error_set(error, ERROR_UNSUPPORTED, "process %d has too many mappings to read", pid);
+	return NULL;
 }
 
 bool path_is_anonymous(const char *path)

@@ -18,6 +18,7 @@ struct page {
 
 struct copier {
 	const struct process *process;
+	struct remote_reader *reader;
 	struct notices *notices;
 	struct intmap pages;
 	size_t pages_kept;
@@ -26,11 +27,13 @@ struct copier {
 	bool refused;
 };
 
-struct copier *copier_create(const struct process *process, struct notices *notices)
+struct copier *copier_create(const struct process *process, struct remote_reader *reader,
+			     struct notices *notices)
 {
 	struct copier *copier = g_new0(struct copier, 1);
 
 	copier->process = process;
+	copier->reader = reader;
 	copier->notices = notices;
 	copier->runs = g_byte_array_new();
 	return copier;
@@ -46,20 +49,18 @@ void copier_destroy(struct copier *copier)
 	g_free(copier);
 }
 
-static bool read_page(struct copier *copier, pid_t tid, uint64_t address, uint8_t *bytes)
+static bool read_page(struct copier *copier, uint64_t address, uint8_t *bytes)
 {
-	ssize_t count = process_read_some(tid, address, bytes, CODE_PAGE_SIZE);
-
-	if (count < 0 && errno == ESRCH && tid != copier->process->pid)
-		count = process_read_some(copier->process->pid, address, bytes, CODE_PAGE_SIZE);
-	if (count < 0 && (errno == EPERM || errno == ENOSYS)) {
+	if (remote_read(copier->reader, address, bytes, CODE_PAGE_SIZE))
+		return true;
+	if (errno == EPERM || errno == ENOSYS) {
 		copier->refused = true;
 		notice_once(
 			copier->notices, "unreadable memory",
 			"may not read the memory of process %d, so its generated code is named but cannot be annotated: %s",
 			copier->process->pid, process_read_cure());
 	}
-	return count == CODE_PAGE_SIZE;
+	return false;
 }
 
 static void add_entry(struct copier *copier, const struct copier_round *round, uint64_t address,
@@ -97,7 +98,7 @@ static const struct page *look_at_page(struct copier *copier, const struct copie
 		}
 		return page;
 	}
-	if (copier->refused || !read_page(copier, round->tid, address, bytes))
+	if (copier->refused || !read_page(copier, address, bytes))
 		return NULL;
 	if (!page)
 		intmap_claim(&copier->pages, address)->pointer = page = g_new0(struct page, 1);
@@ -133,6 +134,8 @@ void copier_look(struct copier *copier, const struct copier_round *round, uint64
 		if (address_space_find(&copier->process->space, at))
 			look_at_page(copier, round, at, first);
 	}
+	if (first && remote_is_cut_off(copier->reader))
+		intmap_remove(&copier->known_bodies, (uintptr_t)body);
 }
 
 bool copier_has_grown(const struct copier *copier)

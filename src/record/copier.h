@@ -3,15 +3,16 @@
 
 #include "disasm/targets.h"
 #include "machine/machine.h"
+#include "remote/reader.h"
 
 struct copier;
 
-struct copier *copier_create(const struct process *process, struct notices *notices);
+struct copier *copier_create(const struct process *process, struct remote_reader *reader,
+			     struct notices *notices);
 void copier_destroy(struct copier *copier);
 
-/* One round of looks, all with the same time. */
+/* One round of looks, all with the same time. The reader's turn must begin after that time. */
 struct copier_round {
-	pid_t tid; /* a thread that is alive: the first one may have exited */
 	uint64_t time;
 	GByteArray *entries;   /* of a NOTE_CODE */
 	target_handler *calls; /* is told what the new bytes seem to call */

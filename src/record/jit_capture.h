@@ -5,6 +5,7 @@
 #include "machine/machine.h"
 #include "process/handle.h"
 #include "record/sink.h"
+#include "remote/reader.h"
 #include "runtime/launch.h"
 
 #include <time.h>
@@ -35,7 +36,7 @@ void jit_capture_adopt(struct jit_capture *capture, struct process *process);
 
 /*
  * An address in generated code that a sample, or one of its callers, has hit. Its bytes are copied
- * if `tid` is a thread to read them through, rather than 0.
+ * if `tid` is the sampled thread, rather than 0.
  */
 void jit_capture_sampled(struct jit_capture *capture, struct process *process, pid_t tid,
 			 uint64_t address);
@@ -46,17 +47,25 @@ void jit_capture_interpreted(struct jit_capture *capture, struct process *proces
 /* Has the runtime asked for the thread's full name, if the kernel may have cut it. */
 void jit_capture_thread_sampled(struct jit_capture *capture, const struct thread *thread);
 
-/* Whether any origin is at work on the process. */
+/* Whether any runtime is at work on the process. */
 bool jit_capture_expects_names(const struct jit_capture *capture, const struct process *process);
 
 /* The process's view of the machine, or the best guess at it, for process_handle_destroy(). */
 struct process_handle *jit_capture_handle(const struct jit_capture *capture,
 					  const struct process *process);
 
-/* Reads new names, then copies. */
+/*
+ * One round: reads new names, and then copies code. It takes ROUND_BUDGET at most, or
+ * EXIT_ROUND_BUDGET if a process has just ended, or LAST_ROUND_BUDGET; and then one overdraft.
+ */
 void jit_capture_step(struct jit_capture *capture, bool last);
 
-/* Lets go of the processes that have ended; with `last`, of all. */
+/* The reader of a running process, with a budget for unwinding in this round; or NULL. */
+struct remote_reader *jit_capture_unwinder_reader(struct jit_capture *capture,
+						  struct process *process);
+
+/* Lets go of the processes that have ended, or with `last` of all, and says what was left unread.
+ */
 void jit_capture_end_step(struct jit_capture *capture, bool last);
 
 /* Frees what it holds of code that has been replaced or unmapped, where that is worth the time. */

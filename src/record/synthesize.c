@@ -99,7 +99,7 @@ static void pack_mapping(GByteArray *to, const struct recorded_event *tracker, p
 	pack_u64(to, 0);
 	pack_u32(to, mapping->protection);
 	pack_u32(to, mapping->shared ? MAP_SHARED : MAP_PRIVATE);
-	pack_string(to, strlen(mapping->path) < PATH_MAX ? mapping->path : "//toolong");
+	pack_string(to, mapping->path);
 	end_record(to, start, tracker, pid, pid);
 }
 
@@ -107,7 +107,8 @@ bool synthesize_process(GByteArray *to, const struct recorded_event *tracker, pi
 {
 	g_autoptr(GArray) threads = process_threads(pid);
 	g_autoptr(GError) error = NULL;
-	g_autoptr(GArray) listed = process_mappings(pid, &error);
+	bool is_whole;
+	g_autoptr(GArray) listed = process_mappings_within(pid, MAPPINGS_BUDGET, &is_whole, &error);
 	scoped(process_handle) handle =
 		listed && listed->len ? process_handle_create(pid, NULL) : NULL;
 	g_autoptr(GArray) mappings = handle ? moved_text_restore(handle, listed) : NULL;

@@ -4,7 +4,7 @@
 
 #include "machine/machine.h"
 #include "record/sink.h"
-#include "runtime/origin.h"
+#include "runtime/runtime.h"
 
 struct thread_names;
 

@@ -1,7 +1,6 @@
 #include "remote/exports.h"
 
 #include "process/maps.h"
-#include "remote/memory.h"
 
 #include <elf.h>
 #include <string.h>
@@ -9,7 +8,7 @@
 #define TABLE_SIZE_LIMIT (16 << 20)
 
 struct exports {
-	pid_t pid;
+	struct remote_reader *reader; /* only while they are being read */
 	uint64_t bias;
 	Elf64_Sym *symbols;
 	size_t count;
@@ -17,8 +16,7 @@ struct exports {
 	size_t names_size;
 };
 
-/* The address of the ELF header of the file that is mapped at `address`, or 0. */
-static uint64_t find_header(const GArray *mappings, uint64_t address)
+uint64_t exports_find_header(const GArray *mappings, uint64_t address)
 {
 	const struct process_mapping *all = (const void *)mappings->data;
 	size_t inside = 0;
@@ -46,14 +44,14 @@ static uint64_t find_header(const GArray *mappings, uint64_t address)
 }
 
 /* A copy with a zero byte after it, or NULL. */
-static void *read_table(pid_t pid, uint64_t address, uint64_t size)
+static void *read_table(struct remote_reader *reader, uint64_t address, uint64_t size)
 {
 	if (!size || size > TABLE_SIZE_LIMIT)
 		return NULL;
 
 	g_autofree void *table = g_malloc0(size + 1);
 
-	return process_read(pid, address, table, size, NULL) ? g_steal_pointer(&table) : NULL;
+	return remote_read(reader, address, table, size) ? g_steal_pointer(&table) : NULL;
 }
 
 /* Sets the bias. The result has a size of zero where the library has no dynamic segment. */
@@ -62,11 +60,11 @@ static Elf64_Phdr find_dynamic_segment(struct exports *exports, uint64_t start)
 	Elf64_Phdr dynamic = { 0 };
 	Elf64_Ehdr header;
 
-	if (!process_read(exports->pid, start, &header, sizeof(header), NULL) ||
+	if (!remote_read(exports->reader, start, &header, sizeof(header)) ||
 	    memcmp(header.e_ident, ELFMAG, SELFMAG) != 0 || header.e_ident[EI_CLASS] != ELFCLASS64)
 		return dynamic;
 
-	g_autofree Elf64_Phdr *segments = read_table(exports->pid, start + header.e_phoff,
+	g_autofree Elf64_Phdr *segments = read_table(exports->reader, start + header.e_phoff,
 						     header.e_phnum * sizeof(Elf64_Phdr));
 
 	for (unsigned i = 0; segments && i < header.e_phnum; i++) {
@@ -79,48 +77,49 @@ static Elf64_Phdr find_dynamic_segment(struct exports *exports, uint64_t start)
 }
 
 /* The number of symbols is the end of the hash table's last chain, whose lowest bit is set. */
-static size_t count_by_gnu_hash(pid_t pid, uint64_t table)
+static size_t count_by_gnu_hash(struct remote_reader *reader, uint64_t table)
 {
 	struct {
 		uint32_t bucket_count, first_symbol, filter_words, filter_shift;
 	} header;
 
-	if (!process_read(pid, table, &header, sizeof(header), NULL))
+	if (!remote_read(reader, table, &header, sizeof(header)))
 		return 0;
 
 	uint64_t buckets_start = table + sizeof(header) + header.filter_words * sizeof(uint64_t);
 	uint64_t buckets_size = header.bucket_count * sizeof(uint32_t);
-	g_autofree uint32_t *buckets = read_table(pid, buckets_start, buckets_size);
+	g_autofree uint32_t *buckets = read_table(reader, buckets_start, buckets_size);
 	uint32_t chain[256];
 	size_t last = 0;
 
 	for (uint32_t i = 0; buckets && i < header.bucket_count; i++)
 		last = MAX(last, buckets[i]);
 
-	ssize_t size = process_read_some(
-		pid, buckets_start + buckets_size + (last - header.first_symbol) * sizeof(uint32_t),
-		chain, sizeof(chain));
+	size_t size = remote_read_some(reader,
+				       buckets_start + buckets_size +
+					       (last - header.first_symbol) * sizeof(uint32_t),
+				       chain, sizeof(chain));
 
-	for (ssize_t i = 0; last && i < size / (ssize_t)sizeof(uint32_t); i++) {
+	for (size_t i = 0; last && i < size / sizeof(uint32_t); i++) {
 		if (chain[i] & 1)
-			return last + (size_t)i + 1;
+			return last + i + 1;
 	}
 	return 0;
 }
 
-static size_t count_by_hash(pid_t pid, uint64_t table)
+static size_t count_by_hash(struct remote_reader *reader, uint64_t table)
 {
 	uint32_t header[2]; /* the numbers of buckets and of symbols */
 
-	return process_read(pid, table, header, sizeof(header), NULL) ? header[1] : 0;
+	return remote_read(reader, table, header, sizeof(header)) ? header[1] : 0;
 }
 
 static bool read_symbols(struct exports *exports, uint64_t start)
 {
-	pid_t pid = exports->pid;
+	struct remote_reader *reader = exports->reader;
 	Elf64_Phdr segment = find_dynamic_segment(exports, start);
 	g_autofree Elf64_Dyn *entries =
-		read_table(pid, exports->bias + segment.p_vaddr, segment.p_filesz);
+		read_table(reader, exports->bias + segment.p_vaddr, segment.p_filesz);
 	uint64_t symbols = 0, names = 0;
 
 	for (size_t i = 0; entries && i < segment.p_filesz / sizeof(Elf64_Dyn); i++) {
@@ -137,24 +136,21 @@ static bool read_symbols(struct exports *exports, uint64_t start)
 		else if (entries[i].d_tag == DT_STRSZ)
 			exports->names_size = value;
 		else if (entries[i].d_tag == DT_GNU_HASH && !exports->count)
-			exports->count = count_by_gnu_hash(pid, address);
+			exports->count = count_by_gnu_hash(reader, address);
 		else if (entries[i].d_tag == DT_HASH && !exports->count)
-			exports->count = count_by_hash(pid, address);
+			exports->count = count_by_hash(reader, address);
 	}
-	exports->symbols = read_table(pid, symbols, exports->count * sizeof(Elf64_Sym));
-	exports->names = read_table(pid, names, exports->names_size);
+	exports->symbols = read_table(reader, symbols, exports->count * sizeof(Elf64_Sym));
+	exports->names = read_table(reader, names, exports->names_size);
 	return exports->symbols && exports->names;
 }
 
-struct exports *exports_read(pid_t pid, uint64_t address, GError **error)
+struct exports *exports_read(struct remote_reader *reader, uint64_t header, GError **error)
 {
-	g_autoptr(GArray) mappings = process_mappings(pid, error);
 	scoped(exports) exports = g_new0(struct exports, 1);
 
-	exports->pid = pid;
-	if (!mappings)
-		return NULL;
-	if (read_symbols(exports, find_header(mappings, address)))
+	exports->reader = reader;
+	if (read_symbols(exports, header))
 		return g_steal_pointer(&exports);
 	error_set(error, ERROR_UNSUPPORTED, "its library has no table of symbols");
 	return NULL;

@@ -4,16 +4,15 @@
  */
 #pragma once
 
-#include "base/error.h"
-#include "base/scoped.h"
-
-#include <stdint.h>
-#include <sys/types.h>
+#include "remote/reader.h"
 
 struct exports;
 
-/* `address` is anywhere in the library. This may fail while the library is still being loaded. */
-struct exports *exports_read(pid_t pid, uint64_t address, GError **error);
+/* The address of the ELF header of the file that is mapped at `address`, or 0. */
+uint64_t exports_find_header(const GArray *mappings, uint64_t address);
+
+/* This may fail while the library is still being loaded. */
+struct exports *exports_read(struct remote_reader *reader, uint64_t header, GError **error);
 void exports_destroy(struct exports *exports);
 DEFINE_SCOPED(exports, exports_destroy)
 

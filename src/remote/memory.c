@@ -7,15 +7,21 @@
 #include <inttypes.h>
 #include <sys/uio.h>
 
-ssize_t process_read_some(pid_t pid, uint64_t address, void *buffer, size_t size)
+ssize_t thread_read_some(pid_t tid, uint64_t address, void *buffer, size_t size)
 {
 	struct iovec local = { buffer, size };
 	struct iovec remote = { (void *)(uintptr_t)address, size };
-	ssize_t count = process_vm_readv(pid, &local, 1, &remote, 1, 0);
+
+	return process_vm_readv(tid, &local, 1, &remote, 1, 0);
+}
+
+ssize_t process_read_some(pid_t pid, uint64_t address, void *buffer, size_t size)
+{
+	ssize_t count = thread_read_some(pid, address, buffer, size);
 
 	if (count >= 0 || errno != ESRCH)
 		return count;
-	return process_vm_readv(process_living_thread(pid), &local, 1, &remote, 1, 0);
+	return thread_read_some(process_living_thread(pid), address, buffer, size);
 }
 
 const char *process_read_cure(void)

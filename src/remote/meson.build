@@ -3,4 +3,5 @@ sources += files(
   'mapped_elf.c',
   'memory.c',
   'moved_text.c',
+  'reader.c',
 )

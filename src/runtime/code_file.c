@@ -48,8 +48,8 @@ static struct timeline *read_jitdump(int fd, const char *path, struct notices *n
 		jitdump_create(fcntl(fd, F_DUPFD_CLOEXEC, 0), path, NULL, NULL, NULL);
 	g_autoptr(GError) damage = NULL;
 
-	jitdump_read(header, &(struct sighting_sink){ ignore_appeared, ignore_vanished }, 1,
-		     &damage);
+	jitdump_read(header, &(struct sighting_sink){ ignore_appeared, ignore_vanished },
+		     &(struct budget){ 0 }, &damage);
 	if (damage && !jitdump_pid(header)) {
 		error_set(error, ERROR_CORRUPT, "%s", damage->message);
 		return NULL;
@@ -72,7 +72,7 @@ static struct timeline *read_nettrace(int fd, const char *path, struct notices *
 	g_autoptr(GError) damage = NULL;
 	uint64_t offset = 0;
 
-	dotnet_methods_read_file(methods, trace, fd, &offset, &damage);
+	dotnet_methods_read_file(methods, trace, fd, &offset, NULL, &damage);
 	if (damage && !nettrace_pid(trace)) {
 		error_set(error, ERROR_CORRUPT, "%s: %s", path, damage->message);
 		return NULL;

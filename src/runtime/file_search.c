@@ -11,6 +11,8 @@
 #define FILE_TIME_ERROR (20 * MILLISECOND)
 /* Runtimes open these files early, and a server may have very many others. */
 #define DESCRIPTOR_LIMIT 256
+/* A command line can name any number of folders, and each is searched again and again. */
+#define FOLDER_LIMIT 16
 
 struct file_search {
 	const struct process_handle *handle;
@@ -43,7 +45,7 @@ static void add_folders(struct file_search *search, char **argv, char **envp)
 		g_clear_pointer(&working, g_free);
 	for (size_t i = 0; envp && i < G_N_ELEMENTS(variables); i++)
 		add_folder(search, g_environ_getenv(envp, variables[i]), working);
-	for (char **word = argv; word && *word; word++) {
+	for (char **word = argv; word && *word && search->folders->len < FOLDER_LIMIT; word++) {
 		for (size_t i = 0; i < G_N_ELEMENTS(options); i++) {
 			const char *option = strstr(*word, options[i]);
 

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "runtime/code_file.h"
-#include "runtime/origin.h"
+#include "runtime/runtime.h"
 
 struct file_search;
 

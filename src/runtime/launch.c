@@ -1,6 +1,6 @@
 #include "runtime/launch.h"
 
-#include "runtime/origin.h"
+#include "runtime/runtime.h"
 
 #include <ftw.h>
 #include <stdio.h>
@@ -12,9 +12,9 @@ struct jit_launch *jit_launch_create(char *const *argv)
 
 	launch->argv = g_strdupv((char **)argv);
 	launch->envp = g_get_environ();
-	for (const struct jit_origin *const *origin = jit_origins; *origin; origin++) {
-		if ((*origin)->prepare)
-			(*origin)->prepare(launch);
+	for (const struct runtime *const *runtime = runtimes; *runtime; runtime++) {
+		if ((*runtime)->prepare)
+			(*runtime)->prepare(launch);
 	}
 	return launch;
 }

@@ -15,7 +15,7 @@ struct jit_launch {
 	pid_t pid;    /* the workload's, once it is forked */
 };
 
-/* Starts from our own environment, and lets every origin prepare. */
+/* Starts from our own environment, and lets every runtime prepare. */
 struct jit_launch *jit_launch_create(char *const *argv);
 
 /* Removes the folder with all that is in it. */

@@ -27,7 +27,7 @@ sources += files(
   'jitdump/tail.c',
   'launch.c',
   'names.c',
-  'origins.c',
+  'table.c',
   'perfmap/perfmap.c',
   'perfmap/stray_map.c',
   'perfmap/tail.c',

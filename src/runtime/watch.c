@@ -1,10 +1,28 @@
 #include "runtime/watch.h"
 
+/* Further questions are dropped. Code that is still in use is sampled again. */
+#define MOST_QUESTIONS (1 << 18)
+
+/* A sampled address, or the identity of an interpreted function. */
+struct question {
+	uint64_t value;
+	bool is_interpreted;
+	bool is_retry;
+};
+
+struct attachment {
+	void *state;   /* NULL where the runtime has not attached */
+	bool finished; /* with the complete look that is under way */
+};
+
 struct jit_watch {
 	struct jit_target target;
 	bool active;
+	bool takes_questions;
+	bool completing;
+	GArray *questions;
 	size_t count;
-	void *states[]; /* one for each of jit_origins; NULL where it has not attached */
+	struct attachment attachments[]; /* one for each row of the table */
 };
 
 struct jit_watch *jit_watch_create(struct process_handle *handle, struct jit_launch *launch,
@@ -12,17 +30,19 @@ struct jit_watch *jit_watch_create(struct process_handle *handle, struct jit_lau
 {
 	size_t count = 0;
 
-	while (jit_origins[count])
+	while (runtimes[count])
 		count++;
 
-	struct jit_watch *watch = g_malloc0(sizeof(*watch) + count * sizeof(void *));
+	struct jit_watch *watch = g_malloc0(sizeof(*watch) + count * sizeof(struct attachment));
 
 	watch->target = (struct jit_target){
 		.handle = handle,
+		.reader = remote_reader_create(handle->pid),
 		.launch = launch,
 		.since = since,
 		.notices = notices,
 	};
+	watch->questions = g_array_new(FALSE, FALSE, sizeof(struct question));
 	watch->count = count;
 	return watch;
 }
@@ -30,9 +50,11 @@ struct jit_watch *jit_watch_create(struct process_handle *handle, struct jit_lau
 void jit_watch_destroy(struct jit_watch *watch)
 {
 	for (size_t i = 0; i < watch->count; i++) {
-		if (watch->states[i])
-			jit_origins[i]->detach(watch->states[i]);
+		if (watch->attachments[i].state)
+			runtimes[i]->detach(watch->attachments[i].state);
 	}
+	g_array_unref(watch->questions);
+	remote_reader_destroy(watch->target.reader);
 	process_handle_destroy((struct process_handle *)watch->target.handle);
 	g_free(watch->target.given_file);
 	g_free(watch);
@@ -51,13 +73,15 @@ const struct process_handle *jit_watch_handle(const struct jit_watch *watch)
 void jit_watch_mapped(struct jit_watch *watch, const struct process_mapping *mapping)
 {
 	for (size_t i = 0; i < watch->count; i++) {
-		const struct jit_origin *origin = jit_origins[i];
+		const struct runtime *runtime = runtimes[i];
+		void **state = &watch->attachments[i].state;
 
-		if (!watch->states[i])
-			watch->states[i] = origin->attach(&watch->target, mapping);
-		else if (origin->mapped)
-			origin->mapped(watch->states[i], mapping);
-		watch->active |= watch->states[i] != NULL;
+		if (!*state && runtime->attach)
+			*state = runtime->attach(&watch->target, mapping);
+		else if (*state && runtime->mapped)
+			runtime->mapped(*state, mapping);
+		watch->active |= *state != NULL;
+		watch->takes_questions |= *state && (runtime->sampled || runtime->interpreted);
 	}
 }
 
@@ -71,16 +95,138 @@ const char *jit_watch_runtime(const struct jit_watch *watch)
 	const char *name = NULL;
 
 	for (size_t i = 0; !name && i < watch->count; i++) {
-		if (watch->states[i] && jit_origins[i]->runtime)
-			name = jit_origins[i]->runtime(watch->states[i]);
+		if (watch->attachments[i].state && runtimes[i]->runtime)
+			name = runtimes[i]->runtime(watch->attachments[i].state);
 	}
 	return name;
 }
 
-void jit_watch_poll(struct jit_watch *watch, const struct jit_poll *poll)
+struct remote_reader *jit_watch_reader(const struct jit_watch *watch)
+{
+	return watch->target.reader;
+}
+
+static void ask(struct jit_watch *watch, struct question question)
+{
+	if (watch->takes_questions && watch->questions->len < MOST_QUESTIONS)
+		g_array_append_val(watch->questions, question);
+}
+
+void jit_watch_sampled(struct jit_watch *watch, uint64_t address)
+{
+	ask(watch, (struct question){ address });
+}
+
+void jit_watch_interpreted(struct jit_watch *watch, uint64_t identity)
+{
+	ask(watch, (struct question){ identity, .is_interpreted = true });
+}
+
+bool jit_watch_has_questions(const struct jit_watch *watch)
+{
+	return watch->questions->len;
+}
+
+static void begin_turn(struct jit_watch *watch, struct jit_poll *poll, uint64_t time)
+{
+	remote_begin_turn(watch->target.reader, budget_of_time(time));
+	poll->budget = remote_budget(watch->target.reader);
+	for (size_t i = 0; i < watch->count; i++) {
+		if (watch->attachments[i].state && runtimes[i]->begin_turn)
+			runtimes[i]->begin_turn(watch->attachments[i].state, poll);
+	}
+}
+
+static void answer(struct jit_watch *watch, const struct jit_poll *poll, struct question question)
 {
 	for (size_t i = 0; i < watch->count; i++) {
-		if (watch->states[i])
-			jit_origins[i]->poll(watch->states[i], poll);
+		void *state = watch->attachments[i].state;
+
+		if (state && question.is_interpreted && runtimes[i]->interpreted)
+			runtimes[i]->interpreted(state, poll, question.value);
+		else if (state && !question.is_interpreted && runtimes[i]->sampled)
+			runtimes[i]->sampled(state, poll, question.value);
 	}
+}
+
+/* An answer may be cut off only because we were not scheduled, so it gets one more try. */
+static void answer_questions(struct jit_watch *watch, const struct jit_poll *poll)
+{
+	guint done = 0;
+
+	while (done < watch->questions->len) {
+		struct question *question = &g_array_index(watch->questions, struct question, done);
+
+		answer(watch, poll, *question);
+		if (!question->is_retry && remote_is_cut_off(watch->target.reader))
+			question->is_retry = true;
+		else
+			done++;
+		if (budget_is_spent(poll->budget))
+			break;
+	}
+	if (done)
+		g_array_remove_range(watch->questions, 0, done);
+}
+
+static void end_complete_look(struct jit_watch *watch)
+{
+	watch->completing = false;
+	for (size_t i = 0; i < watch->count; i++)
+		watch->attachments[i].finished = false;
+}
+
+bool jit_watch_poll(struct jit_watch *watch, const struct jit_poll *asked, uint64_t time)
+{
+	struct jit_poll poll = *asked;
+	bool finished = true;
+
+	poll.resumed = watch->completing;
+	begin_turn(watch, &poll, time);
+	answer_questions(watch, &poll);
+	for (size_t i = 0; poll.thread_count && i < watch->count; i++) {
+		if (watch->attachments[i].state && runtimes[i]->name_threads)
+			runtimes[i]->name_threads(watch->attachments[i].state, &poll);
+	}
+	for (size_t i = 0; i < watch->count; i++) {
+		struct attachment *attachment = &watch->attachments[i];
+
+		if (!attachment->state || attachment->finished)
+			continue;
+		attachment->finished = runtimes[i]->poll(attachment->state, &poll) &&
+				       poll.complete && !watch->questions->len;
+		finished &= attachment->finished;
+	}
+	watch->completing = poll.complete;
+	if (finished)
+		end_complete_look(watch);
+	return finished;
+}
+
+void jit_watch_give_up(struct jit_watch *watch)
+{
+	if (!watch->completing || watch->questions->len)
+		notice_once(
+			watch->target.notices, "unread code",
+			"time ran out before the code of process %d was read, so some of it may have no name",
+			watch->target.handle->pid);
+	for (size_t i = 0; watch->completing && i < watch->count; i++) {
+		const struct attachment *attachment = &watch->attachments[i];
+
+		if (attachment->state && !attachment->finished && runtimes[i]->give_up)
+			runtimes[i]->give_up(attachment->state);
+	}
+	end_complete_look(watch);
+}
+
+bool jit_watch_describe(struct jit_watch *watch, const struct sighting_sink *sink,
+			const uint64_t *addresses, size_t count, uint64_t time)
+{
+	struct jit_poll poll = { sink };
+	size_t done = 0;
+
+	begin_turn(watch, &poll, time);
+	while (done < count && !budget_is_spent(poll.budget))
+		answer(watch, &poll, (struct question){ addresses[done++] });
+	return done == count;
 }

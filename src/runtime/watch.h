@@ -1,7 +1,7 @@
-/* Runs every origin that applies to one running process. */
+/* Runs every runtime that applies to one running process. */
 #pragma once
 
-#include "runtime/origin.h"
+#include "runtime/runtime.h"
 
 struct jit_watch;
 
@@ -9,7 +9,7 @@ struct jit_watch;
 struct jit_watch *jit_watch_create(struct process_handle *handle, struct jit_launch *launch,
 				   uint64_t since, struct notices *notices);
 
-/* Detaches the origins. Poll once with `last` set before this, or their last words are lost. */
+/* Detaches the runtimes. What they still hold is lost, unless a last look has come first. */
 void jit_watch_destroy(struct jit_watch *watch);
 DEFINE_SCOPED(jit_watch, jit_watch_destroy)
 
@@ -21,10 +21,34 @@ const struct process_handle *jit_watch_handle(const struct jit_watch *watch);
 /* Tells it of an executable mapping. */
 void jit_watch_mapped(struct jit_watch *watch, const struct process_mapping *mapping);
 
-/* Whether any origin applies, so that polling is of use. */
+/* Whether any runtime applies, so that polling is of use. */
 bool jit_watch_is_active(const struct jit_watch *watch);
 
 /* The name of the process's runtime, such as "node", or NULL where none is recognised. */
 const char *jit_watch_runtime(const struct jit_watch *watch);
 
-void jit_watch_poll(struct jit_watch *watch, const struct jit_poll *poll);
+/* The process's one reader. Whoever uses it between polls begins a turn of their own. */
+struct remote_reader *jit_watch_reader(const struct jit_watch *watch);
+
+/* These queue an address or an interpreted function for the next turns: see struct runtime. */
+void jit_watch_sampled(struct jit_watch *watch, uint64_t address);
+void jit_watch_interpreted(struct jit_watch *watch, uint64_t identity);
+
+/* Whether any of those is waiting. */
+bool jit_watch_has_questions(const struct jit_watch *watch);
+
+/*
+ * Gives the runtimes one turn of about `time`. A complete look has to be repeated until this
+ * returns true, or be ended with jit_watch_give_up().
+ */
+bool jit_watch_poll(struct jit_watch *watch, const struct jit_poll *poll, uint64_t time);
+
+/* Ends a complete look that has not finished, and tells the user what was left unread. */
+void jit_watch_give_up(struct jit_watch *watch);
+
+/* Asks for what runtimes report only of sampled code, such as lines. False where time ran out. */
+bool jit_watch_describe(struct jit_watch *watch, const struct sighting_sink *sink,
+			const uint64_t *addresses, size_t count, uint64_t time);
+
+/* How long to sleep between the turns of a complete look while a process has yet to answer. */
+#define ANSWER_PAUSE MILLISECOND

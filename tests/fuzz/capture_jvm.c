@@ -113,11 +113,13 @@ static void look_at_threads(struct capture *capture, const struct hotspot_vm *vm
 
 static bool look(struct capture *capture, GError **error)
 {
-	struct hotspot_vm vm = { { read_memory, find_export, capture } };
+	scoped(remote_reader) reader = remote_reader_create_over(read_memory, capture);
+	struct hotspot_vm vm = { { reader, find_export, capture } };
 	struct sighting_sink sink = { choose, ignore, capture };
-	struct jit_poll poll = { &sink, capture->sampled, G_N_ELEMENTS(capture->sampled),
-				 .complete = !capture->image };
+	struct jit_poll poll = { &sink, .complete = !capture->image,
+				 .budget = remote_budget(reader) };
 
+	remote_begin_turn(reader, budget_of_time(INSPECTION_BUDGET));
 	capture->kind_of_read = IMAGE_TABLE_READ;
 	if (!hotspot_vm_load(&vm, error))
 		return false;
@@ -129,7 +131,10 @@ static bool look(struct capture *capture, GError **error)
 		struct heap_survey *survey =
 			heap_survey_create(&vm, &g_array_index(heaps, struct code_heap, i), 0);
 
-		heap_survey_poll(survey, &poll);
+		heap_survey_begin_turn(survey, &poll);
+		for (size_t n = 0; n < G_N_ELEMENTS(capture->sampled); n++)
+			heap_survey_check(survey, capture->sampled[n]);
+		heap_survey_walk(survey, &poll);
 		heap_survey_destroy(survey);
 	}
 	if (capture->image)
@@ -140,15 +145,18 @@ static bool look(struct capture *capture, GError **error)
 static bool open_library(struct capture *capture, GError **error)
 {
 	g_autoptr(GArray) mappings = process_mappings(capture->pid, error);
+	scoped(remote_reader) reader = remote_reader_create(capture->pid);
 
+	remote_begin_turn(reader, budget_of_time(INSPECTION_BUDGET));
 	for (guint i = 0; mappings && i < mappings->len; i++) {
 		struct process_mapping *mapping =
 			&g_array_index(mappings, struct process_mapping, i);
 
 		if (g_str_has_suffix(mapping->path, "/libjvm.so") &&
 		    mapping->protection & PROT_EXEC)
-			return (capture->exports =
-					exports_read(capture->pid, mapping->start, error));
+			return (capture->exports = exports_read(
+					reader, exports_find_header(mappings, mapping->start),
+					error));
 	}
 	return mappings && fail(error, ERROR_MISSING, "it is not a JVM");
 }

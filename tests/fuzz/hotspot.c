@@ -13,8 +13,6 @@
 
 enum {
 	MOST_IMAGES = 4,
-	/* A damaged heap may be all free blocks, of which a walk would read billions. */
-	MOST_READS = 20000,
 };
 
 enum patch_flags {
@@ -36,7 +34,6 @@ struct image {
 	GArray *sampled;
 	GArray *threads; /* of struct cut_thread */
 	struct hotspot_vm vm;
-	unsigned reads_left;
 };
 
 struct undo {
@@ -59,9 +56,6 @@ static size_t read_memory(void *context, uint64_t address, void *buffer, size_t 
 	struct image *image = context;
 	size_t done = 0;
 
-	if (!image->reads_left)
-		return 0;
-	image->reads_left--;
 	for (const uint8_t *from; done < size && (from = byte_at(image, address + done));) {
 		size_t count =
 			MIN(size - done, IMAGE_PAGE_SIZE - (address + done) % IMAGE_PAGE_SIZE);
@@ -103,8 +97,9 @@ static void load_image(struct image *image, struct cursor cur)
 			g_array_append_vals(image->reads[kind == IMAGE_HEAP_READ],
 					    &(struct stretch){ address, cursor_u32(&cur) }, 1);
 	}
-	image->vm.access = (struct vm_access){ read_memory, find_export, image };
-	image->reads_left = MOST_READS;
+	image->vm.access = (struct vm_access){ remote_reader_create_over(read_memory, image),
+					       find_export, image };
+	remote_begin_turn(image->vm.access.reader, budget_of_time(INSPECTION_BUDGET));
 	g_assert(hotspot_vm_load(&image->vm, NULL) && image->sampled->len && image->threads->len);
 }
 
@@ -155,13 +150,24 @@ static bool patch(struct image *image, struct cursor cur, bool first, GArray *un
 	return tables_changed;
 }
 
+static void take_turn(struct image *image, struct heap_survey *survey,
+		      const struct sighting_sink *sink)
+{
+	struct remote_reader *reader = image->vm.access.reader;
+	struct jit_poll poll = { sink, .complete = true, .budget = remote_budget(reader) };
+
+	remote_begin_turn(reader, budget_of_time(ROUND_BUDGET));
+	heap_survey_begin_turn(survey, &poll);
+	for (guint i = 0; i < image->sampled->len; i++)
+		heap_survey_check(survey, g_array_index(image->sampled, uint64_t, i));
+	heap_survey_walk(survey, &poll);
+}
+
 static void survey_twice(struct image *image, const struct hotspot_vm *vm, struct cursor patches,
 			 GArray *undo)
 {
 	scoped(timeline) timeline = timeline_create(1, NULL);
 	struct sighting_sink sink = timeline_sink(timeline);
-	struct jit_poll poll = { &sink, (uint64_t *)image->sampled->data, image->sampled->len,
-				 .complete = true };
 	g_autoptr(GArray) heaps = code_heaps_read(vm);
 	g_autoptr(GPtrArray) surveys =
 		g_ptr_array_new_with_free_func((GDestroyNotify)heap_survey_destroy);
@@ -170,11 +176,11 @@ static void survey_twice(struct image *image, const struct hotspot_vm *vm, struc
 		g_ptr_array_add(
 			surveys,
 			heap_survey_create(vm, &g_array_index(heaps, struct code_heap, i), 0));
-		heap_survey_poll(surveys->pdata[i], &poll);
+		take_turn(image, surveys->pdata[i], &sink);
 	}
 	patch(image, patches, false, undo);
 	for (guint i = 0; i < surveys->len; i++)
-		heap_survey_poll(surveys->pdata[i], &poll);
+		take_turn(image, surveys->pdata[i], &sink);
 	fuzz_timeline(timeline);
 }
 
@@ -191,7 +197,7 @@ static void name_threads(struct image *image, const struct hotspot_vm *vm)
 				 .thread_count = image->threads->len,
 				 .thread_named = check_name };
 
-	image->reads_left = MOST_READS;
+	remote_begin_turn(image->vm.access.reader, budget_of_time(ROUND_BUDGET));
 	hotspot_flags_read(vm, flags);
 	hotspot_threads_name(&(struct hotspot_threads){ 0 }, vm, flags, &poll);
 }
@@ -203,7 +209,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	g_autoptr(GArray) undo = g_array_new(FALSE, FALSE, sizeof(struct undo));
 	struct hotspot_vm vm = image->vm;
 
-	image->reads_left = MOST_READS;
+	remote_begin_turn(image->vm.access.reader, budget_of_time(ROUND_BUDGET));
 	if (!patch(image, cur, true, undo) || hotspot_vm_load(&vm, NULL)) {
 		survey_twice(image, &vm, cur, undo);
 		name_threads(image, &vm);

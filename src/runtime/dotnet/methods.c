@@ -191,7 +191,7 @@ void dotnet_methods_report_stub(struct dotnet_methods *methods, uint64_t address
 }
 
 bool dotnet_methods_read_file(struct dotnet_methods *methods, struct nettrace *trace, int fd,
-			      uint64_t *offset, GError **error)
+			      uint64_t *offset, const struct budget *budget, GError **error)
 {
 	uint8_t piece[1 << 15];
 	ssize_t size;
@@ -200,6 +200,8 @@ bool dotnet_methods_read_file(struct dotnet_methods *methods, struct nettrace *t
 		*offset += (uint64_t)size;
 		if (!nettrace_feed(trace, piece, (size_t)size, dotnet_methods_take, methods, error))
 			return false;
+		if (nettrace_ended(trace) || budget_is_spent(budget))
+			return true;
 	}
 	return size == 0 || fail_errno(error, "cannot read the trace");
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "code/sighting.h"
+#include "remote/budget.h"
 #include "runtime/dotnet/nettrace.h"
 
 struct dotnet_methods;
@@ -23,6 +24,6 @@ bool dotnet_methods_cover(const struct dotnet_methods *methods, uint64_t address
 void dotnet_methods_report_stub(struct dotnet_methods *methods, uint64_t address, uint64_t time,
 				const struct sighting_sink *sink);
 
-/* Takes the events in a file from `*offset` on, and moves that to the file's end. */
+/* Takes the events in a file from `*offset` on, and moves that, until the budget is spent. */
 bool dotnet_methods_read_file(struct dotnet_methods *methods, struct nettrace *trace, int fd,
-			      uint64_t *offset, GError **error);
+			      uint64_t *offset, const struct budget *budget, GError **error);

@@ -8,7 +8,8 @@
 #include <inttypes.h>
 
 #define SERIALIZER "!FastSerialization.1"
-#define BLOCK_SIZE_LIMIT (64 << 20)
+/* A block is parsed in one piece. The runtime writes blocks of 100 KB. */
+#define BLOCK_SIZE_LIMIT (1 << 20)
 #define TYPE_NAME_LIMIT 64
 #define TRACE_OBJECT_SIZE 48
 #define ACTIVITY_ID_SIZE 16

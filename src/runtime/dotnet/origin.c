@@ -8,13 +8,13 @@
  * Stubs raise no event either. But once we know every method, whatever else runs in the runtime's
  * code memory must be a stub.
  */
-#include "runtime/origin.h"
 #include "base/clock.h"
 #include "base/intmap.h"
 #include "process/status.h"
 #include "runtime/dotnet/methods.h"
 #include "runtime/dotnet/session.h"
 #include "runtime/dotnet/threads.h"
+#include "runtime/runtime.h"
 
 #define CODE_MEMORY "/memfd:doublemapper"
 #define OUTPUT_VARIABLE "DOTNET_EventPipeOutputPath"
@@ -41,6 +41,7 @@ struct dotnet_state {
 	char *path; /* of the file that we asked for, or NULL */
 	int file;
 	uint64_t file_offset;
+	bool file_is_behind;
 	struct nettrace *file_trace; /* NULL once it is broken */
 
 	struct dotnet_session *stream;
@@ -55,6 +56,8 @@ struct dotnet_state {
 	uint64_t snapshot_pause;
 	uint64_t listed; /* when the last whole snapshot was asked for */
 	uint64_t snapshot_asked;
+	bool snapshot_was_wanted; /* sampled code waits for the one that is under way */
+	bool has_final_snapshot;  /* the present complete look has asked for its own */
 
 	GArray *code_memory;  /* struct range */
 	struct intmap strays; /* addresses in it that no method holds -> when first sampled */
@@ -141,18 +144,21 @@ static void explain(const struct dotnet_state *state, const char *cause)
 		    target->handle->pid, cause);
 }
 
-static void read_trace_file(struct dotnet_state *state)
+static void read_trace_file(struct dotnet_state *state, const struct budget *budget)
 {
 	g_autoptr(GError) error = NULL;
+	uint64_t start = state->file_offset;
 
 	if (state->file < 0 && state->path && !state->stream)
 		state->file = process_handle_open(state->target->handle, state->path, NULL);
-	if (state->file >= 0 && state->file_trace &&
+	if (state->file >= 0 && state->file_trace && !nettrace_ended(state->file_trace) &&
 	    !dotnet_methods_read_file(state->methods, state->file_trace, state->file,
-				      &state->file_offset, &error)) {
+				      &state->file_offset, budget, &error)) {
 		explain(state, error->message);
 		g_clear_pointer(&state->file_trace, nettrace_destroy);
 	}
+	state->file_is_behind = state->file_trace && !nettrace_ended(state->file_trace) &&
+				state->file_offset > start && budget_is_spent(budget);
 }
 
 /* With the file we lack only precompiled methods, and a process that has gone needs no advice. */
@@ -175,8 +181,11 @@ static struct dotnet_session *open_session(struct dotnet_state *state, enum sess
 		state->target->handle, kind, dotnet_methods_take, state->methods, &error);
 
 	if (session) {
-		if (kind == SESSION_SNAPSHOT)
+		if (kind == SESSION_SNAPSHOT) {
 			state->snapshot_asked = now;
+			state->snapshot_was_wanted = state->wants_snapshot;
+			state->wants_snapshot = false;
+		}
 		return session;
 	}
 	state->next_connect = now + CONNECT_INTERVAL;
@@ -188,13 +197,13 @@ static struct dotnet_session *open_session(struct dotnet_state *state, enum sess
 }
 
 /* Gives false where the session is in trouble. One that is over is destroyed. */
-static bool read_session(struct dotnet_state *state, struct dotnet_session **session, bool to_end)
+static bool read_session(struct dotnet_state *state, struct dotnet_session **session)
 {
 	g_autoptr(GError) error = NULL;
 
 	if (!*session)
 		return true;
-	if (!dotnet_session_read(*session, to_end, &error)) {
+	if (!dotnet_session_read(*session, remote_budget(state->target->reader), &error)) {
 		socket_failed(state, error->message);
 		state->socket_is_useless = true;
 	} else if (dotnet_session_stalled(*session)) {
@@ -219,8 +228,11 @@ static bool in_ranges(const GArray *ranges, uint64_t address)
 	return false;
 }
 
-static void note_sample(struct dotnet_state *state, uint64_t address)
+static void dotnet_sampled(void *opaque, const struct jit_poll *poll G_GNUC_UNUSED,
+			   uint64_t address)
 {
+	struct dotnet_state *state = opaque;
+
 	if (dotnet_methods_cover(state->methods, address) ||
 	    intmap_get(&state->asked_for, address) || intmap_get(&state->strays, address))
 		return;
@@ -239,17 +251,19 @@ static uint64_t known_until(const struct dotnet_state *state, uint64_t now)
 
 	if (has_file && nettrace_ended(state->file_trace))
 		return now;
+	if (state->file_is_behind)
+		return state->listed;
 	if ((has_file || (state->stream && state->listed)) &&
 	    process_is_running(state->target->handle->pid))
 		return MAX(state->listed, now - EVENT_DELAY_LIMIT);
 	return state->listed;
 }
 
-static void report_stubs(struct dotnet_state *state, const struct jit_poll *poll)
+static void report_stubs(struct dotnet_state *state, const struct sighting_sink *sink, bool at_once)
 {
 	uint64_t now = clock_now();
 
-	if (!state->strays.count || (now < state->next_stray_check && !poll->complete))
+	if (!state->strays.count || (now < state->next_stray_check && !at_once))
 		return;
 	state->next_stray_check = now + EVENT_DELAY_LIMIT / 2;
 
@@ -261,8 +275,7 @@ static void report_stubs(struct dotnet_state *state, const struct jit_poll *poll
 		if (dotnet_methods_cover(state->methods, slot->key))
 			continue;
 		if (slot->value <= until)
-			dotnet_methods_report_stub(state->methods, slot->key, slot->value,
-						   poll->sink);
+			dotnet_methods_report_stub(state->methods, slot->key, slot->value, sink);
 		else
 			intmap_claim(&state->strays, slot->key)->value = slot->value;
 	}
@@ -285,8 +298,8 @@ static void keep_up(struct dotnet_state *state)
 {
 	uint64_t now = clock_now();
 
-	read_session(state, &state->stream, false);
-	read_session(state, &state->snapshot, false);
+	read_session(state, &state->stream);
+	read_session(state, &state->snapshot);
 
 	/* A snapshot that came before the streaming session would leave a gap between them. */
 	bool following = state->stream ? dotnet_session_started(state->stream) : state->file >= 0;
@@ -295,46 +308,80 @@ static void keep_up(struct dotnet_state *state)
 		return;
 	state->snapshot = open_session(state, SESSION_SNAPSHOT, false);
 	if (state->snapshot) {
-		state->wants_snapshot = false;
 		state->snapshot_pause *= 2;
 		state->next_snapshot = now + state->snapshot_pause;
 	}
 }
 
-/* The runtime serves one command at a time, so each session is read to its end in turn. */
-static void catch_up(struct dotnet_state *state, bool last)
+static bool needs_final_snapshot(const struct dotnet_state *state, bool last)
 {
-	if (!read_session(state, &state->snapshot, true))
-		return;
-	if (state->stream && last)
-		dotnet_session_stop(state->stream);
-	if (!read_session(state, &state->stream, last) || state->snapshot ||
-	    (state->file_trace && nettrace_ended(state->file_trace)))
-		return;
-	state->snapshot = open_session(state, SESSION_SNAPSHOT, true);
-	state->wants_snapshot = !state->snapshot;
-	read_session(state, &state->snapshot, true);
-	read_session(state, &state->stream, false);
-	read_trace_file(state);
+	if (state->file_trace && nettrace_ended(state->file_trace))
+		return false;
+	/* Time is short in a last look, so a list that has only just come will do. */
+	return !last || state->wants_snapshot || state->strays.count || !state->listed ||
+	       clock_now() - state->listed > FIRST_SNAPSHOT_PAUSE;
 }
 
-static void dotnet_poll(void *opaque, const struct jit_poll *poll)
+/*
+ * Takes a complete look one step further, and gives whether it is over. The runtime serves one
+ * command at a time, so each session has to end before the next step.
+ */
+static bool catch_up(struct dotnet_state *state, const struct jit_poll *poll)
+{
+	state->has_final_snapshot &= poll->resumed;
+	if (state->stream && poll->last)
+		dotnet_session_stop(state->stream);
+	if (!read_session(state, &state->snapshot) || !read_session(state, &state->stream))
+		return true;
+	read_trace_file(state, poll->budget);
+	if (state->snapshot || state->file_is_behind ||
+	    (state->stream && (poll->last || budget_is_spent(poll->budget))))
+		return false;
+	if (state->has_final_snapshot || !needs_final_snapshot(state, poll->last))
+		return true;
+	state->has_final_snapshot = true;
+	state->snapshot = open_session(state, SESSION_SNAPSHOT, true);
+	state->wants_snapshot = !state->snapshot;
+	return !state->snapshot;
+}
+
+static bool dotnet_poll(void *opaque, const struct jit_poll *poll)
 {
 	struct dotnet_state *state = opaque;
+	bool finished = false;
 
-	read_trace_file(state);
-	for (size_t i = 0; i < poll->sampled_count; i++)
-		note_sample(state, poll->sampled[i]);
+	read_trace_file(state, poll->budget);
 	if (!poll->last)
 		start_stream(state, poll->complete);
 	if (poll->complete)
-		catch_up(state, poll->last);
+		finished = catch_up(state, poll);
 	else
 		keep_up(state);
 	dotnet_methods_report(state->methods, poll->sink);
-	report_stubs(state, poll);
-	if (poll->thread_count)
-		dotnet_threads_name(&state->threads, state->target->handle->pid, poll);
+	report_stubs(state, poll->sink, finished);
+	return finished;
+}
+
+static void dotnet_name_threads(void *opaque, const struct jit_poll *poll)
+{
+	struct dotnet_state *state = opaque;
+
+	dotnet_threads_name(&state->threads, state->target->reader, poll);
+}
+
+static void dotnet_give_up(void *opaque)
+{
+	struct dotnet_state *state = opaque;
+	const struct dotnet_session *session = state->stream ?: state->snapshot;
+	bool lacks_precompiled =
+		state->wants_snapshot || (state->snapshot && state->snapshot_was_wanted);
+
+	if (session && !dotnet_session_started(session) && state->file < 0 && !state->listed)
+		socket_failed(state, "its diagnostics socket does not answer");
+	else if (lacks_precompiled || state->stream || state->file_is_behind || !state->listed)
+		notice(state->target->notices,
+		       "time ran out before the .NET runtime in process %d had listed all its methods, so some may have no name",
+		       state->target->handle->pid);
 }
 
 static void dotnet_detach(void *opaque)
@@ -356,16 +403,19 @@ static void dotnet_detach(void *opaque)
 	g_free(state);
 }
 
-static const char *dotnet_runtime(const void *state G_GNUC_UNUSED)
+static const char *dotnet_name(const void *state G_GNUC_UNUSED)
 {
 	return ".NET";
 }
 
-const struct jit_origin dotnet_origin = {
+const struct runtime dotnet_runtime = {
 	.prepare = dotnet_prepare,
 	.attach = dotnet_attach,
 	.mapped = dotnet_mapped,
+	.sampled = dotnet_sampled,
+	.name_threads = dotnet_name_threads,
 	.poll = dotnet_poll,
+	.give_up = dotnet_give_up,
 	.detach = dotnet_detach,
-	.runtime = dotnet_runtime,
+	.runtime = dotnet_name,
 };

@@ -6,7 +6,6 @@
 #include "process/status.h"
 
 #include <inttypes.h>
-#include <poll.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/un.h>
@@ -24,8 +23,6 @@
 #define LEVEL_VERBOSE 5
 
 #define PATIENCE (3 * SECOND)
-#define WAIT_LIMIT (30 * SECOND) /* for a peer that never stops talking */
-#define READ_TIME_PER_POLL (2 * MILLISECOND)
 
 struct dotnet_session {
 	const struct process_handle *handle;
@@ -243,22 +240,21 @@ static bool take(struct dotnet_session *session, struct cursor data, GError **er
 			     session->context, error);
 }
 
-bool dotnet_session_read(struct dotnet_session *session, bool to_end, GError **error)
+bool dotnet_session_read(struct dotnet_session *session, const struct budget *budget,
+			 GError **error)
 {
-	uint64_t deadline = clock_now() + (to_end ? WAIT_LIMIT : READ_TIME_PER_POLL);
 	uint8_t piece[1 << 15];
 
-	while (!session->ended && clock_now() < deadline) {
+	while (!session->ended) {
 		ssize_t size = recv(session->stream, piece, sizeof(piece), 0);
 
+		if (size < 0 && (errno == EAGAIN || errno == EINTR))
+			break;
 		if (size > 0 && !take(session, cursor_over(piece, (size_t)size), error))
 			return false;
-		if (size >= 0 || (errno != EAGAIN && errno != EINTR))
-			session->ended = size <= 0 || nettrace_ended(session->trace);
-		else if (!to_end || dotnet_session_stalled(session))
+		session->ended = size <= 0 || nettrace_ended(session->trace);
+		if (budget_is_spent(budget))
 			break;
-		else
-			poll(&(struct pollfd){ .fd = session->stream, .events = POLLIN }, 1, 100);
 	}
 	return true;
 }

@@ -1,7 +1,8 @@
-/* An event session over a running runtime's diagnostics socket. Nothing here blocks unasked. */
+/* An event session over a running runtime's diagnostics socket. Nothing here blocks. */
 #pragma once
 
 #include "process/handle.h"
+#include "remote/budget.h"
 #include "runtime/dotnet/nettrace.h"
 
 enum session_kind {
@@ -22,11 +23,9 @@ void dotnet_session_destroy(struct dotnet_session *session);
 /* Asks for the events that the runtime still holds, and then for the end of the stream. */
 void dotnet_session_stop(struct dotnet_session *session);
 
-/*
- * Passes on the events that have come. With `to_end` it waits for the rest, unless the session
- * stalls. A process that exits just ends its sessions.
- */
-bool dotnet_session_read(struct dotnet_session *session, bool to_end, GError **error);
+/* Passes on the events that have come, until the budget is spent. An exit just ends a session. */
+bool dotnet_session_read(struct dotnet_session *session, const struct budget *budget,
+			 GError **error);
 
 /* Whether the runtime has accepted it. */
 bool dotnet_session_started(const struct dotnet_session *session);

@@ -20,5 +20,5 @@ struct hotspot_flag {
 	bool is_default; /* neither the user nor the JVM has set it */
 };
 
-/* It takes a read for each of the JVM's thousand flags. */
+/* It reads the name of each of the JVM's thousand flags. */
 void hotspot_flags_read(const struct hotspot_vm *vm, struct hotspot_flag flags[FLAG_COUNT]);

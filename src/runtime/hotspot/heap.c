@@ -42,6 +42,7 @@ GArray *code_heaps_read(const struct hotspot_vm *vm)
 		in_use |= code_heap_find(vm, &heap, heap.start, &first) && first.blob;
 	}
 	/* The JVM makes all heaps before its first blob, so the list was whole if it still is. */
+	vm_refresh(vm);
 	if (!in_use || count != vm_fetch(vm, array, VM_ARRAY_LENGTH))
 		g_array_set_size(heaps, 0);
 	return heaps;

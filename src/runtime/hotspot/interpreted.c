@@ -45,6 +45,8 @@ void interpreted_methods_check(struct interpreted_methods *methods, const struct
 
 	scoped(hotspot_method) method = hotspot_method_read(vm, address);
 
+	if (vm_is_cut_off(vm))
+		return;
 	if (method && g_strcmp0(method->symbol, known->symbol) != 0) {
 		report(method, (struct sighting){ address, .absent = known->read, .seen = now },
 		       sink);

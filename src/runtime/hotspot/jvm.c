@@ -13,18 +13,11 @@ struct jvm {
 	pid_t pid;
 	struct exports *exports; /* until the layout is loaded */
 	uint64_t code_start;
+	uint64_t header; /* of the library; 0 until it is found */
 	uint64_t created;
 	struct hotspot_vm vm;
 	bool loaded;
 };
-
-static size_t read_memory(void *context, uint64_t address, void *buffer, size_t size)
-{
-	const struct jvm *jvm = context;
-	ssize_t count = process_read_some(jvm->pid, address, buffer, size);
-
-	return count > 0 ? (size_t)count : 0;
-}
 
 static uint64_t find_export(void *context, const char *name)
 {
@@ -33,7 +26,7 @@ static uint64_t find_export(void *context, const char *name)
 	return exports_find(jvm->exports, name);
 }
 
-struct jvm *jvm_create(pid_t pid, const struct process_mapping *mapping)
+struct jvm *jvm_create(struct remote_reader *reader, const struct process_mapping *mapping)
 {
 	if (!g_str_has_suffix(mapping->path, "/libjvm.so") &&
 	    !g_str_has_suffix(mapping->path, "/libjvm.so (deleted)"))
@@ -41,10 +34,10 @@ struct jvm *jvm_create(pid_t pid, const struct process_mapping *mapping)
 
 	struct jvm *jvm = g_new0(struct jvm, 1);
 
-	jvm->pid = pid;
+	jvm->pid = remote_pid(reader);
 	jvm->code_start = mapping->start;
 	jvm->created = clock_now();
-	jvm->vm.access = (struct vm_access){ read_memory, find_export, jvm };
+	jvm->vm.access = (struct vm_access){ reader, find_export, jvm };
 	return jvm;
 }
 
@@ -52,6 +45,18 @@ void jvm_destroy(struct jvm *jvm)
 {
 	g_clear_pointer(&jvm->exports, exports_destroy);
 	g_free(jvm);
+}
+
+/* This reads all of the mappings, so it is done only once. */
+static bool find_header(struct jvm *jvm, GError **error)
+{
+	g_autoptr(GArray) mappings = process_mappings(jvm->pid, error);
+
+	if (!mappings)
+		return false;
+	jvm->header = exports_find_header(mappings, jvm->code_start);
+	return jvm->header || fail(error, mappings->len ? ERROR_UNSUPPORTED : ERROR_MISSING,
+				   "the start of its library is not mapped");
 }
 
 static bool load(struct jvm *jvm, GError **error)
@@ -62,14 +67,17 @@ static bool load(struct jvm *jvm, GError **error)
 	if (!process_read(jvm->pid, jvm->code_start, &byte, 1, &cause))
 		return fail(error, error_is(cause, ERROR_DENIED) ? ERROR_DENIED : ERROR_MISSING,
 			    "%s", cause->message);
+	if (!jvm->header && !find_header(jvm, error))
+		return false;
 	if (!jvm->exports)
-		jvm->exports = exports_read(jvm->pid, jvm->code_start, &cause);
+		jvm->exports = exports_read(jvm->vm.access.reader, jvm->header, &cause);
 	if (jvm->exports && !find_export(jvm, "gHotSpotVMStructs"))
 		return fail(error, ERROR_UNSUPPORTED, "it does not export HotSpot's tables");
 	if (jvm->exports && hotspot_vm_load(&jvm->vm, &cause))
 		return true;
 
-	bool may_mend = error_is(cause, ERROR_MISSING) || clock_now() - jvm->created < LOADING_TIME;
+	bool may_mend = error_is(cause, ERROR_MISSING) || vm_is_cut_off(&jvm->vm) ||
+			clock_now() - jvm->created < LOADING_TIME;
 
 	return fail(error, may_mend ? ERROR_MISSING : ERROR_UNSUPPORTED, "%s", cause->message);
 }

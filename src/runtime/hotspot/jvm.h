@@ -7,7 +7,7 @@
 struct jvm;
 
 /* NULL unless this is the executable mapping of libjvm.so. */
-struct jvm *jvm_create(pid_t pid, const struct process_mapping *mapping);
+struct jvm *jvm_create(struct remote_reader *reader, const struct process_mapping *mapping);
 void jvm_destroy(struct jvm *jvm);
 DEFINE_SCOPED(jvm, jvm_destroy)
 

@@ -207,8 +207,8 @@ static GArray *read_lines(const struct hotspot_vm *vm, const struct hotspot_meth
 	GArray *lines = g_array_new(FALSE, FALSE, sizeof(struct line_start));
 	size_t limit = (size_t)method->bytecode_size * 7 + 16;
 	g_autofree uint8_t *table = g_malloc(limit);
-	size_t size = vm->access.read(vm->access.context, method->bytecode + method->bytecode_size,
-				      table, limit);
+	size_t size = remote_read_some(vm->access.reader, method->bytecode + method->bytecode_size,
+				       table, limit);
 	struct cursor cur = cursor_over(table, size);
 	struct line_start start = { 0 };
 

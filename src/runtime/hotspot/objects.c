@@ -57,8 +57,8 @@ uint32_t hotspot_field_offset(const struct hotspot_vm *vm, enum vm_item class, c
 	if (!array || !hotspot_pool_read(vm, vm_fetch(vm, address, VM_CLASS_POOL), &pool))
 		return 0;
 
-	size_t size = vm->access.read(vm->access.context, array + vm_value(vm, VM_SMALL_ARRAY_DATA),
-				      table, sizeof(table));
+	size_t size = remote_read_some(vm->access.reader, array + vm_value(vm, VM_SMALL_ARRAY_DATA),
+				       table, sizeof(table));
 	struct cursor cur = cursor_over(table, size);
 	uint64_t count =
 		compressed ? hotspot_number(vm, &cur) : vm_fetch(vm, address, VM_CLASS_FIELD_COUNT);

@@ -41,7 +41,7 @@ static const struct hotspot_flag *flags_of(struct hotspot_state *state, const st
 {
 	if (!state->has_flags)
 		hotspot_flags_read(vm, state->flags);
-	state->has_flags = true;
+	state->has_flags = state->has_flags || !vm_is_cut_off(vm);
 	return state->flags;
 }
 
@@ -59,7 +59,7 @@ static void ask_for_positions(struct hotspot_state *state, const struct hotspot_
 
 static void *hotspot_attach(const struct jit_target *target, const struct process_mapping *mapping)
 {
-	struct jvm *jvm = jvm_create(target->handle->pid, mapping);
+	struct jvm *jvm = jvm_create(target->reader, mapping);
 
 	if (!jvm)
 		return NULL;
@@ -89,6 +89,8 @@ static void start_surveys(struct hotspot_state *state, bool complete)
 	g_autoptr(GError) error = NULL;
 	const struct hotspot_vm *vm = jvm_vm(state->jvm, &error);
 
+	if (!vm && remote_is_cut_off(state->target->reader))
+		return;
 	if (!vm) {
 		if (!error_is(error, ERROR_MISSING) ||
 		    (complete && !state->target->since &&
@@ -109,22 +111,60 @@ static void start_surveys(struct hotspot_state *state, bool complete)
 	}
 }
 
-static void hotspot_poll(void *opaque, const struct jit_poll *poll)
+static void hotspot_begin_turn(void *opaque, const struct jit_poll *poll)
 {
 	struct hotspot_state *state = opaque;
 
 	if (!state->surveys->len && !state->given_up)
 		start_surveys(state, poll->complete);
 	for (guint i = 0; i < state->surveys->len; i++)
-		heap_survey_poll(state->surveys->pdata[i], poll);
-	for (size_t i = 0; state->surveys->len && i < poll->method_count; i++)
-		interpreted_methods_check(&state->interpreted, jvm_vm(state->jvm, NULL),
-					  poll->methods[i], poll->sink);
-	if (state->surveys->len && poll->thread_count) {
-		const struct hotspot_vm *vm = jvm_vm(state->jvm, NULL);
+		heap_survey_begin_turn(state->surveys->pdata[i], poll);
+}
 
+static void hotspot_sampled(void *opaque, const struct jit_poll *poll G_GNUC_UNUSED,
+			    uint64_t address)
+{
+	struct hotspot_state *state = opaque;
+
+	for (guint i = 0; i < state->surveys->len; i++)
+		heap_survey_check(state->surveys->pdata[i], address);
+}
+
+static void hotspot_interpreted(void *opaque, const struct jit_poll *poll, uint64_t method)
+{
+	struct hotspot_state *state = opaque;
+
+	if (state->surveys->len)
+		interpreted_methods_check(&state->interpreted, jvm_vm(state->jvm, NULL), method,
+					  poll->sink);
+}
+
+static void hotspot_name_threads(void *opaque, const struct jit_poll *poll)
+{
+	struct hotspot_state *state = opaque;
+	const struct hotspot_vm *vm = state->surveys->len ? jvm_vm(state->jvm, NULL) : NULL;
+
+	if (vm)
 		hotspot_threads_name(&state->threads, vm, flags_of(state, vm), poll);
-	}
+}
+
+static bool hotspot_poll(void *opaque, const struct jit_poll *poll)
+{
+	struct hotspot_state *state = opaque;
+	bool finished = state->given_up || !remote_is_cut_off(state->target->reader);
+
+	for (guint i = 0; i < state->surveys->len; i++)
+		finished &= heap_survey_walk(state->surveys->pdata[i], poll);
+	return finished;
+}
+
+static void hotspot_give_up(void *opaque)
+{
+	const struct hotspot_state *state = opaque;
+
+	notice(state->target->notices,
+	       "time ran out before the whole code cache of the JVM in process %d was read, so methods without samples may be missing",
+	       state->target->handle->pid);
 }
 
 static void hotspot_detach(void *opaque)
@@ -137,15 +177,20 @@ static void hotspot_detach(void *opaque)
 	g_free(state);
 }
 
-static const char *hotspot_runtime(const void *state G_GNUC_UNUSED)
+static const char *hotspot_name(const void *state G_GNUC_UNUSED)
 {
 	return "HotSpot";
 }
 
-const struct jit_origin hotspot_origin = {
+const struct runtime hotspot_runtime = {
 	.prepare = hotspot_prepare,
 	.attach = hotspot_attach,
+	.begin_turn = hotspot_begin_turn,
+	.sampled = hotspot_sampled,
+	.interpreted = hotspot_interpreted,
+	.name_threads = hotspot_name_threads,
 	.poll = hotspot_poll,
+	.give_up = hotspot_give_up,
 	.detach = hotspot_detach,
-	.runtime = hotspot_runtime,
+	.runtime = hotspot_name,
 };

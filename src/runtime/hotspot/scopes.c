@@ -115,7 +115,8 @@ static bool add_chain(struct reader *reader, uint32_t offset, uint32_t scope, bo
 		struct scope_method *known = method_at(reader, hotspot_number(reader->vm, &cur));
 		uint32_t position = hotspot_number(reader->vm, &cur); /* 0 is the method's entry */
 
-		if (cur.overrun || !known || depth == INLINE_DEPTH_LIMIT)
+		if (cur.overrun || !known || depth == INLINE_DEPTH_LIMIT ||
+		    vm_is_cut_off(reader->vm))
 			return false;
 		if (scope && approximate)
 			continue;

@@ -28,6 +28,7 @@ struct span {
 struct walk {
 	bool thorough;
 	bool wanted;
+	bool is_retry;	   /* the last try at this position was cut off by the budget */
 	uint64_t position; /* 0: not under way */
 	uint64_t pause;
 	uint64_t not_before;
@@ -38,6 +39,7 @@ struct heap_survey {
 	struct code_heap heap;
 	GTree *spans; /* of struct span, as key and as value */
 	struct walk quick, thorough;
+	bool is_completing;		/* the thorough walk is that of a complete look */
 	uint64_t changed;		/* when we last found the heap changed */
 	uint64_t calm_from, calm_until; /* the last period in which it did not change */
 	/* The string behind the last blob's name field: nearly always "nmethod". */
@@ -143,8 +145,8 @@ static enum blob_state read_blob(struct heap_survey *survey, const struct heap_b
 	blob->address = block->blob;
 	memset(&blob->header, 0, sizeof(blob->header));
 	/* A stub's header is shorter, and may be the last thing that is mapped. */
-	vm->access.read(vm->access.context, blob->address, blob->header.bytes,
-			vm_value(vm, VM_NMETHOD_SIZEOF));
+	remote_read_some(vm->access.reader, blob->address, blob->header.bytes,
+			 vm_value(vm, VM_NMETHOD_SIZEOF));
 
 	uint64_t name_address = vm_field(vm, &blob->header, VM_BLOB_NAME);
 
@@ -156,12 +158,16 @@ static enum blob_state read_blob(struct heap_survey *survey, const struct heap_b
 	return hotspot_blob_parse(vm, blob, block->end - block->blob, survey->name);
 }
 
-/* Whether the block at `start` holds the blob of this identity, which is then read. */
+/*
+ * Whether the block at `start` holds the blob of this identity, which is then read. It never uses
+ * cached pages, since its purpose is to see a change.
+ */
 static bool holds(struct heap_survey *survey, uint64_t start, struct blob_identity identity,
 		  struct hotspot_blob *blob)
 {
 	struct heap_block block;
 
+	vm_refresh(survey->vm);
 	return code_heap_read_block(survey->vm, &survey->heap, start, &block) &&
 	       read_blob(survey, &block, blob) == BLOB_READY &&
 	       memcmp(&identity, &blob->identity, sizeof(identity)) == 0;
@@ -231,6 +237,7 @@ static uint64_t inspect(struct heap_survey *survey, uint64_t address, bool sampl
 
 	if (confirm(survey, span, sampled))
 		return span->end;
+	vm_refresh(survey->vm);
 	if (!code_heap_find(survey->vm, &survey->heap, address, &block))
 		return 0;
 
@@ -241,6 +248,8 @@ static uint64_t inspect(struct heap_survey *survey, uint64_t address, bool sampl
 
 	enum blob_state state = read_blob(survey, &block, &blob);
 
+	if (vm_is_cut_off(survey->vm))
+		return 0;
 	if (state == BLOB_NO_CODE)
 		replace_spans(survey, &block);
 	else if (state == BLOB_UNFINISHED ||
@@ -250,7 +259,7 @@ static uint64_t inspect(struct heap_survey *survey, uint64_t address, bool sampl
 	return block.end;
 }
 
-static void check_sampled(struct heap_survey *survey, uint64_t address)
+void heap_survey_check(struct heap_survey *survey, uint64_t address)
 {
 	if (address < survey->heap.start || address >= survey->heap.limit)
 		return;
@@ -277,6 +286,11 @@ static void walk_step(struct heap_survey *survey, struct walk *walk)
 	uint64_t span_end = span->end;
 	uint64_t end = inspect(survey, walk->position, false);
 
+	if (vm_is_cut_off(survey->vm) && !walk->is_retry) {
+		walk->is_retry = true;
+		return;
+	}
+	walk->is_retry = false;
 	walk->wanted |= !end;
 	walk->position = end ? end : span_end;
 	if (walk->thorough || !span_at(survey, walk->position - 1)->code)
@@ -299,27 +313,38 @@ static void walk_on(struct heap_survey *survey, struct walk *walk, uint64_t dead
 	}
 }
 
-void heap_survey_poll(struct heap_survey *survey, const struct jit_poll *poll)
+void heap_survey_begin_turn(struct heap_survey *survey, const struct jit_poll *poll)
 {
+	bool starts_complete_look = poll->complete && !poll->resumed;
+
 	survey->now = clock_now();
 	survey->sink = poll->sink;
-	if (code_heap_changed(survey->vm, &survey->heap) || poll->complete) {
+	vm_refresh(survey->vm);
+	if (code_heap_changed(survey->vm, &survey->heap) || starts_complete_look ||
+	    vm_is_cut_off(survey->vm)) {
 		survey->changed = survey->now;
 		survey->quick.wanted = survey->thorough.wanted = true;
 	} else {
 		survey->calm_from = survey->changed;
 		survey->calm_until = survey->now;
 	}
-	for (size_t i = 0; i < poll->sampled_count; i++)
-		check_sampled(survey, poll->sampled[i]);
-	if (poll->complete) {
-		survey->thorough = (struct walk){ .thorough = true, .wanted = true };
-		walk_on(survey, &survey->thorough, TIME_NEVER);
-		return;
+	survey->is_completing &= !starts_complete_look;
+}
+
+bool heap_survey_walk(struct heap_survey *survey, const struct jit_poll *poll)
+{
+	if (!poll->complete) {
+		uint64_t deadline = MIN(clock_now() + WALK_TIME_PER_POLL, poll->budget->deadline);
+
+		walk_on(survey, &survey->quick, deadline);
+		walk_on(survey, &survey->thorough, deadline);
+		return false;
 	}
-
-	uint64_t deadline = clock_now() + WALK_TIME_PER_POLL;
-
-	walk_on(survey, &survey->quick, deadline);
-	walk_on(survey, &survey->thorough, deadline);
+	if (!survey->is_completing)
+		survey->thorough =
+			(struct walk){ .thorough = true, .position = survey->heap.start };
+	survey->is_completing = true;
+	if (survey->thorough.position)
+		walk_on(survey, &survey->thorough, poll->budget->deadline);
+	return !survey->thorough.position;
 }

@@ -7,7 +7,7 @@
 #pragma once
 
 #include "runtime/hotspot/heap.h"
-#include "runtime/origin.h"
+#include "runtime/runtime.h"
 
 struct heap_survey;
 
@@ -16,4 +16,11 @@ struct heap_survey *heap_survey_create(const struct hotspot_vm *vm, const struct
 				       uint64_t since);
 void heap_survey_destroy(struct heap_survey *survey);
 
-void heap_survey_poll(struct heap_survey *survey, const struct jit_poll *poll);
+/* Comes before the two functions below in each turn, and says where they report. */
+void heap_survey_begin_turn(struct heap_survey *survey, const struct jit_poll *poll);
+
+/* Reports the blob at a sampled address, with its lines. The address may be in another heap. */
+void heap_survey_check(struct heap_survey *survey, uint64_t address);
+
+/* Walks on. In a complete look it gives whether it has reached the end of the heap. */
+bool heap_survey_walk(struct heap_survey *survey, const struct jit_poll *poll);

@@ -10,6 +10,8 @@ static char *read_name(const struct hotspot_threads *threads, uint64_t thread)
 	char *names[2];
 
 	for (int i = 0; i < 2; i++) {
+		vm_refresh(objects->vm);
+
 		uint64_t field = hotspot_object_of_handle(objects, handle) + threads->name_offset;
 
 		names[i] = hotspot_string_read(objects, hotspot_object_of_field(objects, field));
@@ -45,7 +47,7 @@ void hotspot_threads_name(struct hotspot_threads *threads, const struct hotspot_
 		return;
 
 	/* The newest threads come last, and are the ones that are usually asked about. */
-	for (uint64_t i = count; missing && i-- > 0;) {
+	for (uint64_t i = count; missing && !vm_is_cut_off(vm) && i-- > 0;) {
 		uint64_t native = vm_fetch(vm, all[i], VM_THREAD_NATIVE);
 		const struct cut_thread *asked =
 			find_asked(poll, vm_fetch(vm, native, VM_NATIVE_THREAD_ID));

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "runtime/hotspot/objects.h"
-#include "runtime/origin.h"
+#include "runtime/runtime.h"
 
 /* A zeroed struct is ready. */
 struct hotspot_threads {

@@ -5,8 +5,6 @@
 #define TABLE_ROW_LIMIT 8192
 #define ROW_SIZE_LIMIT 256
 #define FIELD_OFFSET_LIMIT 16384
-#define CACHED_PAGE_SIZE 4096
-#define CACHED_PAGE_COUNT 61
 
 /* "Type.field", or "Type" for its size. An item may have a row for each name that it has had. */
 static const struct wanted {
@@ -156,16 +154,14 @@ uint64_t vm_fetch(const struct hotspot_vm *vm, uint64_t object, enum vm_item fie
 
 uint64_t vm_pointer(const struct hotspot_vm *vm, uint64_t address)
 {
-	uint64_t pointer;
-
-	return address && vm_read(vm, address, &pointer, sizeof(pointer)) ? pointer : 0;
+	return remote_word(vm->access.reader, address);
 }
 
 char *vm_string(const struct hotspot_vm *vm, uint64_t address)
 {
 	char text[256];
 	size_t size =
-		address ? vm->access.read(vm->access.context, address, text, sizeof(text)) : 0;
+		address ? remote_read_some(vm->access.reader, address, text, sizeof(text)) : 0;
 
 	return size && memchr(text, 0, size) ? g_strdup(text) : NULL;
 }
@@ -313,60 +309,21 @@ static void load_fields(struct hotspot_vm *vm, GHashTable *sizes)
 	}
 }
 
-/* The tables take thousands of small reads from a few pages. */
-struct page_cache {
-	struct vm_access source;
-	struct page {
-		uint64_t address;
-		uint8_t bytes[CACHED_PAGE_SIZE];
-	} pages[CACHED_PAGE_COUNT];
-};
-
-static size_t read_cached(void *context, uint64_t address, void *buffer, size_t size)
-{
-	struct page_cache *cache = context;
-	struct page *page = &cache->pages[address / CACHED_PAGE_SIZE % CACHED_PAGE_COUNT];
-	uint64_t offset = address % CACHED_PAGE_SIZE;
-	const struct vm_access *source = &cache->source;
-
-	if (offset + size > CACHED_PAGE_SIZE || address == offset)
-		return source->read(source->context, address, buffer, size);
-	if (page->address != address - offset) {
-		page->address = address - offset;
-		if (source->read(source->context, page->address, page->bytes, CACHED_PAGE_SIZE) !=
-		    CACHED_PAGE_SIZE) {
-			page->address = 0;
-			return source->read(source->context, address, buffer, size);
-		}
-	}
-	memcpy(buffer, page->bytes + offset, size);
-	return size;
-}
-
-static uint64_t find_export_behind_cache(void *context, const char *name)
-{
-	const struct vm_access *source = &((struct page_cache *)context)->source;
-
-	return source->find_export(source->context, name);
-}
-
 static void read_tables(struct hotspot_vm *vm)
 {
-	g_autofree struct page_cache *cache = g_new0(struct page_cache, 1);
-
 	memset(vm->layout, 0, sizeof(vm->layout));
-	cache->source = vm->access;
-	vm->access = (struct vm_access){ read_cached, find_export_behind_cache, cache };
+	vm_refresh(vm);
 
 	g_autoptr(GHashTable) sizes = load_types(vm);
 
 	load_fields(vm, sizes);
-	vm->access = cache->source;
 }
 
 static bool load_layout(struct hotspot_vm *vm, GError **error)
 {
 	read_tables(vm);
+	if (vm_is_cut_off(vm))
+		return fail(error, ERROR_MISSING, "there was no time to read its tables");
 	for (size_t i = 0; i < G_N_ELEMENTS(wanted_items); i++) {
 		enum vm_item item = wanted_items[i].item;
 

@@ -5,10 +5,7 @@
  */
 #pragma once
 
-#include "base/error.h"
-#include "base/scoped.h"
-
-#include <stdint.h>
+#include "remote/reader.h"
 
 /* A field of a structure, the size of a structure, or the address of a static variable. */
 enum vm_item {
@@ -119,8 +116,7 @@ enum vm_item {
 #define VM_STRUCT_LIMIT 1024
 
 struct vm_access {
-	/* Gives the number of bytes read, which is short where memory ends. */
-	size_t (*read)(void *context, uint64_t address, void *buffer, size_t size);
+	struct remote_reader *reader;
 	/* The address of a variable that libjvm.so exports, or 0. */
 	uint64_t (*find_export)(void *context, const char *name);
 	void *context;
@@ -155,7 +151,18 @@ static inline uint64_t vm_value(const struct hotspot_vm *vm, enum vm_item item)
 
 static inline bool vm_read(const struct hotspot_vm *vm, uint64_t address, void *buffer, size_t size)
 {
-	return vm->access.read(vm->access.context, address, buffer, size) == size;
+	return remote_read(vm->access.reader, address, buffer, size);
+}
+
+/* Later reads see the JVM as it is from now on, and not as an earlier read of this turn saw it. */
+static inline void vm_refresh(const struct hotspot_vm *vm)
+{
+	remote_refresh(vm->access.reader);
+}
+
+static inline bool vm_is_cut_off(const struct hotspot_vm *vm)
+{
+	return remote_is_cut_off(vm->access.reader);
 }
 
 /* A copy of one of the JVM's structures. */

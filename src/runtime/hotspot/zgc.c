@@ -40,8 +40,8 @@ void zgc_init(struct zgc *zgc, const struct hotspot_vm *vm, bool generational)
 	g_autofree uint64_t *words = g_new0(uint64_t, HEAP_WORDS);
 
 	*zgc = (struct zgc){ generational, vm_fetch(vm, 0, VM_Z_GLOBALS) };
-	vm->access.read(vm->access.context, heap + vm_value(vm, VM_Z_PAGE_TABLE), words,
-			HEAP_WORDS * sizeof(*words));
+	remote_read_some(vm->access.reader, heap + vm_value(vm, VM_Z_PAGE_TABLE), words,
+			 HEAP_WORDS * sizeof(*words));
 	for (size_t old = 0; (old = find_table(vm, words, old + 2, 1, words[0]));) {
 		size_t young =
 			generational ? find_table(vm, words, old + 2, words[old], words[old]) : old;

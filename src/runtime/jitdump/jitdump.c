@@ -17,6 +17,8 @@ enum {
 	RECORD_HEADER = 16,
 	READ_SIZE = 256 << 10,
 	LARGEST_RECORD = 128 << 20,
+	/* A record is read in one piece, so a larger one does not fit into a turn. */
+	LARGEST_WITHIN_BUDGET = 16 << 20,
 	FLAG_CYCLES = 1,
 };
 
@@ -35,6 +37,8 @@ struct jitdump {
 	void *clock_context;
 	struct notices *notices;
 	bool broken;
+	bool is_behind;
+	uint32_t largest_record;
 
 	bool swap;
 	bool cycles;
@@ -178,7 +182,7 @@ static bool read_record(struct jitdump *dump, uint64_t offset, struct dump_recor
 	*record = (struct dump_record){ .kind = kind, .stamp = cursor_u64(&header) };
 	if (header.overrun)
 		return true;
-	if (size < RECORD_HEADER || size > LARGEST_RECORD)
+	if (size < RECORD_HEADER || size > dump->largest_record)
 		return fail(error, ERROR_CORRUPT,
 			    "%s: offset %" PRIu64
 			    ": a record cannot be %u bytes, so the rest is not used",
@@ -317,37 +321,45 @@ static void take_record(struct jitdump *dump, const struct dump_record *record,
 	dump->group_offset = dump->offset;
 }
 
-static bool read_records(struct jitdump *dump, const struct sighting_sink *sink, uint64_t limit,
-			 GError **error)
+static bool read_records(struct jitdump *dump, const struct sighting_sink *sink,
+			 const struct budget *budget, GError **error)
 {
 	struct dump_record record;
 
 	if (!dump->offset && !read_header(dump, error))
 		return false;
-	for (uint64_t start = dump->offset; start && dump->offset - start < limit;) {
+	while (dump->offset && !dump->is_behind) {
 		if (!read_record(dump, dump->offset, &record, error))
 			return false;
 		if (!record.size)
 			break;
 		take_record(dump, &record, sink);
+		dump->is_behind = budget_is_spent(budget);
 	}
 	return true;
 }
 
-bool jitdump_read(struct jitdump *dump, const struct sighting_sink *sink, uint64_t limit,
-		  GError **error)
+bool jitdump_read(struct jitdump *dump, const struct sighting_sink *sink,
+		  const struct budget *budget, GError **error)
 {
 	if (dump->broken)
 		return true;
-	dump->broken = !read_records(dump, sink, limit, error);
+	dump->is_behind = false;
+	dump->largest_record = budget ? LARGEST_WITHIN_BUDGET : LARGEST_RECORD;
+	dump->broken = !read_records(dump, sink, budget, error);
 	return !dump->broken;
+}
+
+bool jitdump_is_behind(const struct jitdump *dump)
+{
+	return dump->is_behind;
 }
 
 void jitdump_read_whole(struct jitdump *dump, const struct sighting_sink *sink)
 {
 	g_autoptr(GError) error = NULL;
 
-	if (!jitdump_read(dump, sink, UINT64_MAX, &error))
+	if (!jitdump_read(dump, sink, NULL, &error))
 		notice(dump->notices, "%s", error->message);
 	else if (!bytes_at(dump, dump->offset, 1).overrun)
 		notice(dump->notices,

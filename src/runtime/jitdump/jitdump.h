@@ -5,6 +5,7 @@
 #include "base/notices.h"
 #include "base/scoped.h"
 #include "code/sighting.h"
+#include "remote/budget.h"
 
 /* Turns a dump's time, which may be a count of cycles, into the samples'. 0 leaves it undated. */
 typedef uint64_t jitdump_clock(void *context, uint64_t stamp, bool cycles);
@@ -24,11 +25,14 @@ DEFINE_SCOPED(jitdump, jitdump_destroy)
 void jitdump_use_mapping(struct jitdump *dump, const void *contents, size_t size);
 
 /*
- * Reports the whole records that have been added, in about `limit` bytes at most. The file may end
+ * Reports the whole records that have been added, until the budget is spent. The file may end
  * inside a record. Fails, for good, where it is not a jitdump or cannot be followed further.
  */
-bool jitdump_read(struct jitdump *dump, const struct sighting_sink *sink, uint64_t limit,
-		  GError **error);
+bool jitdump_read(struct jitdump *dump, const struct sighting_sink *sink,
+		  const struct budget *budget, GError **error);
+
+/* Whether the last read stopped because of its budget. */
+bool jitdump_is_behind(const struct jitdump *dump);
 
 /* The same for a file that nobody writes any more. Damage and a cut record are notices. */
 void jitdump_read_whole(struct jitdump *dump, const struct sighting_sink *sink);

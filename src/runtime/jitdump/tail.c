@@ -7,10 +7,10 @@
 #include "runtime/jitdump/jitdump.h"
 
 enum {
-	MOST_PER_POLL = 2 << 20
+	MOST_DUMPS = 16 /* for one process */
 };
 
-struct jit_capture {
+struct jitdump_tail {
 	const struct jit_target *target;
 	GHashTable *dumps;	    /* by path */
 	struct file_search *search; /* until there is one */
@@ -22,7 +22,7 @@ struct jit_capture {
 
 static uint64_t to_monotonic(void *context, uint64_t stamp, bool cycles)
 {
-	const struct jit_capture *tail = context;
+	const struct jitdump_tail *tail = context;
 	uint64_t now = clock_now();
 
 	if (!cycles) {
@@ -52,12 +52,18 @@ static void destroy_dump(void *dump)
 	jitdump_destroy(dump);
 }
 
-static void add_dump(struct jit_capture *tail, const char *path)
+static void add_dump(struct jitdump_tail *tail, const char *path)
 {
 	g_autoptr(GError) error = NULL;
 
 	if (g_hash_table_contains(tail->dumps, path))
 		return;
+	if (g_hash_table_size(tail->dumps) == MOST_DUMPS) {
+		notice_once(tail->target->notices, "many jitdumps",
+			    "process %d has more than %d jitdumps, and the rest are not used",
+			    tail->target->handle->pid, MOST_DUMPS);
+		return;
+	}
 	g_clear_pointer(&tail->search, file_search_destroy);
 
 	int fd = process_handle_open(tail->target->handle, path, &error);
@@ -81,7 +87,7 @@ static void *attach(const struct jit_target *target, const struct process_mappin
 	if (!path_is_jitdump(mapping->path) && !path_is_anonymous(mapping->path))
 		return NULL;
 
-	struct jit_capture *tail = g_new0(struct jit_capture, 1);
+	struct jitdump_tail *tail = g_new0(struct jitdump_tail, 1);
 
 	tail->target = target;
 	tail->dumps = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, destroy_dump);
@@ -94,12 +100,13 @@ static void *attach(const struct jit_target *target, const struct process_mappin
 	return tail;
 }
 
-static void poll_dumps(void *state, const struct jit_poll *poll)
+static bool poll_dumps(void *state, const struct jit_poll *poll)
 {
-	struct jit_capture *tail = state;
+	struct jitdump_tail *tail = state;
 	g_autofree char *found =
 		tail->search ? file_search_look(tail->search, poll->complete) : NULL;
 	GHashTableIter dumps;
+	bool finished = true;
 
 	if (found)
 		add_dump(tail, found);
@@ -107,24 +114,40 @@ static void poll_dumps(void *state, const struct jit_poll *poll)
 	for (void *dump; g_hash_table_iter_next(&dumps, NULL, &dump);) {
 		g_autoptr(GError) error = NULL;
 
-		if (!jitdump_read(dump, poll->sink, poll->complete ? UINT64_MAX : MOST_PER_POLL,
-				  &error))
+		if (!jitdump_read(dump, poll->sink, poll->budget, &error))
 			notice(tail->target->notices, "%s", error->message);
+		finished &= !jitdump_is_behind(dump);
+	}
+	return finished;
+}
+
+static void give_up(void *state)
+{
+	const struct jitdump_tail *tail = state;
+	GHashTableIter dumps;
+
+	g_hash_table_iter_init(&dumps, tail->dumps);
+	for (void *path, *dump; g_hash_table_iter_next(&dumps, &path, &dump);) {
+		if (jitdump_is_behind(dump))
+			notice(tail->target->notices,
+			       "time ran out with the end of %s unread, so some code has no name, or an earlier one",
+			       (const char *)path);
 	}
 }
 
 static void detach(void *state)
 {
-	struct jit_capture *tail = state;
+	struct jitdump_tail *tail = state;
 
 	g_clear_pointer(&tail->search, file_search_destroy);
 	g_hash_table_destroy(tail->dumps);
 	g_free(tail);
 }
 
-const struct jit_origin jitdump_origin = {
+const struct runtime jitdump_runtime = {
 	.attach = attach,
 	.mapped = mapped,
 	.poll = poll_dumps,
+	.give_up = give_up,
 	.detach = detach,
 };

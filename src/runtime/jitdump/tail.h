@@ -1,6 +1,6 @@
 /* Follows the jitdumps that a process announces by mapping them, or that we find. */
 #pragma once
 
-#include "runtime/origin.h"
+#include "runtime/runtime.h"
 
-extern const struct jit_origin jitdump_origin;
+extern const struct runtime jitdump_runtime;

@@ -40,7 +40,7 @@ static void *stray_attach(const struct jit_target *target, const struct process_
 	return stray;
 }
 
-static void stray_poll(void *state, const struct jit_poll *poll)
+static bool stray_poll(void *state, const struct jit_poll *poll)
 {
 	struct stray_map *stray = state;
 	g_autofree char *path =
@@ -48,8 +48,15 @@ static void stray_poll(void *state, const struct jit_poll *poll)
 
 	if (path)
 		follow(stray, path);
+	return !stray->tail || perfmap_tail_poll(stray->tail, poll);
+}
+
+static void stray_give_up(void *state)
+{
+	const struct stray_map *stray = state;
+
 	if (stray->tail)
-		perfmap_tail_poll(stray->tail, poll);
+		perfmap_tail_give_up(stray->tail);
 }
 
 static void stray_detach(void *state)
@@ -61,9 +68,10 @@ static void stray_detach(void *state)
 	g_free(stray);
 }
 
-const struct jit_origin stray_map_origin = {
+const struct runtime stray_map_runtime = {
 	.attach = stray_attach,
 	.mapped = stray_mapped,
 	.poll = stray_poll,
+	.give_up = stray_give_up,
 	.detach = stray_detach,
 };

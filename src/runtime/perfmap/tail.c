@@ -4,6 +4,7 @@
 #include "base/files.h"
 #include "runtime/perfmap/perfmap.h"
 
+#include <inttypes.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -14,7 +15,6 @@
 
 enum {
 	READ_SIZE = 64 << 10,
-	MOST_PER_POLL = 2 << 20,
 	TAIL_SIZE = 64,
 	STDIO_BLOCK = 4096,
 };
@@ -29,6 +29,7 @@ struct perfmap_tail {
 	uint64_t modified;   /* wall clock */
 	uint64_t last_look;
 	uint64_t last_write;
+	bool has_final_size; /* `known_size` was taken during the present complete look */
 	/* The bytes before `offset`. If they change, the file has been written anew. */
 	char ending[TAIL_SIZE];
 	size_t tail_size;
@@ -195,43 +196,79 @@ static void feed(struct perfmap_tail *tail, char *text, size_t size)
 	perfmap_parser_feed(parser, text + earlier, size - earlier);
 }
 
-static void read_lines(struct perfmap_tail *tail, uint64_t limit)
+static bool is_all_zeros(const char *text, size_t size)
 {
-	uint64_t end = tail->offset + MIN(tail->known_size - tail->offset, limit);
+	return !text[0] && memcmp(text, text + 1, size - 1) == 0;
+}
 
-	if (tail->offset == end)
-		return;
+/* A sparse file can have terabytes of holes, which read as zeros and hold no line. */
+static void skip_hole(struct perfmap_tail *tail)
+{
+	off_t data = lseek(tail->fd, (off_t)tail->offset, SEEK_DATA);
+
+	if (data >= 0)
+		tail->offset = MIN((uint64_t)data, tail->known_size);
+	else if (errno == ENXIO)
+		tail->offset = tail->known_size;
+}
+
+/* Gives whether it has reached the known size. */
+static bool read_lines(struct perfmap_tail *tail, const struct budget *budget)
+{
+	if (tail->offset == tail->known_size)
+		return true;
 
 	g_autofree char *buffer = g_malloc(READ_SIZE);
 
-	while (tail->offset < end) {
+	do {
 		ssize_t count =
-			read_at(tail->fd, buffer, MIN(end - tail->offset, READ_SIZE), tail->offset);
+			read_at(tail->fd, buffer, MIN(tail->known_size - tail->offset, READ_SIZE),
+				tail->offset);
 
 		if (count <= 0) {
 			tail->known_size = tail->offset;
-			return;
+			break;
 		}
+
+		bool is_hole = count == READ_SIZE && is_all_zeros(buffer, READ_SIZE);
+
 		tail->offset += (uint64_t)count;
+		if (is_hole)
+			skip_hole(tail);
 		tail->tail_size = read_tail(tail, tail->ending);
-		feed(tail, buffer, (size_t)count);
-	}
+		if (!is_hole)
+			feed(tail, buffer, (size_t)count);
+	} while (tail->offset < tail->known_size && !budget_is_spent(budget));
+	return tail->offset == tail->known_size;
 }
 
-void perfmap_tail_poll(struct perfmap_tail *tail, const struct jit_poll *poll)
+bool perfmap_tail_poll(struct perfmap_tail *tail, const struct jit_poll *poll)
 {
 	tail->parser.sink = poll->sink;
-	if (poll->complete)
-		read_lines(tail, UINT64_MAX);
-	if (tail->offset == tail->known_size)
+	tail->has_final_size &= poll->resumed;
+	if (!read_lines(tail, poll->budget))
+		return false;
+	if (!tail->has_final_size)
 		look(tail, !poll->last);
-	read_lines(tail, poll->complete ? UINT64_MAX : MOST_PER_POLL);
+	tail->has_final_size = poll->complete;
+	if (!read_lines(tail, poll->budget))
+		return false;
 	if (!poll->last)
-		return;
+		return true;
 	/* A writer that buffers, as Mono does, has stopped in the middle of a name. */
 	if (tail->offset % STDIO_BLOCK == 0)
 		forget_partial_line(tail);
 	perfmap_parser_finish(&tail->parser, tail->path, tail->target->notices);
+	return true;
+}
+
+void perfmap_tail_give_up(const struct perfmap_tail *tail)
+{
+	if (tail->offset < tail->known_size)
+		notice(tail->target->notices,
+		       "time ran out with %" PRIu64
+		       " bytes of %s unread, so some code has no name, or an earlier one",
+		       tail->known_size - tail->offset, tail->path);
 }
 
 static void *attach(const struct jit_target *target, const struct process_mapping *mapping)
@@ -244,9 +281,14 @@ static void *attach(const struct jit_target *target, const struct process_mappin
 	return perfmap_tail_create(target, path);
 }
 
-static void poll_map(void *tail, const struct jit_poll *poll)
+static bool poll_map(void *tail, const struct jit_poll *poll)
 {
-	perfmap_tail_poll(tail, poll);
+	return perfmap_tail_poll(tail, poll);
+}
+
+static void give_up(void *tail)
+{
+	perfmap_tail_give_up(tail);
 }
 
 static void detach(void *tail)
@@ -254,4 +296,9 @@ static void detach(void *tail)
 	perfmap_tail_destroy(tail);
 }
 
-const struct jit_origin perfmap_origin = { .attach = attach, .poll = poll_map, .detach = detach };
+const struct runtime perfmap_runtime = {
+	.attach = attach,
+	.poll = poll_map,
+	.give_up = give_up,
+	.detach = detach,
+};

@@ -1,7 +1,7 @@
 /* Follows a perf map that is being written, and dates its lines. */
 #pragma once
 
-#include "runtime/origin.h"
+#include "runtime/runtime.h"
 
 struct perfmap_tail;
 
@@ -9,7 +9,9 @@ struct perfmap_tail;
 struct perfmap_tail *perfmap_tail_create(const struct jit_target *target, const char *path);
 void perfmap_tail_destroy(struct perfmap_tail *tail);
 
-void perfmap_tail_poll(struct perfmap_tail *tail, const struct jit_poll *poll);
+/* See struct runtime for these two. */
+bool perfmap_tail_poll(struct perfmap_tail *tail, const struct jit_poll *poll);
+void perfmap_tail_give_up(const struct perfmap_tail *tail);
 
 /* Follows /tmp/perf-PID.map for any process that has generated code. */
-extern const struct jit_origin perfmap_origin;
+extern const struct runtime perfmap_runtime;

@@ -22,13 +22,13 @@ enum sign {
 	SHARED_CODE = 2,
 };
 
-static const struct runtime {
+static const struct map_writer {
 	const char *name;
 	const char *files; /* a pattern for the name of its program or library */
 	enum sign sign;
 	const char *advice;
 	runtime_setting_is_ours *setting_is_ours; /* NULL where we remove nothing */
-} runtimes[] = {
+} writers[] = {
 	{ "node", "@(node|nodejs|libnode.so*)", ANONYMOUS_CODE,
 	  "start it with --perf-basic-prof --interpreted-frames-native-stack" },
 	{ "Erlang", "beam.*", ANONYMOUS_CODE, "start it with ERL_FLAGS='+JPperf true'",
@@ -52,7 +52,7 @@ static const struct runtime {
 
 struct runtime_state {
 	const struct jit_target *target;
-	const struct runtime *runtime;
+	const struct map_writer *runtime;
 	unsigned signs;
 	uint64_t began; /* when there was reason to expect names */
 	bool judged;
@@ -61,13 +61,13 @@ struct runtime_state {
 	struct file_search *dump_search;
 };
 
-static const struct runtime *runtime_of(const struct process_mapping *mapping)
+static const struct map_writer *runtime_of(const struct process_mapping *mapping)
 {
 	const char *slash = strrchr(mapping->path, '/');
 
-	for (size_t i = 0; slash && i < G_N_ELEMENTS(runtimes); i++) {
-		if (fnmatch(runtimes[i].files, slash + 1, FNM_EXTMATCH) == 0)
-			return &runtimes[i];
+	for (size_t i = 0; slash && i < G_N_ELEMENTS(writers); i++) {
+		if (fnmatch(writers[i].files, slash + 1, FNM_EXTMATCH) == 0)
+			return &writers[i];
 	}
 	return NULL;
 }
@@ -125,12 +125,12 @@ static bool is_time_to_judge(const struct runtime_state *state, const struct jit
 	return age > (poll->last ? SHORTEST_RUN : PATIENCE);
 }
 
-static void runtime_poll(void *opaque, const struct jit_poll *poll)
+static bool runtime_poll(void *opaque, const struct jit_poll *poll)
 {
 	struct runtime_state *state = opaque;
 
 	if (!state->began || state->judged || !is_time_to_judge(state, poll))
-		return;
+		return true;
 	state->judged = true;
 
 	g_autofree char *map = file_search_look(state->map_search, true);
@@ -140,6 +140,7 @@ static void runtime_poll(void *opaque, const struct jit_poll *poll)
 		notice_once(state->target->notices, state->runtime->name,
 			    "%s (process %d) does not name its code:\n%s", state->runtime->name,
 			    state->target->handle->pid, state->runtime->advice);
+	return true;
 }
 
 static void remove_file(const struct process_handle *handle, const char *format)
@@ -171,7 +172,7 @@ static const char *runtime_name(const void *opaque)
 	return state->runtime ? state->runtime->name : NULL;
 }
 
-const struct jit_origin runtimes_origin = {
+const struct runtime advice_runtime = {
 	.prepare = runtime_settings_prepare,
 	.attach = runtime_attach,
 	.mapped = runtime_mapped,

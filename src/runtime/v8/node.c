@@ -13,6 +13,10 @@
 /* V8 opens its first log right at the start. Workers open theirs at any time. */
 #define STARTUP_TIME (300 * MILLISECOND)
 #define FOLDER_CHECK_INTERVAL (100 * MILLISECOND)
+/* The process chooses its folders, so both their number and the time to list them are limited. */
+#define MOST_FOLDERS 64
+#define ENTRIES_PER_CHECK 1024
+#define CLEANUP_TIME (100 * MILLISECOND)
 
 struct node {
 	const struct jit_target *target;
@@ -25,8 +29,10 @@ struct node {
 
 static void note_folder(struct node *node, char *folder)
 {
-	if (folder)
+	if (folder && g_hash_table_size(node->folders) < MOST_FOLDERS)
 		g_hash_table_add(node->folders, folder);
+	else
+		g_free(folder);
 }
 
 static void *attach(const struct jit_target *target, const struct process_mapping *mapping)
@@ -60,7 +66,8 @@ static bool is_log_name(const char *name, pid_t own_pid)
 	return g_str_has_prefix(name, "isolate-") && g_str_has_suffix(name, ending);
 }
 
-static bool remove_logs_in(const struct process_handle *handle, const char *folder)
+static bool remove_logs_in(const struct process_handle *handle, const char *folder,
+			   const struct budget *budget)
 {
 	scoped_fd place = process_handle_resolve(handle, folder);
 	int fd = place < 0 ? -1 : openat(place, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
@@ -69,7 +76,11 @@ static bool remove_logs_in(const struct process_handle *handle, const char *fold
 
 	if (!entries)
 		return false;
-	for (const struct dirent *entry; (entry = readdir(entries));) {
+	for (unsigned count = 1;; count++) {
+		const struct dirent *entry = readdir(entries);
+
+		if (!entry || (count % ENTRIES_PER_CHECK == 0 && budget_is_spent(budget)))
+			break;
 		if (!is_log_name(entry->d_name, handle->own_pid))
 			continue;
 
@@ -87,31 +98,32 @@ static bool causes_logs(const struct node *node)
 	return node->is_node && !node->wishes.log && !node->wishes.log_is_hidden;
 }
 
-static bool remove_logs(const struct node *node)
+static bool remove_logs(const struct node *node, const struct budget *budget)
 {
 	GHashTableIter folders;
 	bool removed = false;
 
 	g_hash_table_iter_init(&folders, node->folders);
 	for (void *folder; g_hash_table_iter_next(&folders, &folder, NULL);)
-		removed |= remove_logs_in(node->target->handle, folder);
+		removed |= remove_logs_in(node->target->handle, folder, budget);
 	return removed;
 }
 
 /* The first log goes as soon as it is there, so that the program does not come across it. */
-static void poll_node(void *state, const struct jit_poll *poll G_GNUC_UNUSED)
+static bool poll_node(void *state, const struct jit_poll *poll)
 {
 	struct node *node = state;
 	uint64_t now = clock_now();
 
 	if (!causes_logs(node))
-		return;
+		return true;
 	if (now >= node->next_folder_check) {
 		node->next_folder_check = now + FOLDER_CHECK_INTERVAL;
 		note_folder(node, process_link(node->target->handle->pid, "cwd"));
 	}
-	if (now < node->startup_end && remove_logs(node))
+	if (now < node->startup_end && remove_logs(node, poll->budget))
 		node->startup_end = 0;
+	return true;
 }
 
 static bool was_written_by_v8(int map)
@@ -127,17 +139,18 @@ static void detach(void *state)
 	const struct process_handle *handle = node->target->handle;
 	g_autofree char *path = perfmap_path(handle->own_pid);
 	scoped_fd map = process_handle_open(handle, path, NULL);
+	struct budget budget = budget_of_time(CLEANUP_TIME);
 
 	node->is_node |= map >= 0 && was_written_by_v8(map);
 	if (map >= 0 && node->is_node && !node->wishes.map)
 		process_handle_remove(handle, path, map);
 	if (causes_logs(node))
-		remove_logs(node);
+		remove_logs(node, &budget);
 	g_hash_table_destroy(node->folders);
 	g_free(node);
 }
 
-const struct jit_origin node_origin = {
+const struct runtime node_runtime = {
 	.prepare = node_prepare,
 	.attach = attach,
 	.poll = poll_node,

@@ -1,6 +1,6 @@
 /* Asks a launched node for its perf map, and removes the files that this caused. */
 #pragma once
 
-#include "runtime/origin.h"
+#include "runtime/runtime.h"
 
-extern const struct jit_origin node_origin;
+extern const struct runtime node_runtime;

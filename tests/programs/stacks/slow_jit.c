@@ -1,4 +1,5 @@
-/* Runs generated code that keeps no frame pointer: `slow_jit MS_UNNAMED MS_NAMED`. */
+/* Runs generated code that keeps no frame pointer: `slow_jit MS_UNNAMED MS_NAMED [LINES]`. LINES
+ * other lines come before its own in the map. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -39,7 +40,7 @@ int main(int argc, char **argv)
 
 	snprintf(path, sizeof(path), "/tmp/perf-%d.map", getpid());
 
-	FILE *map = argc == 3 && code != MAP_FAILED ? fopen(path, "w") : NULL;
+	FILE *map = argc >= 3 && code != MAP_FAILED ? fopen(path, "w") : NULL;
 
 	if (!map)
 		return 2;
@@ -47,6 +48,8 @@ int main(int argc, char **argv)
 	size_t size = generate(code);
 
 	drive(code, argv[1]);
+	for (long left = argc > 3 ? strtol(argv[3], NULL, 10) : 0; left > 0; left--)
+		fprintf(map, "%lx 10 filler\n", left * 16);
 	fprintf(map, "%p %zx generated\n", code, size);
 	fclose(map);
 	drive(code, argv[2]);
