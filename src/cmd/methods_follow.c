@@ -151,7 +151,7 @@ bool follow_recorder(const struct code_settings *settings, struct recorder *reco
 	    !recorder_start(recorder, &(struct record_sink){ pass_over, take_note, machine },
 			    error))
 		return false;
-	while (out_flush(call->out, NULL) && recorder_step(recorder, -1))
+	while (out_flush(call->out, NULL) && recorder_step(recorder))
 		print_machine(&printer, machine);
 	if (call->out->failure)
 		recorder_abandon(recorder, "cannot write to standard output");

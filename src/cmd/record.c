@@ -94,9 +94,15 @@ static void summarize(struct notices *notices, const struct recorder_totals *tot
 	notice(notices, "wrote %" PRIu64 " samples to %s (%.3f MB)", totals->samples, output->path,
 	       (double)bytes / (1 << 20));
 	if (totals->lost)
+		notice(notices, "%" PRIu64 " samples were lost; %s", totals->lost,
+		       totals->shed.samples
+			       ? "the recorder fell behind, and a lower -F or a faster output avoids that"
+			       : "a larger -m or a lower -F avoids that");
+	if (totals->shed.stack_copies)
 		notice(notices,
-		       "%" PRIu64 " samples were lost; a larger -m or a lower -F avoids that",
-		       totals->lost);
+		       "%" PRIu64
+		       " stacks were cut short because the recorder fell behind; a lower -F or a faster output avoids that",
+		       totals->shed.stack_copies);
 }
 
 static bool check_settings(const struct settings *settings, GError **error)
@@ -140,8 +146,7 @@ static bool run(void *data, struct invocation *call, GError **error)
 				   settings->compression);
 	struct record_sink sink = output_sink(writer);
 
-	/* A file is tried first, so that a full disk shows before the earlier recording is moved.
-	 */
+	/* A file is written to first, so that a full disk shows before the earlier one is moved. */
 	if ((!output->pipe && !perf_writer_flush(writer, error)) ||
 	    !recorder_start(recorder, &sink, error))
 		return false;

@@ -15,6 +15,7 @@
 #include "base/clock.h"
 #include "base/intmap.h"
 #include "kernel/markers.h"
+#include "process/lifetime.h"
 #include "process/status.h"
 
 /* How long a round waits for threads that get no time on a CPU. */
@@ -219,7 +220,8 @@ static bool settle(struct attach *attach, bool *certain, GError **error)
 			return true;
 		let_threads_move_on(attach, first);
 		deadline = deadline ?: clock_now() + PATIENCE;
-		if (clock_now() > deadline || (attach->markers && markers_failed(attach->markers)))
+		if (clock_now() > deadline || stop_signal_is_waiting() ||
+		    (attach->markers && markers_failed(attach->markers)))
 			return true;
 		quiet = close_overlaps(attach, first) ? quiet + 1 : 0;
 	}
@@ -243,7 +245,8 @@ bool attach_to_threads(const struct attach_request *request, GPtrArray *kept, GE
 
 	if (!settle(&attach, &certain, error))
 		return false;
-	for (unsigned attempt = 0; !certain && attempt < MARKED_ATTEMPTS; attempt++) {
+	for (unsigned attempt = 0;
+	     !certain && attempt < MARKED_ATTEMPTS && !stop_signal_is_waiting(); attempt++) {
 		start_again(&attach);
 		attach.markers = markers_create();
 		settle(&attach, &certain, NULL);
@@ -252,9 +255,10 @@ bool attach_to_threads(const struct attach_request *request, GPtrArray *kept, GE
 		start_again(&attach);
 		if (!open_uncovered(&attach, error))
 			return false;
-		notice(request->notices,
-		       "threads that started during the attach may be left out: they came too fast, "
-		       "or ulimit -n or -l left no room to track them");
+		if (!stop_signal_is_waiting())
+			notice(request->notices,
+			       "threads that started during the attach may be left out: they came too fast, "
+			       "or ulimit -n or -l left no room to track them");
 	}
 	for (guint i = 0; i < attach.roots->len; i++) {
 		struct root *root = attach.roots->pdata[i];

@@ -21,8 +21,7 @@ static size_t page_size(void)
 	return (size_t)sysconf(_SC_PAGESIZE);
 }
 
-/* The kernel judges this as it does rings, by RLIMIT_MEMLOCK and CAP_IPC_LOCK. No page is touched.
- */
+/* Locking memory needs the same rights as mapping a ring does. The test touches no page. */
 static bool may_lock(size_t size)
 {
 	void *memory = mmap(NULL, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_LOCKED, -1, 0);
@@ -87,16 +86,16 @@ bool ring_connect(const struct ring *ring, int event)
 	return ioctl(event, PERF_EVENT_IOC_SET_OUTPUT, ring->fd) == 0;
 }
 
-void ring_drain(struct ring *ring, GByteArray *to)
+size_t ring_drain(struct ring *ring, GByteArray *to)
 {
 	if (!ring->control)
-		return;
+		return 0;
 
 	uint64_t head = __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE);
 	uint64_t tail = ring->control->data_tail;
 
 	if (head == tail)
-		return;
+		return ring->size;
 
 	const uint8_t *data = (const uint8_t *)ring->control + page_size();
 	size_t start = tail & (ring->size - 1);
@@ -104,5 +103,10 @@ void ring_drain(struct ring *ring, GByteArray *to)
 
 	pack_bytes(to, data + start, before_wrap);
 	pack_bytes(to, data, head - tail - before_wrap);
-	__atomic_store_n(&ring->control->data_tail, head, __ATOMIC_RELEASE);
+	__atomic_store_n(&ring->control->data_tail, head, __ATOMIC_SEQ_CST);
+
+	/* The kernel went on writing while we copied. */
+	uint64_t used = __atomic_load_n(&ring->control->data_head, __ATOMIC_SEQ_CST) - tail;
+
+	return ring->size - MIN(used, ring->size);
 }

@@ -27,5 +27,8 @@ void ring_close(struct ring *ring);
 /* Makes an event of the same CPU and clock write here. Until then, its records are dropped. */
 bool ring_connect(const struct ring *ring, int event);
 
-/* Appends the records that are waiting, and gives their room back to the kernel. */
-void ring_drain(struct ring *ring, GByteArray *to);
+/*
+ * Appends the records that are waiting, and gives their room back to the kernel. Returns the least
+ * room that the kernel has had since the last call.
+ */
+size_t ring_drain(struct ring *ring, GByteArray *to);

@@ -8,7 +8,6 @@
 #include "kernel/event_open.h"
 #include "kernel/ring.h"
 #include "kernel/tracing_data.h"
-#include "perfdata/record.h"
 #include "process/status.h"
 
 #include <inttypes.h>
@@ -132,9 +131,9 @@ static struct source *add_own_source(struct sampler *sampler, const char *name)
 }
 
 /*
- * The first event tracks threads and mappings, unless it starts late or sees only a part: a JIT
- * maps its code on threads and CPUs other than the ones that run it. Nor does a tracepoint,
- * so that its count of losses is one of samples alone.
+ * Usually the first event also reports threads and mappings. A separate event does that if the
+ * first starts late or sees only some threads or CPUs, because a JIT may map its code anywhere. It
+ * does so for tracepoints too, so that their counts of lost records are counts of samples.
  */
 static void plan_sources(struct sampler *sampler, const struct sampling_options *options,
 			 const struct sampling_target *target, bool delayed)
@@ -491,26 +490,37 @@ void sampler_stop(struct sampler *sampler)
 		control(source_at(sampler, i), PERF_EVENT_IOC_DISABLE);
 }
 
-void sampler_wait(struct sampler *sampler, const int *fds, size_t count, uint64_t timeout)
+size_t sampler_ring_count(const struct sampler *sampler)
 {
-	struct timespec duration = timespec_of_time(timeout);
+	return sampler->online->len;
+}
+
+size_t sampler_ring_size(const struct sampler *sampler)
+{
+	return sampler->rings[0].size;
+}
+
+bool sampler_wait(struct sampler *sampler, int stop)
+{
 	guint rings = sampler->polls->len;
 
-	for (size_t i = 0; i < count; i++)
-		g_array_append_val(sampler->polls,
-				   ((struct pollfd){ .fd = fds[i], .events = POLLIN }));
-	ppoll((struct pollfd *)sampler->polls->data, sampler->polls->len, &duration, NULL);
+	g_array_append_val(sampler->polls, ((struct pollfd){ .fd = stop, .events = POLLIN }));
+	poll((struct pollfd *)sampler->polls->data, sampler->polls->len, -1);
+
+	bool stopped = g_array_index(sampler->polls, struct pollfd, rings).revents;
+
 	g_array_set_size(sampler->polls, rings);
+	return !stopped;
 }
 
-void sampler_drain(struct sampler *sampler, GByteArray *to)
+size_t sampler_drain(struct sampler *sampler, size_t ring, GByteArray *to)
 {
-	for (guint i = 0; i < sampler->online->len; i++)
-		ring_drain(&sampler->rings[i], to);
+	return ring_drain(&sampler->rings[ring], to);
 }
 
-static uint64_t count_losses(const struct source *source)
+uint64_t sampler_lost(const struct sampler *sampler, unsigned event)
 {
+	const struct source *source = source_at(sampler, event);
 	uint64_t lost = 0;
 
 	for (guint i = 0;
@@ -524,20 +534,4 @@ static uint64_t count_losses(const struct source *source)
 			lost += counts.lost;
 	}
 	return lost;
-}
-
-void sampler_pack_losses(struct sampler *sampler, GByteArray *to, uint64_t time)
-{
-	for (guint i = 0; i < sampler->sources->len; i++) {
-		uint64_t lost = count_losses(source_at(sampler, i));
-
-		if (!lost)
-			continue;
-
-		size_t start = perf_record_begin(to, PERF_RECORD_LOST_SAMPLES, 0);
-
-		pack_u64(to, lost);
-		perf_trailer_pack(to, start, source_at(sampler, i)->recorded, 0, 0, time);
-		perf_record_end(to, start);
-	}
 }

@@ -29,11 +29,17 @@ bool sampler_start(struct sampler *sampler, GError **error);
 void sampler_end_delay(struct sampler *sampler);
 void sampler_stop(struct sampler *sampler);
 
-/* Sleeps until a ring is half full, one of `fds` is readable, or the time is up. */
-void sampler_wait(struct sampler *sampler, const int *fds, size_t count, uint64_t timeout);
+size_t sampler_ring_count(const struct sampler *sampler);
+size_t sampler_ring_size(const struct sampler *sampler);
 
-/* Appends whole records, ring by ring. */
-void sampler_drain(struct sampler *sampler, GByteArray *to);
+/*
+ * Sleeps until half of a ring has been written, or until `stop` is readable, when it returns false.
+ * One thread may wait while others use the sampler.
+ */
+bool sampler_wait(struct sampler *sampler, int stop);
 
-/* Appends a LOST_SAMPLES record for each event that has lost any. */
-void sampler_pack_losses(struct sampler *sampler, GByteArray *to, uint64_t time);
+/* See ring_drain(). One thread at a time may drain. */
+size_t sampler_drain(struct sampler *sampler, size_t ring, GByteArray *to);
+
+/* How many records the kernel has dropped of the event with this index, if it counts them. */
+uint64_t sampler_lost(const struct sampler *sampler, unsigned event);

@@ -9,6 +9,8 @@
 
 #define TARGET_CHECK_INTERVAL (100 * MILLISECOND)
 #define TIME_TO_EXIT (2 * SECOND)
+#define LEAST_TIME_TO_EXIT (50 * MILLISECOND)
+#define TIME_TO_FINISH (800 * MILLISECOND)
 
 struct lifetime {
 	struct workload *workload;
@@ -16,6 +18,7 @@ struct lifetime {
 	const GArray *tids;
 	int signals;
 	unsigned stop_requests;
+	uint64_t deadline;
 	uint64_t next_target_check;
 	bool targets_gone;
 };
@@ -37,6 +40,7 @@ struct lifetime *lifetime_create(struct workload *workload, const GArray *pids, 
 	signal(SIGPIPE, SIG_IGN);
 	signal(SIGXFSZ, SIG_IGN);
 	lifetime->signals = signalfd(-1, &set, SFD_NONBLOCK | SFD_CLOEXEC);
+	lifetime->deadline = TIME_NEVER;
 	lifetime->workload = workload;
 	lifetime->pids = pids;
 	lifetime->tids = tids;
@@ -105,6 +109,22 @@ bool lifetime_was_interrupted(const struct lifetime *lifetime)
 	return lifetime->stop_requests > 0;
 }
 
+bool stop_signal_is_waiting(void)
+{
+	sigset_t set;
+
+	return sigpending(&set) == 0 && (sigismember(&set, SIGINT) || sigismember(&set, SIGTERM) ||
+					 sigismember(&set, SIGHUP));
+}
+
+uint64_t lifetime_deadline(struct lifetime *lifetime)
+{
+	take_signals(lifetime);
+	if (lifetime->stop_requests && lifetime->deadline == TIME_NEVER)
+		lifetime->deadline = clock_now() + TIME_TO_FINISH;
+	return lifetime->deadline;
+}
+
 int lifetime_finish(struct lifetime *lifetime)
 {
 	struct workload *workload = lifetime->workload;
@@ -114,10 +134,12 @@ int lifetime_finish(struct lifetime *lifetime)
 	if (workload_reap(workload, false))
 		return workload->status;
 
-	uint64_t deadline = clock_now() + TIME_TO_EXIT;
+	uint64_t start = clock_now();
 
 	workload_signal(workload, SIGTERM);
-	while (!workload_reap(workload, false) && clock_now() < deadline)
+	while (!workload_reap(workload, false) &&
+	       clock_now() < CLAMP(lifetime_deadline(lifetime), start + LEAST_TIME_TO_EXIT,
+				   start + TIME_TO_EXIT))
 		g_usleep(2000);
 	workload_signal(workload, SIGKILL);
 	workload_reap(workload, true);

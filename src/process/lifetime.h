@@ -9,6 +9,8 @@
 
 #include "process/workload.h"
 
+#include <stdint.h>
+
 struct lifetime;
 
 /*
@@ -28,6 +30,15 @@ bool lifetime_is_over(struct lifetime *lifetime);
 
 /* Whether a signal asked for the end. */
 bool lifetime_was_interrupted(const struct lifetime *lifetime);
+
+/* Whether such a signal has come that no lifetime has taken yet. */
+bool stop_signal_is_waiting(void);
+
+/*
+ * For the work that follows the end of the run: the time of clock_now() by which to give it up.
+ * That is TIME_NEVER until a signal has come, and then under a second after the next call.
+ */
+uint64_t lifetime_deadline(struct lifetime *lifetime);
 
 /*
  * Gives the exit status of the run: the workload's, or 0. A workload that still runs is ended

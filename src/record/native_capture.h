@@ -1,7 +1,7 @@
 /*
  * Puts the names, bytes and lines of sampled native and kernel functions into the recording, so
- * that it needs no file on disk later. Symbol tables load on a thread of their own, to keep the
- * recorder's looks at generated code on time.
+ * that it needs no file on disk later. One thread loads symbol tables and another loads DWARF, so
+ * a large file does not delay the recorder's rounds, and lines do not delay names.
  */
 #pragma once
 
@@ -13,11 +13,13 @@ struct native_capture;
 
 struct native_capture *native_capture_create(const struct record_sink *sink,
 					     struct notices *notices);
+
+/* It does not wait for a thread that is still reading a file. */
 void native_capture_destroy(struct native_capture *capture);
 
 /*
  * Makes a dso known. It takes over the image, which is NULL for the kernel or a lost file, and the
- * view in which to look for its debug files.
+ * handle through which to look for its debug files.
  */
 void native_capture_add(struct native_capture *capture, const struct dso *dso,
 			struct elf_image *image, struct process_handle *handle);
@@ -26,8 +28,20 @@ void native_capture_add(struct native_capture *capture, const struct dso *dso,
 void native_capture_want(struct native_capture *capture, const struct dso *dso, uint64_t place,
 			 bool with_code);
 
-/* Sets the thread to work on what was asked for, and passes on the notes that it has finished. */
-void native_capture_exchange(struct native_capture *capture);
+/* Call it in every round. It hands out the requests, and passes on the finished notes. */
+void native_capture_step(struct native_capture *capture);
 
-/* Waits for all of them, and appends the files' entries for FEATURE_BUILD_ID. */
+enum native_progress {
+	NATIVE_LACKS_NAMES,
+	NATIVE_LACKS_LINES,
+	NATIVE_COMPLETE,
+};
+
+/* The same, but it waits for the notes until a time of clock_now(). */
+enum native_progress native_capture_wait(struct native_capture *capture, uint64_t until);
+
+/* Appends the files' entries for FEATURE_BUILD_ID. */
+void native_capture_pack_build_ids(const struct native_capture *capture, GByteArray *to);
+
+/* Waits for all the notes, however long that takes, and then does the same. */
 void native_capture_finish(struct native_capture *capture, GByteArray *build_ids);

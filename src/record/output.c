@@ -7,8 +7,7 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
-/* All that a killed recorder can lose, beside the names of native functions still being looked up.
- */
+/* A recorder that is killed loses what it has gathered since the last flush. */
 #define FLUSH_INTERVAL (100 * MILLISECOND)
 
 enum {
@@ -25,7 +24,7 @@ static bool take_standard_output(struct output *output, GError **error)
 	       fail_errno(error, "cannot write to standard output");
 }
 
-/* Devices, FIFOs and the links to open files are written to, not replaced. */
+/* Devices, FIFOs and links to open files are written to, instead of being replaced. */
 static bool is_written_in_place(const char *path)
 {
 	struct stat status;
@@ -115,6 +114,6 @@ bool output_until_over(struct recorder *recorder, struct perf_writer *writer, GE
 			return false;
 		}
 		next_flush = clock_now() + FLUSH_INTERVAL;
-	} while (recorder_step(recorder, -1));
+	} while (recorder_step(recorder));
 	return true;
 }

@@ -1,21 +1,29 @@
 #include "record/recorder.h"
 
 #include "base/clock.h"
-#include "kernel/sampler.h"
-#include "perfdata/order.h"
 #include "process/lifetime.h"
-#include "process/status.h"
-#include "record/address_router.h"
-#include "record/bpf_watch.h"
 #include "record/host.h"
+#include "record/initial_state.h"
+#include "record/pipeline.h"
 #include "record/synthesize.h"
-#include "record/text_moves.h"
-#include "record/unwind_queue.h"
+
+#include <poll.h>
 
 /* A perf map has no times, so this is how exactly its lines are dated. */
-#define STEP_TIME (10 * MILLISECOND)
-#define ARCHIVE_INTERVAL (100 * MILLISECOND)
-#define TIDY_INTERVAL (2 * SECOND)
+#define ROUND_INTERVAL (10 * MILLISECOND)
+/* A round takes records for no longer than this, so that signals are seen and the file is written.
+ */
+#define ROUND_TIME (100 * MILLISECOND)
+/* What the last round may need for the runtimes. */
+#define LAST_ROUND_TIME (500 * MILLISECOND)
+#define SIGNAL_CHECK_INTERVAL (50 * MILLISECOND)
+
+enum {
+	/* Stacks are unwound at the end of a round, so this bounds the time for that. */
+	ROUND_SIZE = 8 << 20,
+	/* So many rounds are run at the end, however late it is. */
+	FEWEST_CLOSING_ROUNDS = 2,
+};
 
 struct recorder {
 	const struct recorder_options *options;
@@ -29,22 +37,13 @@ struct recorder {
 	struct lifetime *lifetime;
 	struct sampler *sampler;
 	struct machine *machine;
-	struct jit_capture *jit_capture;
-	struct mapped_files *files;
-	struct text_moves *moves;
+	struct drain *drain;
 	struct native_capture *native_capture;
-	struct address_router *router;
-	struct unwind_queue *unwind_queue;
-	struct bpf_watch *bpf;
+	struct pipeline *pipeline;
 
-	GByteArray *records;
-	struct record_order order;
-	uint64_t next_step;
+	uint64_t next_round;
 	uint64_t end_of_delay; /* or TIME_NEVER */
-	uint64_t next_archive;
-	uint64_t next_tidy;
 	bool abandoned;
-	uint64_t delivered; /* the time of the latest record that was passed on */
 	uint64_t samples;
 	uint64_t sample_times[2]; /* the first and the last */
 };
@@ -77,7 +76,6 @@ struct recorder *recorder_create(const struct recorder_options *options, struct 
 	recorder->options = options;
 	recorder->target = options->target;
 	recorder->notices = notices;
-	recorder->records = g_byte_array_new();
 	recorder->machine = machine_create(&(struct symbol_options){ 0 }, notices);
 	if (!fork_workload(recorder, error))
 		return NULL;
@@ -95,20 +93,14 @@ void recorder_destroy(struct recorder *recorder)
 {
 	if (recorder->lifetime)
 		lifetime_finish(recorder->lifetime);
-	g_clear_pointer(&recorder->bpf, bpf_watch_destroy);
-	g_clear_pointer(&recorder->unwind_queue, unwind_queue_destroy);
-	g_clear_pointer(&recorder->router, address_router_destroy);
-	g_clear_pointer(&recorder->moves, text_moves_destroy);
-	g_clear_pointer(&recorder->files, mapped_files_destroy);
-	g_clear_pointer(&recorder->jit_capture, jit_capture_destroy);
+	g_clear_pointer(&recorder->drain, drain_destroy);
+	g_clear_pointer(&recorder->pipeline, pipeline_destroy);
 	g_clear_pointer(&recorder->native_capture, native_capture_destroy);
 	g_clear_pointer(&recorder->sampler, sampler_destroy);
 	g_clear_pointer(&recorder->lifetime, lifetime_destroy);
 	g_clear_pointer(&recorder->workload, workload_destroy);
 	g_clear_pointer(&recorder->launch, jit_launch_destroy);
 	machine_destroy(recorder->machine);
-	record_order_deinit(&recorder->order);
-	g_byte_array_unref(recorder->records);
 	perf_meta_deinit(&recorder->meta);
 	g_free(recorder);
 }
@@ -120,255 +112,140 @@ struct perf_meta *recorder_meta(struct recorder *recorder)
 
 int recorder_open_file(struct recorder *recorder, const struct dso *dso)
 {
-	return mapped_files_descriptor(recorder->files, dso);
-}
-
-static void take_sample(struct recorder *recorder, const struct perf_record *record)
-{
-	struct perf_sample sample;
-
-	if (recorder->abandoned)
-		return;
-	if (!recorder->samples++ || record->time < recorder->sample_times[0])
-		recorder->sample_times[0] = record->time;
-	recorder->sample_times[1] = MAX(recorder->sample_times[1], record->time);
-
-	bool parsed = perf_sample_parse(record, &sample);
-
-	if (parsed) {
-		address_router_sample(recorder->router, &sample);
-		bpf_watch_sample(recorder->bpf, &sample);
-	}
-	unwind_queue_add(recorder->unwind_queue, record, parsed ? &sample : NULL);
-}
-
-static void apply(struct recorder *recorder, const struct perf_record *record)
-{
-	machine_apply(recorder->machine, record);
-	jit_capture_see(recorder->jit_capture, record);
-	bpf_watch_see(recorder->bpf, record);
-	unwind_queue_add(recorder->unwind_queue, record, NULL);
-}
-
-static void restore_moved_text(struct recorder *recorder)
-{
-	g_autoptr(GByteArray) records = g_byte_array_new();
-
-	text_moves_check(recorder->moves, recorder->delivered, records);
-	for (guint at = 0; at < records->len;) {
-		struct perf_record record = perf_record_at(&recorder->meta, records->data + at);
-
-		record.time = recorder->delivered;
-		apply(recorder, &record);
-		at += record.size;
-	}
-}
-
-static void take_other(struct recorder *recorder, const struct perf_record *record)
-{
-	mapped_files_see(recorder->files, record);
-	text_moves_see(recorder->moves, record);
-	apply(recorder, record);
-	if (record->type == PERF_RECORD_MMAP2)
-		restore_moved_text(recorder);
-}
-
-/*
- * Passes on the first `settled` bytes of `records` in time order, with those of the rest that are
- * no newer. The others stay.
- */
-static void deliver_settled(struct recorder *recorder, guint settled)
-{
-	g_autoptr(GByteArray) newer = g_byte_array_new();
-	uint64_t newest = 0;
-	struct timed_record next;
-
-	for (guint at = 0; at < recorder->records->len;) {
-		struct perf_record record =
-			perf_record_at(&recorder->meta, recorder->records->data + at);
-		uint64_t time = perf_record_time(&record);
-
-		if (at < settled)
-			newest = MAX(newest, time);
-		if (time <= newest)
-			record_order_push(&recorder->order, time, record.start);
-		else
-			g_byte_array_append(newer, record.start, record.size);
-		at += record.size;
-	}
-	record_order_release(&recorder->order, TIME_NEVER);
-	while (record_order_take(&recorder->order, &next)) {
-		struct perf_record record = perf_record_at(&recorder->meta, next.start);
-
-		recorder->delivered = record.time = next.time;
-		if (record.type == PERF_RECORD_SAMPLE)
-			take_sample(recorder, &record);
-		else
-			take_other(recorder, &record);
-	}
-	g_byte_array_append(g_byte_array_set_size(recorder->records, 0), newer->data, newer->len);
-}
-
-static void deliver(struct recorder *recorder)
-{
-	deliver_settled(recorder, recorder->records->len);
-}
-
-static void describe_tasks(struct recorder *recorder, const GArray *ids)
-{
-	for (guint i = 0; ids && i < ids->len; i++) {
-		struct process_status status;
-
-		if (!process_status_read(g_array_index(ids, pid_t, i), &status, NULL) ||
-		    machine_process(recorder->machine, status.pid))
-			continue;
-		if (!synthesize_process(recorder->records, sampler_tracker(recorder->sampler),
-					status.pid))
-			notice_once(
-				recorder->notices, "unreadable mappings",
-				"may not read /proc/%d/maps, so the code that was mapped there before now has no names; run as root or with CAP_SYS_PTRACE",
-				status.pid);
-		deliver(recorder);
-
-		/* Of all the processes on a machine, only those that get samples are worth
-		 * following. */
-		struct process *process = machine_process(recorder->machine, status.pid);
-
-		if (process && target_has_tasks(&recorder->target))
-			jit_capture_adopt(recorder->jit_capture, process);
-	}
-}
-
-static bool samples_kernel(const struct perf_meta *meta)
-{
-	for (unsigned i = 0; i < meta->event_count; i++) {
-		if (!meta->events[i]->attr.exclude_kernel)
-			return true;
-	}
-	return false;
-}
-
-static void describe_present(struct recorder *recorder)
-{
-	const struct recorded_event *tracker = sampler_tracker(recorder->sampler);
-
-	if (samples_kernel(&recorder->meta))
-		synthesize_kernel(recorder->records, tracker);
-	if (target_is_system_wide(&recorder->target)) {
-		g_autoptr(GArray) everyone = process_list();
-
-		describe_tasks(recorder, everyone);
-	} else if (target_has_tasks(&recorder->target)) {
-		describe_tasks(recorder, recorder->target.pids);
-		describe_tasks(recorder, recorder->target.tids);
-	} else {
-		synthesize_name(recorder->records, tracker, recorder->target.workload);
-	}
-	deliver(recorder);
-}
-
-static void route_call(void *context, struct process *process, uint64_t target)
-{
-	address_router_callee(((struct recorder *)context)->router, process, target);
+	return pipeline_open_file(recorder->pipeline, dso);
 }
 
 bool recorder_start(struct recorder *recorder, const struct record_sink *sink, GError **error)
 {
-	uint64_t delay = recorder->options->delay_ms * MILLISECOND;
-	struct jit_capture_setup setup = {
-		.machine = recorder->machine,
-		.sink = &recorder->sink,
-		.clock = recorder->options->sampling.clock,
-		.launch = recorder->launch,
-		.unwinds = recorder->options->sampling.stack_copy > 0,
-		.given_file = recorder->options->perf_map,
-		.calls = route_call,
-		.context = recorder,
-	};
+	const struct recorder_options *options = recorder->options;
+	uint64_t delay = options->delay_ms * MILLISECOND;
 
+	/* Every thread starts before the sampler does, which lists them for --exclude-perf. */
 	recorder->sink = *sink;
-	recorder->jit_capture = jit_capture_create(&setup);
-	recorder->files =
-		mapped_files_create(recorder->machine, recorder->jit_capture, setup.clock);
-	recorder->moves = text_moves_create(
-		&(struct text_moves_setup){ recorder->machine, recorder->jit_capture,
-					    recorder->files, sampler_tracker(recorder->sampler) });
-	if (!recorder->options->for_top)
+	recorder->drain =
+		drain_create(recorder->sampler, &recorder->meta, options->sampling.clock, error);
+	if (!recorder->drain)
+		return false;
+	if (!options->for_top)
 		recorder->native_capture =
 			native_capture_create(&recorder->sink, recorder->notices);
-	recorder->router = address_router_create(recorder->machine, recorder->jit_capture,
-						 recorder->files, recorder->native_capture);
-	recorder->unwind_queue = unwind_queue_create(&(struct unwind_queue_setup){
-		recorder->machine, recorder->jit_capture, recorder->router, &recorder->sink,
-		recorder->options->sampling.keep_stacks });
-	recorder->bpf = bpf_watch_create(recorder->machine, &recorder->sink, setup.clock);
+
+	struct pipeline_setup setup = {
+		.options = options,
+		.meta = &recorder->meta,
+		.tracker = sampler_tracker(recorder->sampler),
+		.machine = recorder->machine,
+		.launch = recorder->launch,
+		.native_capture = recorder->native_capture,
+		.sink = &recorder->sink,
+	};
+
+	recorder->pipeline = pipeline_create(&setup);
 	/* Tracking comes first, so that nothing falls between the description and the events. */
 	if (!sampler_start(recorder->sampler, error))
 		return false;
-	describe_present(recorder);
+	initial_state_describe(recorder->pipeline, &setup, &recorder->target);
 	if (recorder->workload && !workload_start(recorder->workload, error))
 		return false;
-	recorder->next_step = clock_now();
-	recorder->end_of_delay = delay ? recorder->next_step + delay : TIME_NEVER;
-	recorder->next_tidy = recorder->next_step + TIDY_INTERVAL;
+	recorder->next_round = clock_now();
+	recorder->end_of_delay = delay ? recorder->next_round + delay : TIME_NEVER;
 	return true;
 }
 
-/*
- * Rings are drained one after another, so one pass can get a process's exec and miss its fork on
- * another CPU. A second pass gets all that led to the records of the first.
- */
-static void collect(struct recorder *recorder, bool last)
+static void take_record(struct recorder *recorder, const struct perf_record *record)
 {
-	sampler_drain(recorder->sampler, recorder->records);
-
-	guint settled = recorder->records->len;
-
-	sampler_drain(recorder->sampler, recorder->records);
-	bpf_watch_step(recorder->bpf);
-	restore_moved_text(recorder);
-	deliver_settled(recorder, last ? recorder->records->len : settled);
-	jit_capture_step(recorder->jit_capture, last);
-	address_router_next_step(recorder->router);
-	unwind_queue_step(recorder->unwind_queue, last);
-	jit_capture_end_step(recorder->jit_capture, last);
-}
-
-static void tidy(struct recorder *recorder)
-{
-	machine_forget_ended(recorder->machine);
-	if (recorder->options->for_top) {
-		machine_forget_dsos(recorder->machine);
-		mapped_files_forget(recorder->files);
-		jit_capture_forget_dead_code(recorder->jit_capture);
+	if (record->type == PERF_RECORD_SAMPLE) {
+		if (recorder->abandoned)
+			return;
+		if (!recorder->samples++ || record->time < recorder->sample_times[0])
+			recorder->sample_times[0] = record->time;
+		recorder->sample_times[1] = MAX(recorder->sample_times[1], record->time);
 	}
-	unwind_queue_forget(recorder->unwind_queue, recorder->options->for_top);
+	pipeline_take(recorder->pipeline, record);
 }
 
-bool recorder_step(struct recorder *recorder, int wake_fd)
+/* Begins a round, and takes as many records as fit into it. */
+static void take_records(struct recorder *recorder, bool last)
 {
-	const int fds[] = { lifetime_fd(recorder->lifetime), wake_fd };
-	uint64_t wake = MIN(recorder->next_step, recorder->end_of_delay), now = clock_now();
+	uint64_t deadline = clock_now() + ROUND_TIME;
+	struct perf_record record;
 
-	sampler_wait(recorder->sampler, fds, G_N_ELEMENTS(fds), wake - MIN(wake, now));
+	drain_fetch(recorder->drain, last);
+	pipeline_begin_round(recorder->pipeline);
+	for (size_t size = 0; drain_next(recorder->drain, SHED_NOTHING, &record);) {
+		take_record(recorder, &record);
+		size += record.size;
+		if (size >= ROUND_SIZE || clock_now() >= deadline)
+			break;
+	}
+}
+
+bool recorder_step(struct recorder *recorder)
+{
+	uint64_t wake = MIN(recorder->next_round, recorder->end_of_delay), now = clock_now();
+	struct timespec pause = timespec_of_time(wake - MIN(wake, now));
+
+	if (drain_is_empty(recorder->drain))
+		ppoll(&(struct pollfd){ lifetime_fd(recorder->lifetime), POLLIN }, 1, &pause, NULL);
 	now = clock_now();
-	recorder->next_step = now + STEP_TIME;
+	recorder->next_round = now + ROUND_INTERVAL;
 	if (now >= recorder->end_of_delay) {
 		sampler_end_delay(recorder->sampler);
 		recorder->end_of_delay = TIME_NEVER;
 	}
 	if (lifetime_is_over(recorder->lifetime))
 		return false;
-	collect(recorder, false);
-	if (recorder->native_capture && now >= recorder->next_archive) {
-		native_capture_exchange(recorder->native_capture);
-		recorder->next_archive = now + ARCHIVE_INTERVAL;
-	}
-	if (now >= recorder->next_tidy) {
-		tidy(recorder);
-		recorder->next_tidy = now + TIDY_INTERVAL;
-	}
+	take_records(recorder, false);
+	pipeline_end_round(recorder->pipeline, false);
 	return true;
+}
+
+/* Drops the fetched records, and passes on only the counts of lost samples. */
+static void shed_fetched(struct recorder *recorder)
+{
+	for (struct perf_record record; drain_next(recorder->drain, SHED_SAMPLES, &record);) {
+		if (record.type == PERF_RECORD_LOST || record.type == PERF_RECORD_LOST_SAMPLES)
+			pipeline_take(recorder->pipeline, &record);
+	}
+}
+
+/* Works off what is still queued. After a signal, what there is no time for counts as lost. */
+static void take_the_rest(struct recorder *recorder)
+{
+	bool fetched_all = false;
+
+	for (unsigned round = 1;; round++) {
+		uint64_t deadline = lifetime_deadline(recorder->lifetime);
+
+		if (round > FEWEST_CLOSING_ROUNDS && clock_now() + LAST_ROUND_TIME >= deadline) {
+			shed_fetched(recorder);
+			drain_fetch(recorder->drain, true);
+			shed_fetched(recorder);
+			return;
+		}
+		fetched_all |= drain_is_empty(recorder->drain);
+		take_records(recorder, true);
+		if (fetched_all && drain_is_empty(recorder->drain))
+			return;
+		pipeline_end_round(recorder->pipeline, false);
+	}
+}
+
+static void stop(struct recorder *recorder)
+{
+	g_autoptr(GByteArray) losses = g_byte_array_new();
+
+	sampler_stop(recorder->sampler);
+	take_the_rest(recorder);
+	for (unsigned i = 0; i < recorder->meta.event_count; i++) {
+		uint64_t lost = sampler_lost(recorder->sampler, i);
+
+		if (lost)
+			synthesize_lost_samples(losses, recorder->meta.events[i], lost,
+						drain_now(recorder->drain));
+	}
+	pipeline_take_made_up(recorder->pipeline, losses);
+	pipeline_end_round(recorder->pipeline, true);
 }
 
 static void drop_record(void *context G_GNUC_UNUSED, const struct perf_record *record G_GNUC_UNUSED)
@@ -388,28 +265,45 @@ void recorder_abandon(struct recorder *recorder, const char *cause)
 	if (!recorder->workload || lifetime_is_over(recorder->lifetime))
 		return;
 	notice(recorder->notices, "%s; waiting for %s to end", cause, recorder->workload->name);
-	while (recorder_step(recorder, -1))
+	while (recorder_step(recorder))
 		continue;
-	collect(recorder, true);
+	stop(recorder);
+}
+
+/* Large files take as long as they need, unless a signal has set a deadline. */
+static void wait_for_native_capture(struct recorder *recorder)
+{
+	enum native_progress progress;
+	uint64_t deadline;
+
+	do {
+		deadline = lifetime_deadline(recorder->lifetime);
+		progress = native_capture_wait(recorder->native_capture,
+					       MIN(deadline, clock_now() + SIGNAL_CHECK_INTERVAL));
+	} while (progress != NATIVE_COMPLETE && clock_now() < deadline);
+	if (progress != NATIVE_COMPLETE)
+		notice(recorder->notices,
+		       "stopped before all %s of native code were read; a report will look for them in the files on disk",
+		       progress == NATIVE_LACKS_NAMES ? "names" : "source lines");
 }
 
 struct recorder_totals recorder_finish(struct recorder *recorder)
 {
 	GByteArray *build_ids = g_byte_array_new();
 
-	sampler_stop(recorder->sampler);
-	sampler_pack_losses(recorder->sampler, recorder->records,
-			    clock_read(recorder->options->sampling.clock));
-	collect(recorder, true);
+	stop(recorder);
 	host_pack_kernel_build_id(build_ids);
-	if (recorder->native_capture)
-		native_capture_finish(recorder->native_capture, build_ids);
+	if (recorder->native_capture) {
+		wait_for_native_capture(recorder);
+		native_capture_pack_build_ids(recorder->native_capture, build_ids);
+	}
 	perf_meta_take_feature(&recorder->meta, FEATURE_BUILD_ID, build_ids);
 	perf_meta_set_feature(&recorder->meta, FEATURE_SAMPLE_TIME, recorder->sample_times,
 			      sizeof(recorder->sample_times));
 	return (struct recorder_totals){
 		.samples = recorder->samples,
 		.lost = machine_lost(recorder->machine, &recorder->meta),
+		.shed = drain_totals(recorder->drain),
 		.status = lifetime_finish(recorder->lifetime),
 	};
 }

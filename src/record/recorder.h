@@ -1,9 +1,10 @@
-/* Samples a target and follows its generated code, step by step, into a sink. */
+/* Runs a recording from its start to its end: the workload, the events and the rounds. */
 #pragma once
 
 #include "base/scoped.h"
 #include "kernel/sampling.h"
 #include "machine/dso.h"
+#include "record/drain.h"
 #include "record/sink.h"
 
 struct recorder_options {
@@ -14,14 +15,14 @@ struct recorder_options {
 	uint64_t delay_ms;
 	const char *perf_map; /* one more map or dump, or NULL */
 	bool no_jit_env;
-	/* For top, which reads native code itself: that is not kept, and dead code is
-	 * forgotten. */
+	/* top reads native code itself, so that is not captured. Dead code is forgotten. */
 	bool for_top;
 };
 
 struct recorder_totals {
 	uint64_t samples;
-	uint64_t lost;
+	uint64_t lost; /* including those that were shed */
+	struct drain_totals shed;
 	int status; /* the exit status of the run */
 };
 
@@ -44,17 +45,14 @@ bool recorder_start(struct recorder *recorder, const struct record_sink *sink, G
 /* After the start, from any thread: a descriptor for a file that has been sampled, or -1. */
 int recorder_open_file(struct recorder *recorder, const struct dso *dso);
 
-/*
- * Waits 10 ms at most, or until `wake_fd` is readable (-1 for none), and passes on what has
- * happened. Returns false once the run is over.
- */
-bool recorder_step(struct recorder *recorder, int wake_fd);
+/* Waits 10 ms at most, and then runs one round. Returns false once the run is over. */
+bool recorder_step(struct recorder *recorder);
 
 /*
  * For when the output has failed with `cause`. Nothing more goes to the sink, and the call returns
- * when the run would have ended. A workload is so left to finish, and is still cleaned up after.
+ * when the run would have ended. That lets a workload finish, and its files are still removed.
  */
 void recorder_abandon(struct recorder *recorder, const char *cause);
 
-/* Stops sampling, and passes on all that is left. */
+/* Stops sampling, and passes on all that is left. After a signal, that takes under a second. */
 struct recorder_totals recorder_finish(struct recorder *recorder);

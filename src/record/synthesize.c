@@ -12,7 +12,7 @@
 #include <stdio.h>
 #include <sys/mman.h>
 
-/* Finding the real end takes all of kallsyms. No image is larger, and modules cut it short. */
+/* An upper bound, since finding the real size would mean reading all of kallsyms. */
 #define KERNEL_IMAGE_SIZE (UINT64_C(64) << 20)
 
 static void end_record(GByteArray *to, size_t start, const struct recorded_event *tracker,
@@ -103,7 +103,8 @@ static void pack_mapping(GByteArray *to, const struct recorded_event *tracker, p
 	end_record(to, start, tracker, pid, pid);
 }
 
-bool synthesize_process(GByteArray *to, const struct recorded_event *tracker, pid_t pid)
+bool synthesize_process(GByteArray *to, const struct recorded_event *tracker, pid_t pid,
+			uint64_t deadline)
 {
 	g_autoptr(GArray) threads = process_threads(pid);
 	g_autoptr(GError) error = NULL;
@@ -111,7 +112,8 @@ bool synthesize_process(GByteArray *to, const struct recorded_event *tracker, pi
 	g_autoptr(GArray) listed = process_mappings_within(pid, MAPPINGS_BUDGET, &is_whole, &error);
 	scoped(process_handle) handle =
 		listed && listed->len ? process_handle_create(pid, NULL) : NULL;
-	g_autoptr(GArray) mappings = handle ? moved_text_restore(handle, listed) : NULL;
+	g_autoptr(GArray) mappings =
+		handle ? moved_text_restore_by(handle, listed, deadline) : NULL;
 
 	for (guint i = 0; i < threads->len; i++)
 		pack_name(to, tracker, pid, g_array_index(threads, pid_t, i));
@@ -145,5 +147,15 @@ void synthesize_mapping(GByteArray *to, const struct recorded_event *tracker, pi
 	pack_u32(to, MAP_PRIVATE);
 	pack_string(to, dso->kind == DSO_GENERATED ? "//anon" : dso->path);
 	perf_trailer_pack(to, start, tracker, pid, tid, time);
+	perf_record_end(to, start);
+}
+
+void synthesize_lost_samples(GByteArray *to, const struct recorded_event *event, uint64_t count,
+			     uint64_t time)
+{
+	size_t start = perf_record_begin(to, PERF_RECORD_LOST_SAMPLES, 0);
+
+	pack_u64(to, count);
+	perf_trailer_pack(to, start, event, 0, 0, time);
 	perf_record_end(to, start);
 }

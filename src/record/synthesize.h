@@ -1,4 +1,7 @@
-/* Records, with the time 0, for what was there before the kernel began to report. */
+/*
+ * Makes up records for what the kernel has not reported. Those without a time of their own have the
+ * time 0, which stands for all that was there before the recording.
+ */
 #pragma once
 
 #include "machine/space.h"
@@ -9,8 +12,12 @@
 /* The kernel's image and its modules. */
 void synthesize_kernel(GByteArray *to, const struct recorded_event *tracker);
 
-/* A process's threads and executable mappings. False where its mappings may not be read. */
-bool synthesize_process(GByteArray *to, const struct recorded_event *tracker, pid_t pid);
+/*
+ * A process's threads and executable mappings. False where its mappings may not be read. The search
+ * for moved text ends at `deadline`.
+ */
+bool synthesize_process(GByteArray *to, const struct recorded_event *tracker, pid_t pid,
+			uint64_t deadline);
 
 /* Only the name of a process's first thread. */
 void synthesize_name(GByteArray *to, const struct recorded_event *tracker, pid_t pid);
@@ -18,3 +25,6 @@ void synthesize_name(GByteArray *to, const struct recorded_event *tracker, pid_t
 /* The record that would have given a machine this mapping, with a time of its own. */
 void synthesize_mapping(GByteArray *to, const struct recorded_event *tracker, pid_t pid, pid_t tid,
 			uint64_t time, const struct mapping *mapping);
+
+void synthesize_lost_samples(GByteArray *to, const struct recorded_event *event, uint64_t count,
+			     uint64_t time);

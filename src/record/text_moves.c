@@ -8,12 +8,22 @@
 
 #define FIRST_PAUSE (5 * MILLISECOND)
 #define LAST_PAUSE (2 * SECOND)
+/* A comparison that takes longer goes on in the next round. */
+#define ROUND_BUDGET (100 * MILLISECOND)
+
+enum {
+	/* Each holds a file open. */
+	MOST_PENDING = 64,
+	LARGEST_MOVE = 1 << 30,
+};
 
 /* Anonymous memory that has taken the place of a file's code. */
 struct move {
 	int32_t pid;
 	uint64_t since; /* of its process */
 	struct process_mapping text;
+	struct process_mapping rest; /* what the present look has yet to compare; or empty */
+	bool differs;		     /* so far in the present look */
 	struct dso dso; /* a copy of the fields that identify it, with a path of its own */
 	struct elf_image *image;
 	uint64_t next_look;
@@ -23,6 +33,7 @@ struct move {
 struct text_moves {
 	struct text_moves_setup setup;
 	GArray *pending; /* of struct move */
+	uint64_t spent;	 /* in this round */
 };
 
 static void clear_move(void *item)
@@ -52,11 +63,14 @@ void text_moves_destroy(struct text_moves *moves)
 static void add_move(struct text_moves *moves, const struct process *process,
 		     const struct mapping *file, uint64_t start, uint64_t end)
 {
+	if (moves->pending->len >= MOST_PENDING)
+		return;
+
 	scoped(process_handle) handle = jit_capture_handle(moves->setup.jit_capture, process);
 	struct move move = {
 		.pid = process->pid,
 		.since = process->since,
-		.text = { start, end, mapping_offset(file, start) },
+		.text = { start, MIN(end, start + LARGEST_MOVE), mapping_offset(file, start) },
 		.image = mapped_files_open(moves->setup.files, handle, file, NULL),
 		.pause = FIRST_PAUSE,
 	};
@@ -98,7 +112,7 @@ void text_moves_see(struct text_moves *moves, const struct perf_record *record)
 	}
 }
 
-/* Returns whether there is no more to find. */
+/* Compares the memory with the file. Returns true where another look would find nothing new. */
 static bool look(struct text_moves *moves, struct move *move, uint64_t time, GByteArray *records)
 {
 	const struct process *process = machine_process(moves->setup.machine, move->pid);
@@ -107,7 +121,15 @@ static bool look(struct text_moves *moves, struct move *move, uint64_t time, GBy
 	if (!process || process->since != move->since || process->ended)
 		return true;
 
-	bool whole = moved_text_compare(move->pid, move->image, &move->text, same);
+	uint64_t start = clock_now();
+
+	if (move->rest.start == move->rest.end) {
+		move->rest = move->text;
+		move->differs = false;
+	}
+	move->differs |= !moved_text_compare(move->pid, move->image, &move->rest,
+					     start + ROUND_BUDGET - moves->spent, same);
+	moves->spent += clock_now() - start;
 
 	for (guint i = 0; i < same->len; i++) {
 		const struct process_mapping *part =
@@ -117,14 +139,21 @@ static bool look(struct text_moves *moves, struct move *move, uint64_t time, GBy
 			records, moves->setup.tracker, move->pid, move->pid, time,
 			&(struct mapping){ part->start, part->end, part->offset, &move->dso });
 	}
+	if (move->rest.start < move->rest.end)
+		return false;
 	move->next_look = clock_now() + move->pause;
 	move->pause *= 2;
-	return whole || move->pause > LAST_PAUSE;
+	return !move->differs || move->pause > LAST_PAUSE;
+}
+
+void text_moves_begin_round(struct text_moves *moves)
+{
+	moves->spent = 0;
 }
 
 void text_moves_check(struct text_moves *moves, uint64_t time, GByteArray *records)
 {
-	for (guint i = moves->pending->len; i-- > 0;) {
+	for (guint i = moves->pending->len; i-- > 0 && moves->spent < ROUND_BUDGET;) {
 		struct move *move = &g_array_index(moves->pending, struct move, i);
 
 		if (clock_now() >= move->next_look && look(moves, move, time, records))

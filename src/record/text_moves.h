@@ -19,11 +19,14 @@ struct text_moves;
 struct text_moves *text_moves_create(const struct text_moves_setup *setup);
 void text_moves_destroy(struct text_moves *moves);
 
+/* Renews the time that may be spent on comparing. */
+void text_moves_begin_round(struct text_moves *moves);
+
 /* Takes each record but the samples, before the machine does. */
 void text_moves_see(struct text_moves *moves, const struct perf_record *record);
 
 /*
  * Appends the records that are due, with this time. Call it after the machine has taken each record
- * that text_moves_see() has, and in every step, since a program may still be copying.
+ * that text_moves_see() has, and in every round, since a program may still be copying.
  */
 void text_moves_check(struct text_moves *moves, uint64_t time, GByteArray *records);

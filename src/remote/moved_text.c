@@ -28,30 +28,36 @@ static void add_page(GArray *same, guint first, const struct process_mapping *te
 		g_array_append_val(same, page);
 }
 
-bool moved_text_compare(pid_t pid, struct elf_image *image, const struct process_mapping *text,
-			GArray *same)
+bool moved_text_compare(pid_t pid, struct elf_image *image, struct process_mapping *text,
+			uint64_t deadline, GArray *same)
 {
 	const struct elf_file *file = elf_image_file(image);
 	g_autofree uint8_t *memory = g_malloc(PIECE), *disk = g_malloc(PIECE);
-	uint64_t size = MIN(text->end - text->start, file->size - MIN(file->size, text->offset)),
-		 matched = 0;
 	pid_t reader = process_living_thread(pid);
 	guint first = same->len;
+	bool matches = true;
 
-	for (uint64_t done = 0; done < size; done += PIECE) {
-		size_t piece = MIN(size - done, PIECE);
+	while (text->start < text->end && text->offset < file->size) {
+		size_t piece = MIN(MIN(text->end - text->start, file->size - text->offset), PIECE);
 
-		if (!process_read(reader, text->start + done, memory, piece, NULL) ||
-		    !elf_file_read(file, text->offset + done, disk, piece))
+		if (clock_now() >= deadline)
+			return matches;
+		if (!process_read(reader, text->start, memory, piece, NULL) ||
+		    !elf_file_read(file, text->offset, disk, piece)) {
+			matches = false;
 			break;
-		for (size_t at = 0; at < piece; at += PAGE) {
-			if (memcmp(memory + at, disk + at, MIN(piece - at, PAGE)) != 0)
-				continue;
-			add_page(same, first, text, text->start + done + at);
-			matched += PAGE;
 		}
+		for (size_t at = 0; at < piece; at += PAGE) {
+			if (memcmp(memory + at, disk + at, MIN(piece - at, PAGE)) == 0)
+				add_page(same, first, text, text->start + at);
+			else
+				matches = false;
+		}
+		text->start += piece;
+		text->offset += piece;
 	}
-	return matched >= size;
+	text->start = text->end;
+	return matches;
 }
 
 static bool is_anonymous_code(const struct process_mapping *mapping)
@@ -62,8 +68,12 @@ static bool is_anonymous_code(const struct process_mapping *mapping)
 /* Tries the file that `neighbour` maps: the memory must lie where one of its segments belongs. */
 static void compare_with_file(const struct process_handle *handle,
 			      const struct process_mapping *memory,
-			      const struct process_mapping *neighbour, GArray *same)
+			      const struct process_mapping *neighbour, uint64_t deadline,
+			      GArray *same)
 {
+	if (clock_now() >= deadline)
+		return;
+
 	uint64_t bias;
 	scoped(elf_image) image = *neighbour->path == '/' && !path_is_anonymous(neighbour->path)
 					  ? mapped_elf_open(handle, neighbour, &bias, NULL)
@@ -80,7 +90,7 @@ static void compare_with_file(const struct process_handle *handle,
 		text.offset = segment->offset + (text.start - start);
 		text.protection = memory->protection;
 		if (segment->executable && text.start < text.end)
-			moved_text_compare(handle->pid, image, &text, same);
+			moved_text_compare(handle->pid, image, &text, deadline, same);
 	}
 }
 
@@ -96,7 +106,8 @@ static void add_rest(GArray *restored, const struct process_mapping *memory, uin
 }
 
 /* The rest of the file is still mapped, before the moved part or after it. */
-GArray *moved_text_restore(const struct process_handle *handle, const GArray *mappings)
+GArray *moved_text_restore_by(const struct process_handle *handle, const GArray *mappings,
+			      uint64_t deadline)
 {
 	const struct process_mapping *all = (const struct process_mapping *)mappings->data;
 	GArray *restored = g_array_new(FALSE, FALSE, sizeof(struct process_mapping));
@@ -110,9 +121,9 @@ GArray *moved_text_restore(const struct process_handle *handle, const GArray *ma
 		while (after < i || (after + 1 < mappings->len && is_anonymous_code(&all[after])))
 			after++;
 		if (is_anonymous_code(&all[i]))
-			compare_with_file(handle, &all[i], &all[before], same);
+			compare_with_file(handle, &all[i], &all[before], deadline, same);
 		if (is_anonymous_code(&all[i]) && !same->len)
-			compare_with_file(handle, &all[i], &all[after], same);
+			compare_with_file(handle, &all[i], &all[after], deadline, same);
 		for (guint k = 0; k < same->len; k++) {
 			const struct process_mapping *part =
 				&g_array_index(same, struct process_mapping, k);
@@ -124,4 +135,9 @@ GArray *moved_text_restore(const struct process_handle *handle, const GArray *ma
 		add_rest(restored, &all[i], reached, all[i].end);
 	}
 	return restored;
+}
+
+GArray *moved_text_restore(const struct process_handle *handle, const GArray *mappings)
+{
+	return moved_text_restore_by(handle, mappings, clock_now() + MOVED_TEXT_TIME);
 }

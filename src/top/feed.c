@@ -2,8 +2,8 @@
 
 #include "base/clock.h"
 #include "base/pack.h"
+#include "base/thread.h"
 
-#include <signal.h>
 #include <sys/eventfd.h>
 
 /* A sample's name and bytes come with the step after it at the latest. */
@@ -11,7 +11,7 @@
 
 enum {
 	PRESSING_SIZE = 8 << 20,
-	/* From here on the recorder waits, and the kernel counts what it cannot deliver as lost. */
+	/* From here on the recorder waits, and its own queue takes what the kernel delivers. */
 	FULL_SIZE = 64 << 20,
 };
 
@@ -97,7 +97,7 @@ static void *work(void *context)
 	g_mutex_unlock(&feed->lock);
 	while (going) {
 		uint64_t start = clock_now();
-		bool over = !recorder_step(feed->recorder, -1);
+		bool over = !recorder_step(feed->recorder);
 
 		going = publish(feed, start - NAMING_TIME, over);
 	}
@@ -107,7 +107,6 @@ static void *work(void *context)
 struct feed *feed_create(struct recorder *recorder, GError **error)
 {
 	scoped(feed) feed = g_new0(struct feed, 1);
-	sigset_t all, before;
 
 	feed->recorder = recorder;
 	feed->step = new_queue();
@@ -120,18 +119,10 @@ struct feed *feed_create(struct recorder *recorder, GError **error)
 		return NULL;
 	}
 
-	/* The thread waits for the start, but must exist by then: --exclude-perf lists our threads.
+	/* The thread must exist when --exclude-perf lists ours. The lock holds it until the start.
 	 */
 	g_mutex_lock(&feed->lock);
-	/* The terminal's signals are for the thread that draws. A fault is for the one it hits. */
-	sigfillset(&all);
-	sigdelset(&all, SIGSEGV);
-	sigdelset(&all, SIGBUS);
-	sigdelset(&all, SIGFPE);
-	sigdelset(&all, SIGILL);
-	pthread_sigmask(SIG_BLOCK, &all, &before);
-	feed->thread = g_thread_new("jitlens", work, feed);
-	pthread_sigmask(SIG_SETMASK, &before, NULL);
+	feed->thread = thread_start(work, feed);
 
 	bool started = recorder_start(
 		recorder, &(struct record_sink){ add_record, add_note, &feed->step }, error);

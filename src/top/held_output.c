@@ -1,10 +1,10 @@
 #include "top/held_output.h"
 
 #include "base/files.h"
+#include "base/thread.h"
 
 #include <fcntl.h>
 #include <poll.h>
-#include <signal.h>
 #include <sys/eventfd.h>
 
 enum {
@@ -67,7 +67,7 @@ static void *take_in(void *context)
 	struct pollfd waits[] = { { held->pipe, POLLIN }, { held->stop, POLLIN } };
 	g_autofree char *piece = g_malloc(PIPE_SIZE);
 
-	/* One read empties the pipe, so after the stop there is one more. */
+	/* One read empties the pipe, so the read that comes with the stop gets all that is left. */
 	while (!waits[1].revents) {
 		if (poll(waits, G_N_ELEMENTS(waits), -1) < 0)
 			continue;
@@ -123,7 +123,6 @@ void held_output_destroy(struct held_output *held)
 void held_output_forked(struct held_output *held)
 {
 	g_autofree char *path = NULL;
-	sigset_t all, before;
 
 	for (int fd = 0; fd < STREAM_COUNT; fd++) {
 		if (held->terminals[fd] >= 0)
@@ -133,9 +132,5 @@ void held_output_forked(struct held_output *held)
 	held->file = g_file_open_tmp("jitlens-XXXXXX", &path, NULL);
 	if (path)
 		unlink(path);
-	/* The terminal's signals are for the thread that draws. */
-	sigfillset(&all);
-	pthread_sigmask(SIG_BLOCK, &all, &before);
-	held->thread = g_thread_new("jitlens", take_in, held);
-	pthread_sigmask(SIG_SETMASK, &before, NULL);
+	held->thread = thread_start(take_in, held);
 }

@@ -1,6 +1,6 @@
 /*
- * Puts a load on the recorder: load threads|waiting|processes|mappings COUNT.
- * Each thread, process or mapping calls getppid() CALLS times, and nothing else calls it.
+ * Puts a load on the recorder: load threads|waiting|processes|mappings|loops COUNT.
+ * Each thread, process, mapping or loop calls getppid() CALLS times, and nothing else calls it.
  * Waiting threads say "ready", and go on when their input ends.
  */
 #include <pthread.h>
@@ -93,6 +93,9 @@ int main(int argc, char **argv)
 		make_processes(count);
 	else if (strcmp(argv[1], "mappings") == 0)
 		make_mappings(count);
+	else if (strcmp(argv[1], "loops") == 0)
+		while (count--)
+			call();
 	else
 		make_threads(count, strcmp(argv[1], "waiting") == 0);
 	return 0;

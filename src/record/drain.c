@@ -1,0 +1,349 @@
+#include "record/drain.h"
+
+#include "base/clock.h"
+#include "base/pack.h"
+#include "base/thread.h"
+#include "perfdata/order.h"
+#include "process/status.h"
+
+#include <sys/eventfd.h>
+
+/* How long a record may wait. The memory that is needed to unwind it changes meanwhile. */
+#define OLDEST_STACK_COPY SECOND
+#define OLDEST_SAMPLE (10 * SECOND)
+
+enum {
+	/*
+	 * The queue's usual size is that of all the rings, within these bounds. Above it, stack
+	 * copies are shed; above one and a half times that, samples; at twice that, it is full.
+	 */
+	SMALLEST_QUEUE = 64 << 20,
+	LARGEST_QUEUE = 512 << 20,
+	/* A buffer that has grown beyond this is not used again. */
+	LARGEST_SPARE = 16 << 20,
+	/* A ring with less room than this may have had none for a record of a mapping. */
+	LITTLE_ROOM = 512,
+};
+
+/* The records before this offset were in the queue by this time. */
+struct arrival {
+	size_t end;
+	uint64_t time;
+};
+
+struct queue {
+	GByteArray *records;
+	GArray *arrivals;
+	struct shed_counts shed;
+	struct loss loss;
+};
+
+struct ring_state {
+	uint64_t newest; /* the time of its last record */
+	bool was_full;	 /* so the LOST record that follows tells nothing new */
+};
+
+struct drain {
+	struct sampler *sampler;
+	const struct perf_meta *meta;
+	clockid_t clock;
+	uint64_t clock_offset; /* of our time namespace */
+	size_t usual_size;
+	GThread *thread;
+	int stop;
+
+	GMutex lock; /* for the rings and the next two fields */
+	struct ring_state *rings;
+	struct queue waiting;
+
+	/* The rest belongs to the recorder's thread. */
+	struct queue fetched;
+	struct record_order order;
+	size_t end_of_old_copies; /* offsets in `fetched` */
+	size_t end_of_old_samples;
+	uint64_t newest;
+	GByteArray *loss_records; /* for the samples that were shed */
+	struct drain_totals totals;
+	uint64_t shortened[RECORD_MAX_SIZE / sizeof(uint64_t) + 1];
+};
+
+static void queue_init(struct queue *queue)
+{
+	*queue = (struct queue){ g_byte_array_new(),
+				 g_array_new(FALSE, FALSE, sizeof(struct arrival)) };
+}
+
+static void queue_deinit(struct queue *queue)
+{
+	g_byte_array_unref(queue->records);
+	g_array_unref(queue->arrivals);
+	intmap_deinit(&queue->shed.samples);
+}
+
+static void queue_clear(struct queue *queue)
+{
+	if (queue->records->len > LARGEST_SPARE) {
+		queue_deinit(queue);
+		queue_init(queue);
+	}
+	g_byte_array_set_size(queue->records, 0);
+	g_array_set_size(queue->arrivals, 0);
+	queue->loss = (struct loss){ 0 };
+}
+
+/* The offset up to which the records have waited for longer than `age`. */
+static size_t end_of_older(const struct queue *queue, uint64_t age)
+{
+	const struct arrival *arrivals = (const struct arrival *)queue->arrivals->data;
+	uint64_t now = clock_now();
+	size_t end = 0;
+
+	for (guint i = 0; i < queue->arrivals->len && now - arrivals[i].time > age; i++)
+		end = arrivals[i].end;
+	return end;
+}
+
+uint64_t drain_now(const struct drain *drain)
+{
+	return clock_read(drain->clock) - drain->clock_offset;
+}
+
+static void add_loss(struct drain *drain, uint64_t from)
+{
+	struct loss *loss = &drain->waiting.loss;
+
+	*loss = (struct loss){ loss->until ? MIN(loss->from, from) : from, drain_now(drain) };
+}
+
+static enum shed_level level_of_size(const struct drain *drain, size_t size)
+{
+	if (size > drain->usual_size / 2 * 3)
+		return SHED_SAMPLES;
+	return size > drain->usual_size ? SHED_STACK_COPIES : SHED_NOTHING;
+}
+
+/*
+ * The kernel reports a loss only with the next record that it writes to the same ring, which may be
+ * much later or never. So a full ring counts as a loss too.
+ */
+static void drain_ring(struct drain *drain, size_t index)
+{
+	struct ring_state *ring = &drain->rings[index];
+	GByteArray *records = drain->waiting.records;
+	size_t kept = records->len;
+	enum shed_level level = level_of_size(drain, kept);
+	size_t room = sampler_drain(drain->sampler, index, records);
+
+	for (size_t at = kept; at < records->len;) {
+		struct perf_record record = perf_record_at(drain->meta, records->data + at);
+
+		if (record.type == PERF_RECORD_LOST && !ring->was_full)
+			add_loss(drain, ring->newest);
+		ring->was_full = false;
+		ring->newest = perf_record_time(&record);
+		at += record.size;
+		kept += level == SHED_NOTHING ? record.size
+					      : shed_record(&record, level, records->data + kept,
+							    &drain->waiting.shed);
+	}
+	g_byte_array_set_size(records, (guint)kept);
+	if (room < LITTLE_ROOM) {
+		ring->was_full = true;
+		add_loss(drain, ring->newest);
+	}
+}
+
+static void drain_rings(struct drain *drain)
+{
+	struct queue *queue = &drain->waiting;
+	size_t before = queue->records->len;
+
+	for (size_t i = 0; i < sampler_ring_count(drain->sampler); i++)
+		drain_ring(drain, i);
+	if (queue->records->len > before)
+		g_array_append_val(queue->arrivals,
+				   ((struct arrival){ queue->records->len, clock_now() }));
+}
+
+static void *keep_rings_empty(void *context)
+{
+	struct drain *drain = context;
+
+	while (sampler_wait(drain->sampler, drain->stop)) {
+		g_mutex_lock(&drain->lock);
+		if (drain->waiting.records->len < 2 * drain->usual_size)
+			drain_rings(drain);
+		g_mutex_unlock(&drain->lock);
+	}
+	return NULL;
+}
+
+struct drain *drain_create(struct sampler *sampler, const struct perf_meta *meta, clockid_t clock,
+			   GError **error)
+{
+	int stop = eventfd(0, EFD_CLOEXEC);
+
+	if (stop < 0) {
+		error_set_errno(error, "cannot make an eventfd");
+		return NULL;
+	}
+
+	struct drain *drain = g_new0(struct drain, 1);
+	size_t rings = sampler_ring_count(sampler);
+
+	drain->sampler = sampler;
+	drain->meta = meta;
+	drain->clock = clock;
+	drain->clock_offset = process_clock_offset(getpid(), clock);
+	drain->usual_size =
+		CLAMP(rings * sampler_ring_size(sampler), SMALLEST_QUEUE, LARGEST_QUEUE);
+	drain->stop = stop;
+	drain->rings = g_new0(struct ring_state, rings);
+	drain->loss_records = g_byte_array_new();
+	queue_init(&drain->waiting);
+	queue_init(&drain->fetched);
+	g_mutex_init(&drain->lock);
+	drain->thread = thread_start(keep_rings_empty, drain);
+	return drain;
+}
+
+void drain_destroy(struct drain *drain)
+{
+	eventfd_write(drain->stop, 1);
+	g_thread_join(drain->thread);
+	fd_close(&drain->stop);
+	g_mutex_clear(&drain->lock);
+	queue_deinit(&drain->waiting);
+	queue_deinit(&drain->fetched);
+	record_order_deinit(&drain->order);
+	g_byte_array_unref(drain->loss_records);
+	g_free(drain->rings);
+	g_free(drain);
+}
+
+/* Puts the fetched records from an offset on back into the queue if they are newer than `time`. */
+static void hold_back(struct drain *drain, size_t offset, uint64_t time)
+{
+	GByteArray *records = drain->fetched.records;
+	size_t kept = offset;
+
+	for (size_t at = offset; at < records->len;) {
+		struct perf_record record = perf_record_at(drain->meta, records->data + at);
+
+		at += record.size;
+		if (perf_record_time(&record) > time) {
+			pack_bytes(drain->waiting.records, record.start, record.size);
+		} else {
+			memmove(records->data + kept, record.start, record.size);
+			kept += record.size;
+		}
+	}
+	g_byte_array_set_size(records, (guint)kept);
+}
+
+/*
+ * Rings are drained one after another, so one pass can get a process's exec and miss its fork on
+ * another CPU. A second pass gets all that led to the records of the first.
+ */
+static void take_queue(struct drain *drain, bool last)
+{
+	G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&drain->lock);
+	struct queue spare = drain->fetched;
+	uint64_t newest = 0;
+
+	drain_rings(drain);
+
+	size_t settled = drain->waiting.records->len;
+
+	for (size_t i = 0; i < sampler_ring_count(drain->sampler); i++)
+		newest = MAX(newest, drain->rings[i].newest);
+	drain_rings(drain);
+	drain->fetched = drain->waiting;
+	drain->waiting = spare;
+	if (!last)
+		hold_back(drain, settled, newest);
+}
+
+static void put_in_order(struct drain *drain, const GByteArray *records)
+{
+	for (size_t at = 0; at < records->len;) {
+		struct perf_record record = perf_record_at(drain->meta, records->data + at);
+
+		record_order_push(&drain->order, perf_record_time(&record), record.start);
+		at += record.size;
+	}
+	record_order_release(&drain->order, TIME_NEVER);
+}
+
+bool drain_is_empty(const struct drain *drain)
+{
+	return drain->order.next == drain->order.ready && !drain->fetched.shed.samples.count;
+}
+
+struct loss drain_fetch(struct drain *drain, bool last)
+{
+	struct loss loss = { 0 };
+
+	if (drain_is_empty(drain)) {
+		drain->totals = drain_totals(drain);
+		drain->fetched.shed.stack_copies = 0;
+		queue_clear(&drain->fetched);
+		take_queue(drain, last);
+		put_in_order(drain, drain->fetched.records);
+		loss = drain->fetched.loss;
+	}
+	drain->end_of_old_copies = end_of_older(&drain->fetched, OLDEST_STACK_COPY);
+	drain->end_of_old_samples = end_of_older(&drain->fetched, OLDEST_SAMPLE);
+	return loss;
+}
+
+static enum shed_level level_of_age(const struct drain *drain, const uint8_t *record)
+{
+	size_t offset = (uintptr_t)record - (uintptr_t)drain->fetched.records->data;
+
+	if (offset < drain->end_of_old_samples)
+		return SHED_SAMPLES;
+	return offset < drain->end_of_old_copies ? SHED_STACK_COPIES : SHED_NOTHING;
+}
+
+/* After the fetched records come those that count the samples that were shed from them. */
+static bool take_next(struct drain *drain, struct timed_record *next)
+{
+	if (record_order_take(&drain->order, next))
+		return true;
+	if (drain_is_empty(drain))
+		return false;
+	g_byte_array_set_size(drain->loss_records, 0);
+	drain->totals.samples +=
+		shed_counts_pack(&drain->fetched.shed, drain->loss_records, drain->newest);
+	put_in_order(drain, drain->loss_records);
+	return record_order_take(&drain->order, next);
+}
+
+bool drain_next(struct drain *drain, enum shed_level at_least, struct perf_record *record)
+{
+	uint8_t *shortened = (uint8_t *)drain->shortened;
+
+	for (struct timed_record next; take_next(drain, &next);) {
+		enum shed_level level = MAX(at_least, level_of_age(drain, next.start));
+
+		*record = perf_record_at(drain->meta, next.start);
+		drain->newest = next.time;
+		if (level != SHED_NOTHING) {
+			if (!shed_record(record, level, shortened, &drain->fetched.shed))
+				continue;
+			*record = perf_record_at(drain->meta, shortened);
+		}
+		record->time = next.time;
+		return true;
+	}
+	return false;
+}
+
+struct drain_totals drain_totals(const struct drain *drain)
+{
+	struct drain_totals totals = drain->totals;
+
+	totals.stack_copies += drain->fetched.shed.stack_copies;
+	return totals;
+}

@@ -1,0 +1,52 @@
+/*
+ * Empties the kernel's rings into a bounded queue, and gives out the records in time order.
+ *
+ * A thread that does nothing else wakes whenever half a ring has been written, so the rings do not
+ * overflow while the recorder is busy. drain_fetch() adds what has come since, which spares that
+ * thread a wake-up in every round. All functions are for the recorder's thread.
+ *
+ * When the queue is too large or too old, it sheds copies of stacks first and then samples. It
+ * never drops another record: once it is full, they stay in the rings.
+ */
+#pragma once
+
+#include "kernel/sampler.h"
+#include "record/shedding.h"
+
+/* A span of the samples' clock in which the kernel may have dropped records. */
+struct loss {
+	uint64_t from;
+	uint64_t until; /* 0 where there was no loss */
+};
+
+struct drain_totals {
+	uint64_t stack_copies;
+	uint64_t samples;
+};
+
+struct drain;
+
+/* Starts the thread. `clock` is that of the samples. */
+struct drain *drain_create(struct sampler *sampler, const struct perf_meta *meta, clockid_t clock,
+			   GError **error);
+void drain_destroy(struct drain *drain);
+
+/* Whether drain_next() has given out all that was fetched. */
+bool drain_is_empty(const struct drain *drain);
+
+/*
+ * Makes the queued records ready for drain_next(), and returns the loss among them. It adds nothing
+ * while earlier ones are left. With `last`, no record is held back for the sake of the order.
+ */
+struct loss drain_fetch(struct drain *drain, bool last);
+
+/*
+ * The record may be changed in place, and lasts until the next call. Records that have waited too
+ * long are shed, and all are shed at the level `at_least`.
+ */
+bool drain_next(struct drain *drain, enum shed_level at_least, struct perf_record *record);
+
+/* The present time on the samples' clock. */
+uint64_t drain_now(const struct drain *drain);
+
+struct drain_totals drain_totals(const struct drain *drain);

@@ -1,0 +1,172 @@
+#include "record/pipeline.h"
+
+#include "base/clock.h"
+#include "record/address_router.h"
+#include "record/bpf_watch.h"
+#include "record/text_moves.h"
+#include "record/unwind_queue.h"
+
+#define TIDY_INTERVAL (2 * SECOND)
+
+struct pipeline {
+	struct pipeline_setup setup;
+	struct jit_capture *jit_capture;
+	struct mapped_files *files;
+	struct text_moves *moves;
+	struct address_router *router;
+	struct unwind_queue *unwind_queue;
+	struct bpf_watch *bpf;
+	uint64_t time; /* of the latest record */
+	uint64_t next_tidy;
+};
+
+static void route_call(void *context, struct process *process, uint64_t target)
+{
+	address_router_callee(((struct pipeline *)context)->router, process, target);
+}
+
+struct pipeline *pipeline_create(const struct pipeline_setup *setup)
+{
+	struct pipeline *pipeline = g_new0(struct pipeline, 1);
+	const struct sampling_options *sampling = &setup->options->sampling;
+	struct machine *machine = setup->machine;
+
+	pipeline->setup = *setup;
+	pipeline->jit_capture = jit_capture_create(&(struct jit_capture_setup){
+		.machine = machine,
+		.sink = setup->sink,
+		.clock = sampling->clock,
+		.launch = setup->launch,
+		.unwinds = sampling->stack_copy > 0,
+		.given_file = setup->options->perf_map,
+		.calls = route_call,
+		.context = pipeline,
+	});
+	pipeline->files = mapped_files_create(machine, pipeline->jit_capture, sampling->clock);
+	pipeline->moves = text_moves_create(&(struct text_moves_setup){
+		machine, pipeline->jit_capture, pipeline->files, setup->tracker });
+	pipeline->router = address_router_create(machine, pipeline->jit_capture, pipeline->files,
+						 setup->native_capture);
+	pipeline->unwind_queue = unwind_queue_create(
+		&(struct unwind_queue_setup){ machine, pipeline->jit_capture, pipeline->router,
+					      setup->sink, sampling->keep_stacks });
+	pipeline->bpf = bpf_watch_create(machine, setup->sink, sampling->clock);
+	pipeline->next_tidy = clock_now() + TIDY_INTERVAL;
+	return pipeline;
+}
+
+void pipeline_destroy(struct pipeline *pipeline)
+{
+	bpf_watch_destroy(pipeline->bpf);
+	unwind_queue_destroy(pipeline->unwind_queue);
+	address_router_destroy(pipeline->router);
+	text_moves_destroy(pipeline->moves);
+	mapped_files_destroy(pipeline->files);
+	jit_capture_destroy(pipeline->jit_capture);
+	g_free(pipeline);
+}
+
+static void take_sample(struct pipeline *pipeline, const struct perf_record *record)
+{
+	struct perf_sample sample;
+	bool parsed = perf_sample_parse(record, &sample);
+
+	if (parsed) {
+		address_router_sample(pipeline->router, &sample);
+		bpf_watch_sample(pipeline->bpf, &sample);
+	}
+	unwind_queue_add(pipeline->unwind_queue, record, parsed ? &sample : NULL);
+}
+
+static void apply(struct pipeline *pipeline, const struct perf_record *record)
+{
+	machine_apply(pipeline->setup.machine, record);
+	jit_capture_see(pipeline->jit_capture, record);
+	bpf_watch_see(pipeline->bpf, record);
+	unwind_queue_add(pipeline->unwind_queue, record, NULL);
+}
+
+static void pass_each(struct pipeline *pipeline, const GByteArray *records,
+		      void (*take)(struct pipeline *pipeline, const struct perf_record *record))
+{
+	for (guint at = 0; at < records->len;) {
+		struct perf_record record =
+			perf_record_at(pipeline->setup.meta, records->data + at);
+
+		record.time = perf_record_time(&record);
+		take(pipeline, &record);
+		at += record.size;
+	}
+}
+
+static void restore_moved_text(struct pipeline *pipeline)
+{
+	g_autoptr(GByteArray) records = g_byte_array_new();
+
+	text_moves_check(pipeline->moves, pipeline->time, records);
+	pass_each(pipeline, records, apply);
+}
+
+void pipeline_begin_round(struct pipeline *pipeline)
+{
+	bpf_watch_step(pipeline->bpf);
+	text_moves_begin_round(pipeline->moves);
+	restore_moved_text(pipeline);
+}
+
+void pipeline_take(struct pipeline *pipeline, const struct perf_record *record)
+{
+	pipeline->time = record->time;
+	if (record->type == PERF_RECORD_SAMPLE) {
+		take_sample(pipeline, record);
+		return;
+	}
+	mapped_files_see(pipeline->files, record);
+	text_moves_see(pipeline->moves, record);
+	apply(pipeline, record);
+	if (record->type == PERF_RECORD_MMAP2)
+		restore_moved_text(pipeline);
+}
+
+void pipeline_take_made_up(struct pipeline *pipeline, GByteArray *records)
+{
+	pass_each(pipeline, records, pipeline_take);
+	g_byte_array_set_size(records, 0);
+}
+
+static void tidy(struct pipeline *pipeline)
+{
+	bool for_top = pipeline->setup.options->for_top;
+
+	machine_forget_ended(pipeline->setup.machine);
+	if (for_top) {
+		machine_forget_dsos(pipeline->setup.machine);
+		mapped_files_forget(pipeline->files);
+		jit_capture_forget_dead_code(pipeline->jit_capture);
+	}
+	unwind_queue_forget(pipeline->unwind_queue, for_top);
+}
+
+void pipeline_end_round(struct pipeline *pipeline, bool last)
+{
+	jit_capture_step(pipeline->jit_capture, last);
+	address_router_next_step(pipeline->router);
+	unwind_queue_step(pipeline->unwind_queue, last);
+	jit_capture_end_step(pipeline->jit_capture, last);
+	if (pipeline->setup.native_capture)
+		native_capture_step(pipeline->setup.native_capture);
+	if (!last && clock_now() >= pipeline->next_tidy) {
+		tidy(pipeline);
+		pipeline->next_tidy = clock_now() + TIDY_INTERVAL;
+	}
+}
+
+void pipeline_follow(struct pipeline *pipeline, struct process *process)
+{
+	jit_capture_adopt(pipeline->jit_capture, process);
+}
+
+int pipeline_open_file(struct pipeline *pipeline, const struct dso *dso)
+{
+	return mapped_files_descriptor(pipeline->files, dso);
+}

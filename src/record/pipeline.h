@@ -1,0 +1,44 @@
+/*
+ * All that happens to a record between the drain and the sink. The pipeline keeps the machine up to
+ * date, has code named and copied, and has stacks unwound. It works in rounds.
+ */
+#pragma once
+
+#include "machine/machine.h"
+#include "record/native_capture.h"
+#include "record/recorder.h"
+#include "runtime/launch.h"
+
+/* What it points to must outlive the pipeline. */
+struct pipeline_setup {
+	const struct recorder_options *options;
+	const struct perf_meta *meta;
+	const struct recorded_event *tracker; /* the event that made-up records belong to */
+	struct machine *machine;
+	struct jit_launch *launch;	       /* or NULL */
+	struct native_capture *native_capture; /* or NULL */
+	const struct record_sink *sink;
+};
+
+struct pipeline;
+
+struct pipeline *pipeline_create(const struct pipeline_setup *setup);
+void pipeline_destroy(struct pipeline *pipeline);
+
+/* Call it after the rings have been drained, and before their records are taken. */
+void pipeline_begin_round(struct pipeline *pipeline);
+
+/* Takes the records in time order. It may change their bytes. */
+void pipeline_take(struct pipeline *pipeline, const struct perf_record *record);
+
+/* Takes records that the recorder has made up, and empties the array. */
+void pipeline_take_made_up(struct pipeline *pipeline, GByteArray *records);
+
+/* Reads names and code for the round's samples, and passes on what is ready. */
+void pipeline_end_round(struct pipeline *pipeline, bool last);
+
+/* Follows the generated code of a process that was running before we began, sampled or not. */
+void pipeline_follow(struct pipeline *pipeline, struct process *process);
+
+/* See recorder_open_file(). */
+int pipeline_open_file(struct pipeline *pipeline, const struct dso *dso);
