@@ -10,19 +10,44 @@ import pytest
 
 from support import perfdata
 from support.perfdata import Event, Recording
-from support.recordings import perf_record, record_jit, remove_maps, truths
-from support.run import run, traced
+from support.recordings import CLOCK, perf_record, record_jit, remove_maps, truths
+from support.run import jitlens, run, traced
 from support.runtimes import JDKS, idling
-from support.tools import FUZZERS, JITLENS, lacking, program
+from support.tools import FUZZERS, JITLENS, PROGRAMS, ROOT, lacking, program
 
 SECONDS = int(os.environ.get("JITLENS_FUZZ_SECONDS", 0))
 RUNS = {"perf_data": 1500, "notes": 1500, "jitdump": 3000, "perf_map": 10000, "nettrace": 3000,
-        "kallsyms": 10000, "event": 10000, "hotspot": 300}
+        "kallsyms": 10000, "event": 10000, "hotspot": 300, "exports": 400, "elf": 2000}
 SLOW = ["-F", 300, "-g"]
+BUILD = (f"-O2 -g -shared -fPIC -nostdlib -Wl,-e,entry,-z,noseparate-code,-z,norelro -o app "
+         f"{PROGRAMS}/small_library.c")
+SPLIT = "objcopy --only-keep-debug app app.debug; strip app"
+LINKED = f"{SPLIT}; objcopy --add-gnu-debuglink=app.debug app"
+ELF_FORMS = [
+    f"gcc {BUILD}",
+    f"gcc {BUILD} -m32 -gdwarf-4",
+    f"gcc {BUILD} -gz=zlib -fcf-protection -Wl,-z,ibtplt",
+    f"gcc {BUILD} -fno-asynchronous-unwind-tables; objcopy --compress-debug-sections=zstd app",
+    f"gcc {BUILD} -fno-asynchronous-unwind-tables -g0",
+    f"clang {BUILD} --target=aarch64-linux-gnu -fuse-ld=lld",
+    f"gcc {BUILD}; strip app",
+    f"gcc {BUILD}; {LINKED}",
+    f"gcc {BUILD} -Wl,--build-id=none; {LINKED}",
+    f"gcc {BUILD}; cp app app2; dwz -m app.debug app app2",
+    f"gcc {BUILD} -g0; {SPLIT}; xz app.debug; objcopy --add-section .gnu_debugdata=app.debug.xz app",
+]
 
 
 def read(path="perf.data"):
     return Path(path).read_bytes()
+
+
+def pieces_of(data):
+    """A recording in the form that fuzz_pieces() takes."""
+    records = b"".join(record for _, kind, record in perfdata.records_of(data) if kind < 64)
+    pieces = [(0, records), *(note for note in perfdata.notes_of(data) if note[0] > 3)]
+    attr = struct.unpack_from("<Q", data, 24)[0]
+    return data[attr:attr + 128] + b"".join(b"\xfeJL\xfe%c%s" % piece for piece in pieces)
 
 
 class Seeds:
@@ -31,6 +56,7 @@ class Seeds:
     def __init__(self, request):
         self.tinyjit, self.native, self.commands = map(
             request.getfixturevalue, ["tinyjit", "native", "commands"])
+        self.chain = request.getfixturevalue("compiled")("stacks/chain.c", "-O2")
         self.environment = dict(os.environ)
 
     def recordings(self):
@@ -58,10 +84,23 @@ class Seeds:
                        made.side(perfdata.DEFERRED_CHAIN, made.words(5, 1, 0x1000), time=2000))
 
     def notes(self):
-        for data in self.recordings():
-            records = b"".join(record for _, kind, record in perfdata.records_of(data) if kind < 64)
-            pieces = [(0, records), *(note for note in perfdata.notes_of(data) if note[0] > 3)]
-            yield data[104:104 + 128] + b"".join(b"\xfeJL\xfe%c%s" % piece for piece in pieces)
+        return map(pieces_of, self.recordings())
+
+    def exports(self):
+        """The size of an input picks its command, so each seed comes in every size that matters."""
+        record_jit(self.tinyjit, "dump", "run:a:10", "calls:10", options=SLOW)
+        self.environment["JITLENS_FUZZ_BASELINE"] = shutil.copy("perf.data", FUZZERS / "baseline")
+        seeds = [pieces_of(read())]
+        jitlens("record", *CLOCK, "-F", 300, "--call-graph", "dwarf", "--", self.chain, "plain", 20)
+        seeds.append(pieces_of(read()))
+        seeds.append(pieces_of(read(ROOT / "tests/fixtures/version-1-hotspot.data")))
+        for seed in seeds:
+            yield from (seed + b"\xfeJL\xfe\xff" + bytes(padding) for padding in range(15))
+
+    def elf(self):
+        for script in ELF_FORMS:
+            run("sh", "-ec", f"rm -f app*; {script}; touch app.debug")
+            yield read("app") + b"\xfeJL\xfe" + read("app.debug")
 
     def jitdump(self):
         run(self.tinyjit, "dump", "data:1", "move:1", "calls:1")
@@ -134,5 +173,5 @@ def test_fuzzer(name, request):
                "-malloc_limit_mb=1024", "-max_len=32768", f"-artifact_prefix={FUZZERS / name}.",
                env={**seeds.environment, "G_SLICE": "always-malloc", "G_DEBUG": "fatal-criticals"},
                timeout=SECONDS + 600)
-    print(done.stderr.splitlines()[-2])
+    print(done.stderr.splitlines()[-1])
     assert "DONE" in done.stderr

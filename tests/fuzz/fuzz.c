@@ -2,7 +2,9 @@
 
 #include "base/files.h"
 #include "cmd/command.h"
+#include "perfdata/writer.h"
 
+#include <fcntl.h>
 #include <sanitizer/asan_interface.h>
 #include <sys/mman.h>
 
@@ -52,9 +54,50 @@ const char *fuzz_file(const void *data, size_t size)
 	return path;
 }
 
-void fuzz_command(const char *words, const char *path)
+static void write_pieces(struct perf_writer *writer, const uint8_t *at, const uint8_t *end)
 {
-	g_autofree char *line = g_strdup_printf("jitlens %s -i %s", words, path);
+	while (end - at > (ptrdiff_t)sizeof(fuzz_mark)) {
+		const uint8_t *payload = at + sizeof(fuzz_mark) + 1;
+
+		at = memmem(payload, (size_t)(end - payload), fuzz_mark, sizeof(fuzz_mark))
+			     ?: (void *)end;
+		if (payload[-1])
+			perf_writer_add_note(writer, payload[-1], payload, (size_t)(at - payload));
+		else
+			perf_writer_add_records(writer, payload, (size_t)(at - payload));
+	}
+}
+
+const char *fuzz_pieces(const uint8_t *data, size_t size)
+{
+	struct perf_meta meta = { 0 };
+	struct perf_event_attr attr;
+
+	if (size < WRITTEN_ATTR_SIZE)
+		return NULL;
+	perf_attr_read(cursor_over(data, size), &attr);
+	perf_meta_add_event(&meta, &attr, "event");
+
+	const char *path = fuzz_file(NULL, 0);
+	scoped_fd fd = open(path, O_WRONLY | O_CLOEXEC);
+	struct perf_writer *writer = perf_writer_create(fd, path, true, &meta, 0);
+
+	write_pieces(writer, data + WRITTEN_ATTR_SIZE, data + size);
+	perf_writer_finish(writer, NULL);
+	perf_writer_destroy(writer);
+	perf_meta_deinit(&meta);
+	return path;
+}
+
+void fuzz_command(const char *format, ...)
+{
+	va_list args;
+
+	va_start(args, format);
+	g_autofree char *words = g_strdup_vprintf(format, args);
+	va_end(args);
+
+	g_autofree char *line = g_strconcat("jitlens ", words, NULL);
 	g_auto(GStrv) argv = g_strsplit(line, " ", -1);
 	const struct command *const *command = commands;
 
@@ -74,11 +117,9 @@ void fuzz_view(const char *path, unsigned choice)
 		"annotate --stdio",
 		"annotate --json",
 	};
-	/* The paths in an input lead nowhere, so a run depends on nothing else. */
-	g_autofree char *words =
-		g_strconcat(views[choice % G_N_ELEMENTS(views)], " --symfs /dev/null", NULL);
 
-	fuzz_command(words, path);
+	/* The paths in an input lead nowhere, so a run depends on nothing else. */
+	fuzz_command("%s --symfs /dev/null -i %s", views[choice % G_N_ELEMENTS(views)], path);
 }
 
 void fuzz_timeline(struct timeline *timeline)

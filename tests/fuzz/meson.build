@@ -1,7 +1,19 @@
 # A read past the end of a mapped file stays inside its last page, so fuzz.c poisons that part.
 link_args = ['-fsanitize=fuzzer', '-Wl,--wrap=mmap64,--wrap=munmap']
 
-foreach name : ['event', 'hotspot', 'jitdump', 'kallsyms', 'nettrace', 'notes', 'perf_data', 'perf_map']
+names = [
+  'elf',
+  'event',
+  'exports',
+  'hotspot',
+  'jitdump',
+  'kallsyms',
+  'nettrace',
+  'notes',
+  'perf_data',
+  'perf_map',
+]
+foreach name : names
   own_args = name == 'event' ? ['-Wl,--wrap=tracefs_open'] : []
   executable(name, name + '.c', 'fuzz.c', dependencies: core, link_args: link_args + own_args)
 endforeach
