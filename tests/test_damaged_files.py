@@ -3,9 +3,11 @@
 import os
 import random
 import re
+import shutil
 import signal
 import struct
 import time
+import zlib
 from pathlib import Path
 
 import pytest
@@ -15,7 +17,7 @@ from support.perfdata import Event, Recording
 from support.recordings import (CLOCK, annotated, code_of, counts, record_jit, remove_maps, share,
                                 truths)
 from support.run import jitlens, jitlens_json, run, running, traced, wait_until
-from support.tools import JITLENS, SANITIZED, need_root
+from support.tools import JITLENS, SANITIZED, need_root, program
 
 # AddressSanitizer reserves terabytes of addresses.
 MEMORY_CAP = [] if SANITIZED else ["prlimit", f"--as={1 << 30}"]
@@ -219,6 +221,22 @@ def test_a_bomb_in_a_note():
     recording = Recording()
     bomb = note(recording, 4, perfdata.zstd(bytes(200 << 20)), flags=2)
     assert "claims a size it cannot have" in refusal(recording.file(bomb))
+
+
+def test_a_bomb_in_a_debug_section(compiled):
+    def peak_megabytes():
+        run(program("time"), "-f", "%M", "-o", "peak", JITLENS, "record", *CLOCK, "--", "./app",
+            "plain", 100)
+        assert share(counts("symbol"), "leaf") > 50
+        return int(Path("peak").read_text()) >> 10
+
+    size, plain = 200 << 20, compiled("stacks/chain.c")
+    shutil.copy(plain, "app")
+    usual = peak_megabytes()
+    Path("bomb").write_bytes(b"ZLIB" + struct.pack(">Q", size) + zlib.compress(bytes(size), 1))
+    run("objcopy", "--add-section", ".bomb=bomb", plain, "app")
+    run("objcopy", "--rename-section", ".bomb=.zdebug_ranges", "app")
+    assert peak_megabytes() < usual + 100
 
 
 def test_a_newer_format_is_refused_by_name():

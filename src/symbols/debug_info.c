@@ -37,7 +37,7 @@ struct debug_info {
 	GArray *units;
 	struct ranges ranges;
 	GStringChunk *strings;
-	struct intmap cooked; /* from libdw's names and paths to ours */
+	struct intmap cooked; /* maps libdw's strings to demangled names and full paths */
 };
 
 static bool is_needed(const char *name)
@@ -58,9 +58,11 @@ static Dwarf *open_dwarf(struct elf_file *file)
 	for (struct elf_section section = { 0 }; elf_file_next_section(file, &section);) {
 		bool is_dwarf = g_str_has_prefix(section.name, ".debug_") ||
 				g_str_has_prefix(section.name, ".zdebug_");
+		bool is_unwanted = strcmp(section.name, ".gnu_debugaltlink") == 0 ||
+				   g_str_has_prefix(section.name, ".gnu.debuglto_");
 
 		if (is_dwarf ? !is_needed(section.name) || !elf_file_load(file, section.handle)
-			     : strcmp(section.name, ".gnu_debugaltlink") == 0) {
+			     : is_unwanted) {
 			section.header.sh_type = SHT_NOBITS;
 			gelf_update_shdr(section.handle, &section.header);
 		}
@@ -68,7 +70,10 @@ static Dwarf *open_dwarf(struct elf_file *file)
 	return dwarf_begin_elf(file->elf, DWARF_C_READ, NULL);
 }
 
-/* Gives whether there were any. The linker moves code that it has dropped to address 0 or 1. */
+/*
+ * Adds the ranges of an entry, and returns whether it had any. Those at address 0 or 1 are left
+ * out, as that is where the linker puts code that it has dropped.
+ */
 static bool add_ranges(struct ranges *ranges, Dwarf_Die *die, uint32_t number)
 {
 	Dwarf_Addr base, start, end;

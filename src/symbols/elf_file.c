@@ -1,6 +1,7 @@
 #include "symbols/elf_file.h"
 
 #include "base/clock.h"
+#include "base/cursor.h"
 #include "base/files.h"
 
 #include <libdeflate.h>
@@ -61,7 +62,7 @@ static bool read_notes(struct elf_file *file, uint64_t offset, uint64_t size)
 	return build_id_from_notes(notes->d_buf, notes->d_size, &file->build_id);
 }
 
-/* Sections go first: the program headers of a debug file describe the original. */
+/* Sections are tried first, because a debug file's program headers describe the stripped file. */
 static void read_build_id(struct elf_file *file)
 {
 	GElf_Phdr segment;
@@ -110,7 +111,8 @@ struct elf_file *elf_file_open(int fd, const char *name, GError **error)
 	file->size = (uint64_t)status.st_size;
 	file->modified = time_of_timespec(status.st_mtim);
 
-	/* Holes cost their maker nothing. Some file systems count no blocks at all. */
+	/* The holes of a sparse file earn no allowance. Some file systems count no blocks at all.
+	 */
 	uint64_t stored =
 		MIN(file->size, (uint64_t)status.st_blocks * 512 ?: UINT32_MAX / EXPANSION);
 
@@ -230,6 +232,20 @@ static bool inflate(struct elf_file *file, Elf_Scn *section, GElf_Shdr *header)
 	return gelf_update_shdr(section, header) != 0;
 }
 
+/* A .zdebug section begins with "ZLIB" and its true size. libdw unpacks it, without a limit. */
+static bool spend_on_gnu_compression(struct elf_file *file, const GElf_Shdr *header,
+				     const Elf_Data *data)
+{
+	const char *name = elf_strptr(file->elf, file->header.e_shstrndx, header->sh_name);
+	struct cursor cur = cursor_over(data->d_buf, data->d_size);
+
+	if (!name || !g_str_has_prefix(name, ".zdebug_"))
+		return true;
+	cursor_bytes(&cur, strlen("ZLIB"));
+	cur.swap = G_BYTE_ORDER != G_BIG_ENDIAN;
+	return spend(file, cursor_u64(&cur));
+}
+
 Elf_Data *elf_file_load(struct elf_file *file, Elf_Scn *section)
 {
 	GElf_Shdr header;
@@ -241,7 +257,9 @@ Elf_Data *elf_file_load(struct elf_file *file, Elf_Scn *section)
 
 	Elf_Data *data = elf_getdata(section, NULL);
 
-	return data && data->d_buf && data->d_size ? data : NULL;
+	if (!data || !data->d_buf || !data->d_size)
+		return NULL;
+	return spend_on_gnu_compression(file, &header, data) ? data : NULL;
 }
 
 Elf_Data *elf_file_load_named(struct elf_file *file, const char *name)
