@@ -1,5 +1,6 @@
 """Targets with namespaces of their own, files that change, and files that a target has rigged."""
 
+import collections
 import os
 import shlex
 import shutil
@@ -10,8 +11,9 @@ from pathlib import Path
 
 import pytest
 
-from support.recordings import (CLOCK, annotated, as_nobody, counts, perf_record, remove_maps,
-                                share)
+from support.guest import ONE_CPU, RECORD
+from support.recordings import (CLOCK, annotated, as_nobody, code_of, counts, perf_record,
+                                remove_maps, share, truths)
 from support.run import NOBODY, jitlens, jitlens_json, run, running, wait_until
 from support.stacks import (DWARF, OPTIMIZED, SOURCES, assert_true, chain_of, chains_while,
                             samples)
@@ -117,6 +119,36 @@ def test_attaching_from_outside(tinyjit):
     assert annotated("inside")[0]["bytes_state"] == "captured"
 
 
+def start_during_a_recording_of_everything(guest, command):
+    """The command is no descendant of the recorder. Returns what it prints."""
+    return guest.shell(f"""set -e
+        mkfifo /tmp/started /tmp/over
+        trap 'rm -f /tmp/started /tmp/over /tmp/perf-*.map' EXIT
+        {RECORD} -a -- sh -c 'echo >/tmp/started; read line </tmp/over' &
+        read </tmp/started
+        {ONE_CPU} {shlex.join(map(str, command))}
+        echo >/tmp/over
+        wait $!""").stdout
+
+
+@pytest.mark.parametrize("place, naming", [("host", "map"), ("container", "map"),
+                                           ("container", "dump")])
+def test_a_jit_that_starts_after_the_recorder(guest, tinyjit, place, naming):
+    steps = [naming, "run:first:700", "run:second:700"]
+    command = ([tinyjit, *steps] if place == "host" else
+               contained("/tmp/tinyjit", *steps, files=[tinyjit]))
+    first, second = truths(start_during_a_recording_of_everything(guest, command))
+    assert first["address"] == second["address"] and (first["pid"] == 1) == (place == "container")
+    # How many samples an emulated CPU yields varies widely, so only those in the code are judged.
+    start = int(first["address"], 16)
+    lines = jitlens("script", "-F", "ip,sym", "--comms", "tinyjit").stdout.splitlines()
+    found = collections.Counter(name for ip, name, *_ in map(str.split, lines)
+                                if 0 <= int(ip, 16) - start < len(first["bytes"]) // 2)
+    assert share(found, "first", "second") > 90 and found["first"] and found["second"]
+    assert code_of(annotated("first")[0]) == first["bytes"]
+    assert code_of(annotated("second")[0]) == second["bytes"]
+
+
 @pytest.fixture
 def other(compiled):
     """The same code at the same addresses, under other names."""
@@ -137,7 +169,13 @@ def test_a_binary_that_changes_after_the_run(compiled, other, flags, change):
     run(*change.split())
     assert [view for view, text in zip(views, before) if jitlens(*view).stdout != text] == []
     assert "the hot line" in before[1] and "chain.c:26" in before[2]
-    assert "impostor" not in jitlens("annotate", "impostor", status=None).stdout
+    assert "impostor" in jitlens("annotate", "impostor", status=1).stderr
+    if os.path.exists("app"):
+        # The file that is there now does have the other name, for the same code.
+        [leaf] = annotated("leaf")
+        jitlens("record", *CLOCK, "--", "./app", "plain", 50)
+        [impostor] = annotated("impostor")
+        assert code_of(impostor) == code_of(leaf)
 
 
 @BUILD_IDS
@@ -222,13 +260,19 @@ def test_a_file_of_the_kernels_is_no_map(tinyjit):
 
 
 def test_cleaning_up_follows_no_link(here):
-    """node is in our own /tmp here, and leaves links where its map and its log were."""
-    Path("precious").write_text("kept")
+    """node is in our own /tmp here. It moves its map away, and links to it from where jitlens
+    removes its map and its logs. One log is a plain file, which shows that jitlens cleaned up."""
     script = f"""const fs = require('fs'), map = `/tmp/perf-${{process.pid}}.map`;
+        fs.copyFileSync(map, 'precious');
         fs.unlinkSync(map);
         for (const link of [map, `isolate-1-${{process.pid}}-v8.log`])
             fs.symlinkSync('{here}/precious', link);
-        console.log(map);"""
-    link = jitlens("record", "--", conda_program("node20", "node"), "-e", script).stdout.strip()
-    Path(link).unlink(missing_ok=True)
-    assert Path("precious").read_text() == "kept"
+        fs.writeFileSync(`isolate-2-${{process.pid}}-v8.log`, '');
+        console.log(process.pid, fs.statSync('precious').size);"""
+    done = jitlens("record", "--", conda_program("node20", "node"), "-e", script)
+    pid, size = map(int, done.stdout.split())
+    map_is_left = os.path.islink(f"/tmp/perf-{pid}.map")
+    Path(f"/tmp/perf-{pid}.map").unlink(missing_ok=True)
+    assert not os.path.exists(f"isolate-2-{pid}-v8.log")
+    assert map_is_left and os.path.islink(f"isolate-1-{pid}-v8.log")
+    assert os.path.getsize("precious") == size > 0
