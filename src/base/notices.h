@@ -26,5 +26,5 @@ void notice_once(struct notices *notices, const char *topic, const char *format,
 /* While a full-screen view has the terminal, the handler is not called. It catches up after. */
 void notices_hold(struct notices *notices, bool hold);
 
-/* What has been said, in order, for as long as the collection lives. NULL after the last. */
+/* What has been said, in order, for as long as the collection exists. NULL after the last. */
 const char *notices_text(struct notices *notices, unsigned index);

@@ -214,7 +214,7 @@ static void end_stream(struct perf_reader *reader)
 	take_turns(reader);
 }
 
-/* Deals with a record that has no time. Returns whether it is the caller's. */
+/* Deals with a record that has no time. Returns whether it should be passed on. */
 static bool take_untimed(struct perf_reader *reader, const struct perf_record *record)
 {
 	switch (record->type) {

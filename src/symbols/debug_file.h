@@ -3,7 +3,7 @@
 
 #include "symbols/elf_file.h"
 
-/* Opens paths as a profiled process sees them. A zeroed struct stands for our own view. */
+/* Opens paths as a profiled process sees them. A zeroed struct stands for our own root. */
 struct file_root {
 	int (*open)(const void *context, const char *path);
 	const void *context;

@@ -13,5 +13,5 @@ struct elf_probe;
 struct elf_probe *elf_probe_create(const struct elf_file *file);
 void elf_probe_destroy(struct elf_probe *probe);
 
-/* NULL where the whole table must be asked. The symbol lives as long as the probe. */
+/* NULL where the whole table must be asked. The symbol lasts as long as the probe. */
 const struct symbol *elf_probe_find(struct elf_probe *probe, uint64_t address);

@@ -23,10 +23,10 @@ DEFINE_SCOPED(symtab, symtab_destroy)
 /* The name is not copied. A size of 0 reaches to the next symbol. */
 void symtab_add(struct symtab *symtab, const struct symbol *symbol);
 
-/* No symbol of size 0 reaches across this address: it is the end of a section, say. */
+/* Marks an address, such as the end of a section, that no symbol of size 0 reaches across. */
 void symtab_add_boundary(struct symtab *symtab, uint64_t address);
 
-/* A copy of a name that lives as long as the table. */
+/* A copy of a name that lasts as long as the table. */
 const char *symtab_keep_name(struct symtab *symtab, const char *name);
 
 /*

@@ -13,9 +13,10 @@ void objdump_print_heading(struct out *out, const char *file)
 }
 
 /* "7f0010 <name+0x10>". perf would take a comma in the name for the start of another operand. */
-static void print_place(struct out *out, struct inspection *live, uint64_t address, unsigned width)
+static void print_place(struct out *out, struct inspection *inspection, uint64_t address,
+			unsigned width)
 {
-	g_autofree char *name = inspection_describe(live, address);
+	g_autofree char *name = inspection_describe(inspection, address);
 
 	out_hex(out, address, width, '0');
 	if (name) {
@@ -26,7 +27,7 @@ static void print_place(struct out *out, struct inspection *live, uint64_t addre
 }
 
 static void print_instruction(struct out *out, const struct objdump_style *style,
-			      struct inspection *live, const struct instruction *instruction,
+			      struct inspection *inspection, const struct instruction *instruction,
 			      const uint8_t *bytes)
 {
 	const char *space = strrchr(instruction->text, ' ');
@@ -44,21 +45,22 @@ static void print_instruction(struct out *out, const struct objdump_style *style
 	}
 	if (instruction->target && space) {
 		out_bytes(out, instruction->text, (size_t)(space + 1 - instruction->text));
-		print_place(out, live, instruction->target, 0);
+		print_place(out, inspection, instruction->target, 0);
 	} else {
 		out_string(out, instruction->text);
 	}
 	if (instruction->reference && !instruction->target) {
 		out_string(out, "        # ");
-		print_place(out, live, instruction->reference, 0);
+		print_place(out, inspection, instruction->reference, 0);
 	}
 	out_char(out, '\n');
 }
 
 bool objdump_print_range(struct out *out, const struct objdump_style *style,
-			 struct inspection *live, uint64_t start, uint64_t stop, GError **error)
+			 struct inspection *inspection, uint64_t start, uint64_t stop,
+			 GError **error)
 {
-	g_autofree uint8_t *bytes = inspection_read(live, start, stop - start, error);
+	g_autofree uint8_t *bytes = inspection_read(inspection, start, stop - start, error);
 	scoped(disassembler) disassembler =
 		bytes ? disassembler_create(disasm_native_machine(), style->syntax, error) : NULL;
 	struct instruction instruction;
@@ -66,12 +68,12 @@ bool objdump_print_range(struct out *out, const struct objdump_style *style,
 	if (!disassembler)
 		return false;
 	out_char(out, '\n');
-	print_place(out, live, start, 16);
+	print_place(out, inspection, start, 16);
 	out_string(out, ":\n");
 	for (uint64_t at = start; at < stop; at += instruction.size) {
 		disassembler_decode(disassembler, bytes + (at - start), stop - at, at,
 				    &instruction);
-		print_instruction(out, style, live, &instruction, bytes + (at - start));
+		print_instruction(out, style, inspection, &instruction, bytes + (at - start));
 	}
 	return true;
 }

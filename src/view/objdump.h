@@ -15,4 +15,5 @@ void objdump_print_heading(struct out *out, const char *file);
 
 /* The code from `start` up to `stop`. Nothing is printed where it cannot be read. */
 bool objdump_print_range(struct out *out, const struct objdump_style *style,
-			 struct inspection *live, uint64_t start, uint64_t stop, GError **error);
+			 struct inspection *inspection, uint64_t start, uint64_t stop,
+			 GError **error);

@@ -14,7 +14,7 @@ struct columns {
 	int widths[SORT_KEY_COUNT];
 };
 
-/* Draws the titles, after making room for the lines that are in view. */
+/* Draws the titles, after making room for the lines that are on the screen. */
 void columns_begin(struct columns *columns, const struct outline *outline,
 		   const struct scroll *scroll, struct pen *pen);
 

@@ -20,10 +20,10 @@ void scroll_settle(struct scroll *scroll)
 	scroll->top = within(scroll->top, 0, scroll->count - scroll->height);
 }
 
-static void move_by(struct scroll *scroll, int lines, bool with_handle)
+static void move_by(struct scroll *scroll, int lines, bool with_page)
 {
 	scroll->cursor += lines;
-	if (with_handle || scroll->no_cursor)
+	if (with_page || scroll->no_cursor)
 		scroll->top += lines;
 	scroll_settle(scroll);
 }
