@@ -204,12 +204,12 @@ def test_hostile_names_stay_text(tinyjit):
     assert report_rows("--sort", "symbol")[0]["symbol"] == 'a\x1b[2J"b;\\xff日'
 
 
-def test_perfs_recording_takes_the_later_line(tinyjit):
-    ran = truths(perf_record(*CLOCK, "--", tinyjit, "run:earlier:100", "run:later:100").stdout)
+def test_perfs_recording_of_a_map_has_names_but_no_code(tinyjit):
+    ran = truths(perf_record(*CLOCK, "--", tinyjit, "run:only:100").stdout)
     found = counts("symbol")
-    reason = jitlens("annotate", "-s", "later").stdout
+    reason = jitlens("annotate", "-s", "only").stdout
     remove_maps([ran[0]["pid"]])
-    assert share(found, "later") > 90 and "earlier" not in found
+    assert share(found, "only") > 90
     assert "perf does not keep generated code" in reason
 
 

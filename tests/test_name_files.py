@@ -104,13 +104,13 @@ def test_only_a_byte_order_mark_makes_a_file_utf16(command, lines, refusal):
     assert "broken is marked as UTF-16" in jitlens(*command, "broken", status=1).stderr
 
 
-def test_of_ranges_that_overlap_the_later_line_wins():
+def test_a_line_within_another_is_a_part_and_one_across_its_end_is_a_rival():
     start = BASE >> 24
     names, said = names_from("perf-map", text([
         f"{start:x} 1000 outer", f"{start + 0xA0:x} 10 nested", f"{start + 0x140:x} a0 old",
         f"{start + 0x150:x} 100 overlapping", f"{start:x} 0 empty"]))
-    assert names == ["outer", "outer", "nested", "outer", "old", "overlapping", "overlapping",
-                     "outer"] and said == ""
+    assert names == ["outer", "outer", "nested", "outer", "old", "overlapping | old",
+                     "overlapping", "outer"] and said == ""
 
 
 def test_a_map_that_grows_by_half_lines_and_is_then_rewritten(tinyjit):

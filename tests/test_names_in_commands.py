@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from support.perfdata import NOTE, Recording
+from support.perfdata import Recording
 from support.recordings import CLOCK, annotated, counts, report_rows
 from support.run import jitlens, jitlens_json, running, wait_until
 from support.stacks import DWARF, OPTIMIZED, SOURCES, samples
@@ -89,18 +89,13 @@ def test_threads_that_share_a_cut_name_say_so(compiled):
     assert "threads)" not in jitlens("report", "--stdio", "--sort", "comm,tid").stdout
 
 
-def note(made, kind, payload):
-    body = b"JITLENS\0" + struct.pack("<HHHHI", 1, kind, 0, len(payload), 0) + payload
-    return made.record(NOTE, body + bytes(-len(body) % 8))
-
-
 @pytest.mark.parametrize("number", [26, 27, 28, 29, 30, 200, 255])
 def test_a_tier_and_an_origin_of_a_later_release(number):
     made = Recording()
     sighting = struct.pack("<IQ", 100, 0) + bytes([0, 64, 32, number, number, 0, 0]) + b"new\0\0"
     Path("perf.data").write_bytes(made.file(
-        note(made, 1, b"9.9\0"), note(made, 4, sighting), made.mmap(0, 4096, "//anon", time=1),
-        made.sample(ip=70), note(made, 2, b"")))
+        made.note(1, b"9.9\0"), made.note(4, sighting), made.mmap(0, 4096, "//anon", time=1),
+        made.sample(ip=70), made.note(2, b"")))
     [method] = jitlens_json("methods")["methods"]
 
     assert (method["symbol"], method["tier"], method["origin"]) == ("new", None, "other")

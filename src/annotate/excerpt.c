@@ -137,8 +137,8 @@ static struct target_name name_address(void *context, uint64_t address)
 	}
 
 	/* What it calls may have been compiled after it. */
-	const struct code_body *body =
-		timeline_find(method->timeline, address, method->body.end_time - 1, true, NULL);
+	const struct sighting *body =
+		timeline_sighting(method->timeline, address, method->body.end_time - 1);
 
 	return body ? (struct target_name){ body->symbol, address - body->address }
 		    : (struct target_name){ 0 };

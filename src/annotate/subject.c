@@ -186,6 +186,8 @@ static struct target_name name_address(void *context, uint64_t address)
 
 static const char *why_missing(const struct subject *subject, const struct machine *machine)
 {
+	if (subject->routine->is_several)
+		return "each of these was at the address at some time, and nothing tells which one ran";
 	if (subject->routine->body && machine->disk_names)
 		return "perf does not keep generated code; record with jitlens, or have the runtime write a jitdump";
 	if (subject->routine->body)

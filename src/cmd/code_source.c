@@ -1,6 +1,7 @@
 #include "cmd/code_source.h"
 
 #include "runtime/code_file.h"
+#include "runtime/names.h"
 
 #include <inttypes.h>
 
@@ -106,7 +107,9 @@ static bool open_file(struct code_source *source, struct code_settings *settings
 	if (path && g_file_test(path, G_FILE_TEST_IS_REGULAR))
 		source->file = code_file_read(path, call->notices, &failure);
 	if (source->file) {
-		g_autoptr(GPtrArray) bodies = timeline_bodies(source->file);
+		source->file_bodies = body_cache_create(code_name_parse);
+
+		g_autoptr(GPtrArray) bodies = body_cache_list(source->file_bodies, source->file);
 
 		method_list_add(source->methods, source->file, bodies);
 		return true;
@@ -142,6 +145,7 @@ void code_source_destroy(struct code_source *source)
 {
 	g_array_unref(source->methods);
 	g_clear_pointer(&source->processes, g_ptr_array_unref);
+	g_clear_pointer(&source->file_bodies, body_cache_destroy);
 	g_clear_pointer(&source->file, timeline_unref);
 	g_clear_pointer(&source->replay, replay_destroy);
 	g_free(source);

@@ -33,6 +33,7 @@ struct code_source {
 	/* One of these three is set. */
 	GPtrArray *processes; /* of struct inspection */
 	struct timeline *file;
+	struct body_cache *file_bodies;
 	struct replay *replay;
 
 	uint64_t next_id;

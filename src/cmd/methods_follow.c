@@ -4,6 +4,7 @@
 #include "code/name_fit.h"
 #include "machine/notes.h"
 #include "process/lifetime.h"
+#include "runtime/names.h"
 #include "view/method_table.h"
 
 #include <poll.h>
@@ -14,6 +15,7 @@ struct printer {
 	const struct code_settings *settings;
 	struct out *out;
 	struct method_columns columns;
+	struct body_cache *bodies;
 	struct intmap positions; /* by timeline: 1 + how far it has been printed */
 	struct intmap last_at;	 /* by address: the last body printed there */
 };
@@ -26,7 +28,8 @@ static struct printer printer_start(const struct code_settings *settings, struct
 				   { .pid = with_pid,
 				     .times = true,
 				     .long_addresses = settings->kernel,
-				     .tier_width = WIDEST_TIER } };
+				     .tier_width = WIDEST_TIER },
+				   body_cache_create(code_name_parse) };
 
 	if (!settings->json)
 		method_table_heading(out, &printer.columns);
@@ -35,6 +38,7 @@ static struct printer printer_start(const struct code_settings *settings, struct
 
 static void printer_deinit(struct printer *printer)
 {
+	body_cache_destroy(printer->bodies);
 	intmap_deinit(&printer->positions);
 	intmap_deinit(&printer->last_at);
 }
@@ -79,7 +83,7 @@ static void print_news(struct printer *printer, struct timeline *timeline, bool 
 {
 	struct intmap_slot *slot = intmap_claim(&printer->positions, (uintptr_t)timeline);
 	size_t position = slot->value ? slot->value - 1 : 0;
-	g_autoptr(GPtrArray) bodies = timeline_bodies_since(timeline, &position);
+	g_autoptr(GPtrArray) bodies = body_cache_list_since(printer->bodies, timeline, &position);
 
 	slot->value = position + 1;
 	for (guint i = 0; i < bodies->len; i++) {

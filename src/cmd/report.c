@@ -146,7 +146,7 @@ static void print_text(struct out *out, const struct settings *settings,
 		if (profile->uncertain)
 			out_printf(out,
 				   "# Uncertain Samples: %" PRIu64
-				   " (taken while new code was replacing old)\n#\n",
+				   " (in the rows with several names)\n#\n",
 				   profile->uncertain);
 		print_cut_stacks(out, profile);
 	}

@@ -1,6 +1,7 @@
 #include "code/body.h"
 
 #include "base/clock.h"
+#include "base/search.h"
 #include "code/page_history.h"
 
 #include <string.h>
@@ -54,16 +55,9 @@ uint8_t *body_bytes(const struct code_body *body)
 const struct code_line *body_lines_at(const struct code_body *body, uint64_t address, size_t *count)
 {
 	const struct code_line *lines = body->details->lines;
-	size_t end = 0, high = body->details->line_count;
+	size_t end = search_first(i, 0, body->details->line_count,
+				  lines[i].offset > address - body->address);
 
-	while (end < high) {
-		size_t middle = end + (high - end) / 2;
-
-		if (lines[middle].offset <= address - body->address)
-			end = middle + 1;
-		else
-			high = middle;
-	}
 	*count = end > 0;
 	while (*count < end && lines[end - *count - 1].inlined &&
 	       lines[end - *count - 1].offset == lines[end - 1].offset)

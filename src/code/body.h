@@ -15,7 +15,7 @@ enum bytes_state {
 };
 
 struct code_body {
-	uint64_t id;	  /* unique among the bodies of a recording */
+	uint64_t id;	  /* of the compilation: its versions share it, and no other body does */
 	int32_t pid;	  /* or KERNEL_PID */
 	uint32_t version; /* from 1; a patch makes the next */
 	uint64_t address;
@@ -27,11 +27,16 @@ struct code_body {
 	uint64_t start_time; /* 0: it was there before anyone looked */
 	uint64_t end_time;   /* or TIME_NEVER */
 	uint64_t seen;	     /* when its name was seen: the same for all its versions */
-	/* Until then, a sample may have been in the code that this body replaced. */
-	uint64_t uncertain_until;
-	const char *symbol; /* for ORIGIN_ANONYMOUS, its range: "0x7f001000-0x7f001080" */
+	const char *symbol;  /* for ORIGIN_ANONYMOUS, its range: "0x7f001000-0x7f001080" */
 	const char *function;
 	const struct code_details *details; /* never NULL */
+
+	/*
+	 * If set, this is no real body: it stands for the several that may have held an address at
+	 * a time, the newest first, and ends with NULL. Its names are theirs, joined by " | ".
+	 */
+	const struct code_body *const *candidates;
+	bool has_more_candidates; /* than are listed */
 
 	/* For body_bytes(). */
 	const struct page_history *history;

@@ -1,5 +1,7 @@
 #include "code/claims.h"
 
+#include "base/search.h"
+
 #include <string.h>
 
 enum {
@@ -38,19 +40,12 @@ static bool is_later(const struct claim *claim, const struct claim *other)
 
 static uint32_t first_after(const struct claim_shelf *shelf, uint64_t time, uint32_t serial)
 {
-	uint32_t low = 0, high = shelf->count;
+	uint32_t count = shelf->count;
 
-	if (!high || !begins_after(shelf->claims[high - 1], time, serial))
-		return high;
-	while (low < high) {
-		uint32_t middle = low + (high - low) / 2;
-
-		if (begins_after(shelf->claims[middle], time, serial))
-			high = middle;
-		else
-			low = middle + 1;
-	}
-	return low;
+	/* Most claims arrive in order, and most questions are about the latest. */
+	if (!count || !begins_after(shelf->claims[count - 1], time, serial))
+		return count;
+	return (uint32_t)search_first(i, 0, count, begins_after(shelf->claims[i], time, serial));
 }
 
 static struct claim_shelf *shelve(struct claim_shelf *shelf, struct claim *claim)
@@ -120,6 +115,26 @@ struct claim_pair claim_index_find(const struct claim_index *index, uint64_t add
 	search_shelf(shelf_of(index, address), address, time, &pair);
 	search_shelf(index->large, address, time, &pair);
 	return pair;
+}
+
+static const struct claim *last_before(const struct claim_shelf *shelf, uint64_t address,
+				       const struct claim *later)
+{
+	for (uint32_t i = shelf ? first_after(shelf, later->sighting.absent, later->serial) : 0;
+	     i-- > 0;) {
+		if (shelf->claims[i] != later && claim_holds(shelf->claims[i], address))
+			return shelf->claims[i];
+	}
+	return NULL;
+}
+
+const struct claim *claim_index_before(const struct claim_index *index, uint64_t address,
+				       const struct claim *later)
+{
+	const struct claim *small = last_before(shelf_of(index, address), address, later);
+	const struct claim *large = last_before(index->large, address, later);
+
+	return !small || (large && is_later(large, small)) ? large : small;
 }
 
 static struct claim *last_starting_at(const struct claim_shelf *shelf, uint64_t address,

@@ -12,6 +12,7 @@
 struct claim {
 	struct sighting sighting;
 	uint64_t vanished; /* or TIME_NEVER */
+	uint64_t id;	   /* unique among the claims of a recording */
 	uint32_t serial;   /* among claims of equal time, the later one wins */
 };
 
@@ -42,6 +43,10 @@ struct claim_pair {
 
 struct claim_pair claim_index_find(const struct claim_index *index, uint64_t address,
 				   uint64_t time);
+
+/* Of the claims that hold an address, the last that came before `later`. */
+const struct claim *claim_index_before(const struct claim_index *index, uint64_t address,
+				       const struct claim *later);
 
 /* The last claim that starts at this very address and began by `time`. */
 struct claim *claim_index_starting_at(const struct claim_index *index, uint64_t address,

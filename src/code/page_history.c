@@ -3,6 +3,12 @@
 #include "base/clock.h"
 #include "base/cursor.h"
 #include "base/pack.h"
+#include "base/search.h"
+
+struct page {
+	GArray *copies; /* of struct page_copy, in time order */
+	GArray *pieces; /* of struct page_piece */
+};
 
 struct run {
 	uint16_t offset;
@@ -59,8 +65,10 @@ static bool next_run(struct cursor *cur, struct run *run)
 
 void page_history_deinit(struct page_history *history)
 {
-	for (struct intmap_slot *slot = NULL; (slot = intmap_next(&history->pages, slot));)
-		g_array_unref(slot->pointer);
+	for (struct intmap_slot *slot = NULL; (slot = intmap_next(&history->pages, slot));) {
+		g_array_unref(((struct page *)slot->pointer)->copies);
+		g_array_unref(((struct page *)slot->pointer)->pieces);
+	}
 	intmap_deinit(&history->pages);
 	arena_deinit(&history->arena);
 }
@@ -68,10 +76,44 @@ void page_history_deinit(struct page_history *history)
 static const struct page_copy *copies_of(const struct page_history *history, uint64_t address,
 					 size_t *count)
 {
-	const GArray *copies = intmap_pointer(&history->pages, address / CODE_PAGE_SIZE);
+	const struct page *page = intmap_pointer(&history->pages, address / CODE_PAGE_SIZE);
 
-	*count = copies ? copies->len : 0;
-	return copies ? (const struct page_copy *)copies->data : NULL;
+	*count = page ? page->copies->len : 0;
+	return page ? (const struct page_copy *)page->copies->data : NULL;
+}
+
+const struct page_piece *page_history_pieces(const struct page_history *history, uint64_t address,
+					     size_t *count)
+{
+	const struct page *page = intmap_pointer(&history->pages, address / CODE_PAGE_SIZE);
+
+	*count = page ? page->pieces->len : 0;
+	return page ? (const struct page_piece *)page->pieces->data : NULL;
+}
+
+/* The bytes of a run that are code, and in no piece yet, begin a piece or extend this look's last.
+ */
+static void add_pieces(GArray *pieces, const struct page_copy *copy, struct run run)
+{
+	struct page_piece *all = (struct page_piece *)pieces->data;
+	size_t next = search_first(i, 0, pieces->len, all[i].end > run.offset);
+
+	for (size_t at = run.offset; at < (size_t)run.offset + run.size; at++) {
+		if (next < pieces->len && at >= all[next].start) {
+			at = all[next++].end - 1U;
+		} else if (is_padding(run.bytes[at - run.offset])) {
+			continue;
+		} else if (next && all[next - 1].time == copy->time &&
+			   at - all[next - 1].end < PADDING_RUN) {
+			all[next - 1].end = (uint16_t)(at + 1);
+		} else {
+			struct page_piece piece = { (uint16_t)at, (uint16_t)(at + 1),
+						    copy->previous, copy->time };
+
+			all = (struct page_piece *)g_array_insert_val(pieces, (guint)next++, piece)
+				      ->data;
+		}
+	}
 }
 
 bool page_history_add(struct page_history *history, const struct page_copy *copy)
@@ -89,28 +131,24 @@ bool page_history_add(struct page_history *history, const struct page_copy *copy
 
 	struct intmap_slot *slot = intmap_claim(&history->pages, copy->address / CODE_PAGE_SIZE);
 	struct page_copy kept = *copy;
+	struct page *page = slot->pointer;
 
-	if (!slot->pointer)
-		slot->pointer = g_array_new(FALSE, FALSE, sizeof(kept));
+	if (!page) {
+		slot->pointer = page = arena_new(&history->arena, struct page);
+		page->copies = g_array_new(FALSE, FALSE, sizeof(kept));
+		page->pieces = g_array_new(FALSE, FALSE, sizeof(struct page_piece));
+	}
 	kept.runs = arena_copy(&history->arena, copy->runs, copy->runs_size);
-	g_array_append_val(slot->pointer, kept);
+	g_array_append_val(page->copies, kept);
+	for (cur = cursor_over(copy->runs, copy->runs_size); next_run(&cur, &run);)
+		add_pieces(page->pieces, copy, run);
 	return true;
 }
 
 /* The index of the first copy made at or after a time. */
 static size_t first_from(const struct page_copy *copies, size_t count, uint64_t time)
 {
-	size_t low = 0;
-
-	while (low < count) {
-		size_t middle = low + (count - low) / 2;
-
-		if (copies[middle].time < time)
-			low = middle + 1;
-		else
-			count = middle;
-	}
-	return low;
+	return search_first(i, 0, count, copies[i].time >= time);
 }
 
 uint64_t page_history_first_look(const struct page_history *history, uint64_t page, uint64_t from,

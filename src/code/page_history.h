@@ -8,8 +8,16 @@
 #include <stdbool.h>
 
 enum {
-	CODE_PAGE_SIZE = 4096
+	CODE_PAGE_SIZE = 4096,
+	/* So many bytes of padding in a row lie between pieces of code, not inside one. */
+	PADDING_RUN = 16,
 };
+
+/* Zeros and int3. */
+static inline bool is_padding(uint8_t byte)
+{
+	return byte == 0 || byte == 0xcc;
+}
 
 /* One look at a page. */
 struct page_copy {
@@ -25,7 +33,7 @@ struct page_copy {
 /* Appends the runs in which two pages differ. */
 void page_runs_pack(GByteArray *to, const uint8_t *before, const uint8_t *after);
 
-/* A zeroed struct is an empty image. */
+/* A zeroed struct is an empty history. */
 struct page_history {
 	struct intmap pages;
 	struct arena arena;
@@ -36,7 +44,7 @@ void page_history_deinit(struct page_history *history);
 /* A page's copies must come in time order. Fails for one that does not, or is malformed. */
 bool page_history_add(struct page_history *history, const struct page_copy *copy);
 
-/* Into an empty image: each page as it was at `time`, unless blank, and the looks after that. */
+/* Into an empty history: each page as it was at `time`, unless blank, and the looks after that. */
 void page_history_copy_since(struct page_history *history, const struct page_history *from,
 			     uint64_t time);
 
@@ -59,3 +67,16 @@ struct code_change {
 /* Appends the changes within one page whose earlier look lies in [from, to). */
 void page_history_changes(const struct page_history *history, uint64_t address, size_t size,
 			  uint64_t from, uint64_t to, GArray *changes);
+
+/* A stretch of a page that was first seen to hold code in one look. A page's pieces do not overlap.
+ */
+struct page_piece {
+	uint16_t start;
+	uint16_t end;
+	uint64_t previous; /* the look before, or 0 */
+	uint64_t time;
+};
+
+/* The pieces of the page that holds an address, in the order of their places. */
+const struct page_piece *page_history_pieces(const struct page_history *history, uint64_t address,
+					     size_t *count);

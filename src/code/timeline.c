@@ -1,24 +1,13 @@
 #include "code/timeline.h"
 
 #include "base/clock.h"
-#include "code/stable_name.h"
-#include "code/versions.h"
-#include "runtime/names.h"
 
-#include <inttypes.h>
 #include <string.h>
 
 /* A perf map's line this soon after a runtime's own word is about the same code. */
 #define TWIN_WINDOW (50 * MILLISECOND)
 /* Code can be named a little before its memory is known to be executable. */
 #define MAPPING_DELAY (5 * SECOND)
-
-/* The bodies that have been worked out for one claim. */
-struct lineage {
-	uint64_t generation;
-	struct code_body **versions;
-	guint count;
-};
 
 struct timeline {
 	int32_t pid;
@@ -32,11 +21,10 @@ struct timeline {
 	GPtrArray *claims;
 	struct claim_index exact;
 	struct claim_index mapped;
-	struct claim_index unnamed;
+	struct claim_index unnamed;   /* code without a name, as top saves it */
 	struct claim_index functions; /* by identity, not by address */
 	GArray *doubts;
 	struct page_history history;
-	struct intmap lineages; /* by claim, an inherited one too */
 };
 
 struct timeline *timeline_create(int32_t pid, uint64_t *next_id)
@@ -61,9 +49,6 @@ static void clear_timeline(void *box)
 {
 	struct timeline *timeline = box;
 
-	for (struct intmap_slot *slot = NULL; (slot = intmap_next(&timeline->lineages, slot));)
-		g_free(((struct lineage *)slot->pointer)->versions);
-	intmap_deinit(&timeline->lineages);
 	page_history_deinit(&timeline->history);
 	claim_index_deinit(&timeline->exact);
 	claim_index_deinit(&timeline->mapped);
@@ -85,6 +70,26 @@ bool timeline_is_empty(const struct timeline *timeline)
 	while (timeline && !timeline->claims->len)
 		timeline = timeline->parent;
 	return !timeline;
+}
+
+int32_t timeline_pid(const struct timeline *timeline)
+{
+	return timeline->pid;
+}
+
+uint64_t timeline_generation(const struct timeline *timeline)
+{
+	return timeline->generation;
+}
+
+const struct page_history *timeline_pages(const struct timeline *timeline)
+{
+	return &timeline->history;
+}
+
+const GPtrArray *timeline_claims(const struct timeline *timeline)
+{
+	return timeline->claims;
 }
 
 void timeline_inherit(struct timeline *timeline, struct timeline *parent, uint64_t time)
@@ -161,7 +166,14 @@ static struct claim_index *index_for(struct timeline *timeline, const struct sig
 	return origin == ORIGIN_PERF_MAP ? &timeline->mapped : &timeline->exact;
 }
 
-static struct claim *add_claim(struct timeline *timeline, const struct sighting *sighting)
+static const struct claim_index *index_of(const struct timeline *timeline,
+					  const struct claim *claim)
+{
+	return index_for((struct timeline *)timeline, &claim->sighting);
+}
+
+static struct claim *add_claim(struct timeline *timeline, const struct sighting *sighting,
+			       uint64_t id)
 {
 	struct claim *claim = arena_new(&timeline->arena, struct claim);
 
@@ -169,6 +181,7 @@ static struct claim *add_claim(struct timeline *timeline, const struct sighting 
 	claim->sighting.symbol = arena_string(&timeline->arena, sighting->symbol);
 	claim->sighting.details = NULL;
 	claim->vanished = TIME_NEVER;
+	claim->id = id;
 	claim->serial = timeline->claims->len;
 	g_ptr_array_add(timeline->claims, claim);
 	claim_index_add(index_for(timeline, sighting), claim);
@@ -197,7 +210,7 @@ void timeline_add(struct timeline *timeline, const struct sighting *sighting)
 	struct claim *claim = reported_before(timeline, sighting);
 
 	if (!claim)
-		claim = add_claim(timeline, sighting);
+		claim = add_claim(timeline, sighting, (*timeline->next_id)++);
 	if (sighting->details)
 		keep_details(&timeline->arena, claim, sighting->details);
 	timeline->generation++;
@@ -269,6 +282,7 @@ struct search {
 	uint64_t until;
 	bool inherited;
 	bool covered; /* a name has been here, even if it is gone */
+	uint64_t vacant_since;
 };
 
 static void expires_at(struct search *search, uint64_t time)
@@ -296,7 +310,7 @@ static bool outdates(const struct claim *line, const struct claim *exact)
 		       exact->sighting.seen;
 }
 
-static const struct claim *choose_claim(struct timeline *timeline, struct search *search);
+static const struct claim *choose_claim(const struct timeline *timeline, struct search *search);
 
 static const struct claim *inherited_claim(const struct timeline *timeline, struct search *search)
 {
@@ -308,7 +322,7 @@ static const struct claim *inherited_claim(const struct timeline *timeline, stru
 	return claim;
 }
 
-static const struct claim *choose_claim(struct timeline *timeline, struct search *search)
+static const struct claim *choose_claim(const struct timeline *timeline, struct search *search)
 {
 	struct claim_pair exact = look_in(&timeline->exact, search);
 	struct claim_pair line = look_in(&timeline->mapped, search);
@@ -320,7 +334,10 @@ static const struct claim *choose_claim(struct timeline *timeline, struct search
 	}
 	if (exact.current) {
 		expires_at(search, exact.current->vanished);
-		return search->time < exact.current->vanished ? exact.current : NULL;
+		if (search->time < exact.current->vanished)
+			return exact.current;
+		search->vacant_since = exact.current->vanished;
+		return NULL;
 	}
 	if (line.current)
 		return line.current;
@@ -340,7 +357,30 @@ static const struct claim *choose_claim(struct timeline *timeline, struct search
 	return search->time >= reach ? late : NULL;
 }
 
-const struct sighting *timeline_sighting(struct timeline *timeline, uint64_t address, uint64_t time)
+struct naming timeline_find(const struct timeline *timeline, uint64_t address, uint64_t time)
+{
+	struct search search = { address, time, TIME_NEVER };
+	const struct claim *claim = choose_claim(timeline, &search);
+
+	if (!claim && timeline->unnamed.shelves.count) {
+		struct claim_pair unnamed = look_in(&timeline->unnamed, &search);
+
+		claim = unnamed.current ?: unnamed.next;
+	}
+	return (struct naming){ claim, search.inherited, search.vacant_since, search.until };
+}
+
+struct naming timeline_find_function(const struct timeline *timeline, uint64_t identity,
+				     uint64_t time)
+{
+	struct search search = { identity, time, TIME_NEVER };
+	const struct claim *claim = look_in(&timeline->functions, &search).current;
+
+	return (struct naming){ claim, .until = search.until };
+}
+
+const struct sighting *timeline_sighting(const struct timeline *timeline, uint64_t address,
+					 uint64_t time)
 {
 	const struct claim *claim = choose_claim(timeline, &(struct search){ address, time });
 
@@ -348,16 +388,62 @@ const struct sighting *timeline_sighting(struct timeline *timeline, uint64_t add
 }
 
 const struct sighting *timeline_function(const struct timeline *timeline, uint64_t identity,
-					 uint64_t time, uint64_t *until)
+					 uint64_t time)
 {
-	struct claim_pair pair = claim_index_find(&timeline->functions, identity, time);
+	const struct claim *claim = timeline_find_function(timeline, identity, time).claim;
 
-	if (until)
-		*until = pair.next ? pair.next->sighting.absent : TIME_NEVER;
-	return pair.current ? &pair.current->sighting : NULL;
+	return claim ? &claim->sighting : NULL;
 }
 
-static bool has_predecessor(struct timeline *timeline, const struct claim *claim)
+static bool is_undated(const struct claim *claim)
+{
+	return !claim->sighting.absent && !claim->sighting.seen;
+}
+
+/* Code that was there before anyone looked was in place for every sample. */
+static bool may_be_yet_to_come(const struct claim *claim, uint64_t time)
+{
+	return is_undated(claim) || (claim->sighting.absent && time < claim->sighting.seen);
+}
+
+struct naming timeline_rival(const struct timeline *timeline, const struct claim *newer,
+			     uint64_t address, uint64_t time)
+{
+	const struct claim_index *index = index_of(timeline, newer);
+	struct search search = { address, time, TIME_NEVER };
+
+	if (time < newer->sighting.absent || !may_be_yet_to_come(newer, time) ||
+	    newer->sighting.origin == ORIGIN_ANONYMOUS)
+		return (struct naming){ .until = TIME_NEVER };
+
+	const struct claim *older = claim_index_before(index, address, newer);
+
+	/* What the pages show of the older code changes from look to look. */
+	uint64_t until = is_undated(newer) ? TIME_NEVER : time + 1;
+
+	if (!older && !is_undated(newer) && (older = inherited_claim(timeline, &search)))
+		return (struct naming){ older, true, .until = until };
+	if (!older)
+		return (struct naming){ .until = TIME_NEVER };
+
+	/* Where nothing replaces the older code, the newer is a part of it, as in a block of stubs.
+	 */
+	const struct claim *successor = claim_index_successor(index, older);
+	bool is_gone =
+		!successor || time >= older->vanished ||
+		(!may_be_yet_to_come(successor, time) && successor->sighting.absent <= time) ||
+		versions_were_overwritten(&timeline->history, older, time);
+
+	return (struct naming){ is_gone ? NULL : older, .until = until };
+}
+
+void timeline_gap(const struct timeline *timeline, uint64_t address, uint64_t *start, uint64_t *end)
+{
+	claim_index_gap(&timeline->exact, address, start, end);
+	claim_index_gap(&timeline->mapped, address, start, end);
+}
+
+static bool has_predecessor(const struct timeline *timeline, const struct claim *claim)
 {
 	struct search search = { claim->sighting.address, claim->sighting.absent - 1 };
 
@@ -376,8 +462,8 @@ static void end_by_successor(struct claim_span *span, const struct claim *succes
 	}
 }
 
-static struct claim_span span_of(struct timeline *timeline, const struct claim *claim,
-				 bool inherited)
+struct claim_span timeline_span(const struct timeline *timeline, const struct claim *claim,
+				bool inherited)
 {
 	const struct sighting *sighting = &claim->sighting;
 	struct claim_span span = { sighting->absent, sighting->seen, claim->vanished };
@@ -392,7 +478,7 @@ static struct claim_span span_of(struct timeline *timeline, const struct claim *
 		end_by_successor(&span, claim_index_successor(&timeline->mapped, &probe));
 		return span;
 	}
-	end_by_successor(&span, claim_index_successor(index_for(timeline, sighting), claim));
+	end_by_successor(&span, claim_index_successor(index_of(timeline, claim), claim));
 	if (sighting->origin == ORIGIN_JITDUMP) {
 		probe.sighting.absent =
 			sighting->seen + MIN(TWIN_WINDOW, TIME_NEVER - sighting->seen);
@@ -405,140 +491,6 @@ static struct claim_span span_of(struct timeline *timeline, const struct claim *
 	return span;
 }
 
-static void name_body(struct timeline *timeline, const struct claim *claim, struct code_body *body,
-		      const struct code_body *sibling)
-{
-	static const struct code_details no_details;
-	const struct sighting *sighting = &claim->sighting;
-
-	body->pid = timeline->pid;
-	body->kind = sighting->kind;
-	body->origin = sighting->origin;
-	body->seen = sighting->seen;
-	body->symbol = sighting->symbol;
-	body->details = sighting->details ? sighting->details : &no_details;
-	if (sibling) {
-		body->function = sibling->function;
-		body->tier = sibling->tier;
-		return;
-	}
-
-	g_autofree char *function = code_name_parse(sighting->symbol, &body->tier);
-
-	body->function =
-		name_stable(&timeline->arena,
-			    body->details->function ?: arena_string(&timeline->arena, function));
-	if (sighting->tier != TIER_UNKNOWN)
-		body->tier = sighting->tier;
-}
-
-/* Bodies that were handed out keep their place and id, and are brought up to date. */
-static void derive_lineage(struct timeline *timeline, const struct claim *claim, bool inherited,
-			   struct lineage *lineage)
-{
-	struct claim_span span = span_of(timeline, claim, inherited);
-	g_autoptr(GArray) versions = versions_derive(&timeline->history, claim, &span);
-	bool contested = !inherited && claim->sighting.absent && has_predecessor(timeline, claim);
-	guint known = lineage->count;
-
-	lineage->versions = g_renew(struct code_body *, lineage->versions, versions->len);
-	lineage->count = versions->len;
-	for (guint i = 0; i < versions->len; i++) {
-		struct code_body body = g_array_index(versions, struct code_body, i);
-
-		name_body(timeline, claim, &body, i || known ? lineage->versions[0] : NULL);
-		body.uncertain_until = contested ? claim->sighting.seen : 0;
-		body.id = i < known ? lineage->versions[i]->id : (*timeline->next_id)++;
-		if (i >= known)
-			lineage->versions[i] = arena_new(&timeline->arena, struct code_body);
-		*lineage->versions[i] = body;
-	}
-	lineage->generation = timeline->generation;
-}
-
-static const struct lineage *lineage_of(struct timeline *timeline, const struct claim *claim,
-					bool inherited)
-{
-	struct intmap_slot *slot = intmap_claim(&timeline->lineages, (uintptr_t)claim);
-
-	if (!slot->pointer)
-		slot->pointer = arena_new(&timeline->arena, struct lineage);
-
-	struct lineage *lineage = slot->pointer;
-
-	if (lineage->generation != timeline->generation)
-		derive_lineage(timeline, claim, inherited, lineage);
-	return lineage;
-}
-
-static const struct claim *unnamed_claim(struct timeline *timeline, const struct search *search)
-{
-	uint64_t address = search->address, page = address - address % CODE_PAGE_SIZE;
-	struct claim_pair pair = claim_index_find(&timeline->unnamed, address, search->time);
-	const struct claim *known = pair.current ? pair.current : pair.next;
-	uint64_t start = page - CODE_PAGE_SIZE, end = page + 2 * (uint64_t)CODE_PAGE_SIZE;
-	char range[48];
-
-	if (known || !timeline->history.pages.count || start > end)
-		return known;
-	claim_index_gap(&timeline->exact, address, &start, &end);
-	claim_index_gap(&timeline->mapped, address, &start, &end);
-	claim_index_gap(&timeline->unnamed, address, &start, &end);
-	if (!versions_extent(&timeline->history, address, search->time, &start, &end))
-		return NULL;
-	g_snprintf(range, sizeof(range), "0x%" PRIx64 "-0x%" PRIx64, start, end);
-
-	uint64_t look =
-		page_history_first_look(&timeline->history, address, search->time, TIME_NEVER);
-	struct sighting sighting = {
-		.address = start,
-		.size = (uint32_t)(end - start),
-		.absent = search->time,
-		.seen = look != TIME_NEVER
-				? look
-				: page_history_last_look(&timeline->history, address, search->time),
-		.symbol = range,
-	};
-
-	return add_claim(timeline, &sighting);
-}
-
-const struct code_body *timeline_find(struct timeline *timeline, uint64_t address, uint64_t time,
-				      bool named_only, uint64_t *until)
-{
-	struct search search = { address, time, TIME_NEVER };
-	const struct claim *claim = choose_claim(timeline, &search);
-	const struct code_body *body = NULL;
-
-	if (!claim && !named_only)
-		claim = unnamed_claim(timeline, &search);
-	if (claim) {
-		const struct lineage *lineage = lineage_of(timeline, claim, search.inherited);
-		guint low = 0, high = lineage->count;
-
-		while (high - low > 1) {
-			guint middle = low + (high - low) / 2;
-
-			*(lineage->versions[middle]->start_time <= time ? &low : &high) = middle;
-		}
-		body = lineage->versions[low];
-		if (high < lineage->count)
-			expires_at(&search, body->end_time);
-	}
-	if (until)
-		*until = search.until;
-	return body;
-}
-
-const struct code_body *timeline_find_function(struct timeline *timeline, uint64_t identity,
-					       uint64_t time, uint64_t *until)
-{
-	const struct claim *claim =
-		(const struct claim *)timeline_function(timeline, identity, time, until);
-
-	return claim ? lineage_of(timeline, claim, false)->versions[0] : NULL;
-}
-
 static bool repeats_runtime(const struct timeline *timeline, const struct claim *line)
 {
 	const struct sighting *sighting = &line->sighting;
@@ -549,58 +501,17 @@ static bool repeats_runtime(const struct timeline *timeline, const struct claim 
 	return exact && !outdates(line, exact);
 }
 
-/* A map's line is not a body of its own where it repeats a line, or the runtime's own word. */
-static bool is_repetition(struct timeline *timeline, const struct claim *claim)
+bool timeline_is_repetition(const struct timeline *timeline, const struct claim *claim)
 {
 	const struct sighting *sighting = &claim->sighting;
 
-	if (sighting->origin != ORIGIN_PERF_MAP ||
-	    intmap_get(&timeline->lineages, (uintptr_t)claim))
+	if (sighting->origin != ORIGIN_PERF_MAP)
 		return false;
 
 	const struct claim *next = claim_index_successor(&timeline->mapped, claim);
 
 	return repeats_runtime(timeline, claim) || (next && next->sighting.seen == sighting->seen &&
 						    same_code(&next->sighting, sighting));
-}
-
-static void list_lineage(const struct lineage *lineage, GPtrArray *bodies)
-{
-	for (guint i = 0; i < lineage->count; i++)
-		g_ptr_array_add(bodies, lineage->versions[i]);
-}
-
-static void list_claims(struct timeline *timeline, size_t first, GPtrArray *bodies)
-{
-	for (size_t i = first; i < timeline->claims->len; i++) {
-		if (!is_repetition(timeline, timeline->claims->pdata[i]))
-			list_lineage(lineage_of(timeline, timeline->claims->pdata[i], false),
-				     bodies);
-	}
-}
-
-GPtrArray *timeline_bodies_since(struct timeline *timeline, size_t *position)
-{
-	GPtrArray *bodies = g_ptr_array_new();
-
-	list_claims(timeline, *position, bodies);
-	*position = timeline->claims->len;
-	return bodies;
-}
-
-GPtrArray *timeline_bodies(struct timeline *timeline)
-{
-	GPtrArray *bodies = g_ptr_array_new();
-
-	for (const struct timeline *above = timeline->parent; above; above = above->parent) {
-		for (guint i = 0; i < above->claims->len; i++) {
-			if (intmap_get(&timeline->lineages, (uintptr_t)above->claims->pdata[i]))
-				list_lineage(lineage_of(timeline, above->claims->pdata[i], true),
-					     bodies);
-		}
-	}
-	list_claims(timeline, 0, bodies);
-	return bodies;
 }
 
 static size_t size_of(const struct timeline *timeline)
@@ -617,12 +528,12 @@ bool timeline_has_grown(const struct timeline *timeline)
 	return size_of(timeline) > 2 * timeline->first_size + SMALL;
 }
 
-static bool outlives(struct timeline *timeline, const struct claim *claim, uint64_t time)
+static bool outlives(const struct timeline *timeline, const struct claim *claim, uint64_t time)
 {
 	/* Such a line would come to light when the runtime's word is dropped. */
 	if (claim->sighting.origin == ORIGIN_PERF_MAP && repeats_runtime(timeline, claim))
 		return false;
-	return span_of(timeline, claim, false).end > time;
+	return timeline_span(timeline, claim, false).end > time;
 }
 
 struct timeline *timeline_copy_since(struct timeline *timeline, uint64_t time,
@@ -632,6 +543,7 @@ struct timeline *timeline_copy_since(struct timeline *timeline, uint64_t time,
 	bool own_ids = timeline->next_id == &timeline->own_next_id;
 	struct timeline *copy = timeline_create(timeline->pid, own_ids ? NULL : timeline->next_id);
 
+	copy->own_next_id = timeline->own_next_id;
 	if (timeline->parent)
 		timeline_inherit(copy, timeline->parent, timeline->fork_time);
 	for (guint i = 0; i < timeline->claims->len; i++) {
@@ -642,7 +554,7 @@ struct timeline *timeline_copy_since(struct timeline *timeline, uint64_t time,
 		    !outlives(timeline, claim, time))
 			continue;
 
-		struct claim *kept = add_claim(copy, &claim->sighting);
+		struct claim *kept = add_claim(copy, &claim->sighting, claim->id);
 
 		kept->vanished = claim->vanished;
 		if (claim->sighting.details)

@@ -1,21 +1,20 @@
 /*
- * Answers "which body was at this address at this time" for one process. It takes sightings and
- * copies of memory in any order and at any moment, also between queries.
+ * The history of one process's generated code. It answers "which sighting names this address at
+ * this time". It takes sightings and copies of memory in any order and at any moment, also between
+ * questions. A question changes nothing, so several threads may ask at once.
  *
  * A name counts from when it was last known to be absent, until another covers the address or the
  * code vanishes. A runtime's own word beats a perf map's. The first name that a perf map gives an
- * address reaches back for as long as the bytes were the same, because some writers buffer. Code
- * that was copied but never named becomes a body named by its range.
+ * address reaches back for as long as the bytes were the same, because some writers buffer.
  */
 #pragma once
 
 #include "base/scoped.h"
-#include "code/body.h"
-#include "code/page_history.h"
+#include "code/versions.h"
 
 struct timeline;
 
-/* Bodies take their ids from `*next_id`, which timelines may share; NULL numbers them from 1. */
+/* Sightings take their ids from `*next_id`, which timelines may share; NULL numbers them from 1. */
 struct timeline *timeline_create(int32_t pid, uint64_t *next_id);
 
 /* Timelines are counted references, as a child keeps its parent's. */
@@ -58,31 +57,53 @@ struct sighting_sink timeline_sink(struct timeline *timeline);
 /* Whether nothing has been added to it, or to those that it inherits from. */
 bool timeline_is_empty(const struct timeline *timeline);
 
-/* The sighting that names an address, without working out bytes. Its address identifies it. */
-const struct sighting *timeline_sighting(struct timeline *timeline, uint64_t address,
+int32_t timeline_pid(const struct timeline *timeline);
+
+/* It goes up with each addition. */
+uint64_t timeline_generation(const struct timeline *timeline);
+
+const struct page_history *timeline_pages(const struct timeline *timeline);
+
+/* Its own claims, in the order of arrival. */
+const GPtrArray *timeline_claims(const struct timeline *timeline);
+
+/* What names an address at a time. */
+struct naming {
+	const struct claim *claim; /* or NULL */
+	bool inherited;		   /* from the process's parent */
+	uint64_t vacant_since;	   /* without a claim: when the last one here vanished, or 0 */
+	uint64_t until; /* before this time the answer stays the same, unless more is added */
+};
+
+struct naming timeline_find(const struct timeline *timeline, uint64_t address, uint64_t time);
+
+/* The same for an interpreted function, by its identity. */
+struct naming timeline_find_function(const struct timeline *timeline, uint64_t identity,
+				     uint64_t time);
+
+/* The sightings of those two, or NULL. A sighting's address identifies it. */
+const struct sighting *timeline_sighting(const struct timeline *timeline, uint64_t address,
+					 uint64_t time);
+const struct sighting *timeline_function(const struct timeline *timeline, uint64_t identity,
 					 uint64_t time);
 
-/* The same for an interpreted function, by its identity. `until` is as below. */
-const struct sighting *timeline_function(const struct timeline *timeline, uint64_t identity,
-					 uint64_t time, uint64_t *until);
-
-/* The body that stands for such a function, or NULL. */
-const struct code_body *timeline_find_function(struct timeline *timeline, uint64_t identity,
-					       uint64_t time, uint64_t *until);
-
 /*
- * The body, which lives as long as the timeline, or NULL. `until` may be NULL; otherwise it is set
- * to a time before which the answer stays the same, unless more is added. With `named_only`, no
- * body is made for unnamed code.
+ * A claim is dated only as exactly as its origin looks, and a map that perf has left has no dates.
+ * If `newer` may not have been in place yet at `time`, this gives what held the address before it.
  */
-const struct code_body *timeline_find(struct timeline *timeline, uint64_t address, uint64_t time,
-				      bool named_only, uint64_t *until);
+struct naming timeline_rival(const struct timeline *timeline, const struct claim *newer,
+			     uint64_t address, uint64_t time);
 
-/* Every version of every body that is known, in the order of arrival. Free only the array. */
-GPtrArray *timeline_bodies(struct timeline *timeline);
+/* Where a claim stands among the others. It may be one that was made up for unnamed code. */
+struct claim_span timeline_span(const struct timeline *timeline, const struct claim *claim,
+				bool inherited);
 
-/* The same for what has arrived since the last call with this `position`, which starts at 0. */
-GPtrArray *timeline_bodies_since(struct timeline *timeline, size_t *position);
+/* Shrinks [*start, *end), around an address, to where no claim has ever been beside it. */
+void timeline_gap(const struct timeline *timeline, uint64_t address, uint64_t *start,
+		  uint64_t *end);
+
+/* Whether a claim is a map's line that only repeats another line, or the runtime's own word. */
+bool timeline_is_repetition(const struct timeline *timeline, const struct claim *claim);
 
 /* Whether it has doubled in size since timeline_copy_since() made it, and is no longer small. */
 bool timeline_has_grown(const struct timeline *timeline);

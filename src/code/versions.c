@@ -14,9 +14,6 @@
 enum {
 	/* No real function is larger, and a wrong size must not cost a walk over gigabytes. */
 	LARGEST_WITH_BYTES = 16 << 20,
-	/* So many bytes of zeros or int3 in a row lie between pieces of code, not inside one. */
-	PADDING_RUN = 16,
-	X86_RETURN = 0xc3,
 };
 
 static uint64_t page_of(uint64_t address)
@@ -125,11 +122,6 @@ static uint64_t end_of_trust(const struct page_history *history, const struct cl
 	return later->len ? MIN(g_array_index(later, struct code_change, 0).time, span->end) : safe;
 }
 
-static bool is_padding(uint8_t byte)
-{
-	return byte == 0 || byte == 0xcc;
-}
-
 static bool is_all_padding(const struct code_body *body)
 {
 	g_autofree uint8_t *bytes = body_bytes(body);
@@ -216,54 +208,18 @@ GArray *versions_derive(const struct page_history *history, const struct claim *
 	return versions;
 }
 
-/* Reads the pages that were copied, and shrinks the range to those that adjoin the address's. */
-static bool read_around(const struct page_history *history, uint64_t address, uint64_t time,
-			uint64_t *start, uint64_t *end, uint8_t *bytes)
+bool versions_were_overwritten(const struct page_history *history, const struct claim *claim,
+			       uint64_t time)
 {
-	uint64_t first = *start, last = *end;
+	g_autoptr(GArray) changes = history->pages.count
+					    ? changes_of(history, claim, claim->sighting.seen, time)
+					    : NULL;
 
-	for (uint64_t at = first, piece; at < last; at += piece) {
-		uint64_t look = page_history_first_look(history, at, time, TIME_NEVER);
+	for (guint i = 0; changes && i < changes->len; i++) {
+		const struct code_change *change = &g_array_index(changes, struct code_change, i);
 
-		piece = MIN(last - at, CODE_PAGE_SIZE - at % CODE_PAGE_SIZE);
-		if (look == TIME_NEVER)
-			look = page_history_last_look(history, at, time);
-		if (look)
-			page_history_read(history, at, piece, look, bytes + (at - first));
-		else if (page_of(at) == page_of(address))
-			return false;
-		else if (at < address)
-			*start = at + piece;
-		else
-			*end = MIN(*end, at);
+		if (change->time <= time && is_replacement(claim, change))
+			return true;
 	}
-	return true;
-}
-
-bool versions_extent(const struct page_history *history, uint64_t address, uint64_t time,
-		     uint64_t *start, uint64_t *end)
-{
-	uint64_t base = *start;
-	g_autofree uint8_t *bytes = g_malloc0(*end - *start);
-	uint64_t first = address, last = address;
-
-	if (!read_around(history, address, time, start, end, bytes))
-		return false;
-	for (uint64_t at = address; at > *start && first - at < PADDING_RUN; at--) {
-		if (!is_padding(bytes[at - 1 - base]))
-			first = at - 1;
-	}
-	for (uint64_t at = address + 1; at < *end && at - last <= PADDING_RUN; at++) {
-		if (!is_padding(bytes[at - base]))
-			last = at;
-	}
-	/* Unless it is a return, the last instruction may end in zeros, as a jump's distance does.
-	 */
-	for (unsigned i = 0; i < 3 && bytes[last - base] != X86_RETURN && last + 1 < *end &&
-			     !bytes[last + 1 - base];
-	     i++)
-		last++;
-	*start = first;
-	*end = last + 1;
-	return true;
+	return false;
 }

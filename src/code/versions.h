@@ -1,4 +1,5 @@
-/* Works out from a process's image which bytes belong to a claim, and when they were patched. */
+/* Works out from the copies of a process's pages which bytes belong to a claim, and when they were
+ * patched. */
 #pragma once
 
 #include "code/body.h"
@@ -25,9 +26,6 @@ uint64_t versions_reach(const struct page_history *history, const struct claim *
 GArray *versions_derive(const struct page_history *history, const struct claim *claim,
 			const struct claim_span *span);
 
-/*
- * Shrinks [*start, *end) to the code around an address, as the first look after `time` found it.
- * Padding and pages that were not copied bound it. False where the address's page was not copied.
- */
-bool versions_extent(const struct page_history *history, uint64_t address, uint64_t time,
-		     uint64_t *start, uint64_t *end);
+/* Whether the looks up to a time have seen other code take the place of a claim's. */
+bool versions_were_overwritten(const struct page_history *history, const struct claim *claim,
+			       uint64_t time);

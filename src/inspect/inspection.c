@@ -5,6 +5,7 @@
 #include "inspect/kernel_inspection.h"
 #include "process/status.h"
 #include "remote/memory.h"
+#include "runtime/names.h"
 #include "runtime/watch.h"
 #include "symbols/demangle.h"
 
@@ -25,6 +26,7 @@ struct inspection {
 	struct jit_watch *watch;
 	struct kernel_inspection *kernel;
 	struct timeline *timeline;
+	struct body_cache *bodies;
 	struct native_functions *natives;
 	GArray *mappings;
 	uint64_t mappings_read;
@@ -73,6 +75,7 @@ struct inspection *inspection_open(pid_t pid, const struct inspection_options *o
 	inspection->pid = status.pid;
 	inspection->notices = options->notices;
 	inspection->timeline = timeline_create(inspection->pid, options->next_id);
+	inspection->bodies = body_cache_create(code_name_parse);
 
 	struct process_handle *handle = read_mappings(inspection, error)
 						? process_handle_create(inspection->pid, error)
@@ -94,6 +97,7 @@ struct inspection *inspection_open_kernel(const struct inspection_options *optio
 	inspection->pid = KERNEL_PID;
 	inspection->notices = options->notices;
 	inspection->timeline = timeline_create(inspection->pid, options->next_id);
+	inspection->bodies = body_cache_create(code_name_parse);
 	inspection->kernel = kernel_inspection_create(inspection->timeline);
 	inspection->mappings = g_array_new(FALSE, FALSE, sizeof(all));
 	g_array_append_val(inspection->mappings, all);
@@ -106,6 +110,7 @@ void inspection_destroy(struct inspection *inspection)
 	g_clear_pointer(&inspection->natives, native_functions_destroy);
 	g_clear_pointer(&inspection->watch, jit_watch_destroy);
 	g_clear_pointer(&inspection->mappings, g_array_unref);
+	body_cache_destroy(inspection->bodies);
 	timeline_unref(inspection->timeline);
 	intmap_deinit(&inspection->shown);
 	g_free(inspection);
@@ -181,7 +186,7 @@ static int compare_addresses(const void *a, const void *b)
 
 GPtrArray *inspection_bodies(struct inspection *inspection)
 {
-	g_autoptr(GPtrArray) all = timeline_bodies(inspection->timeline);
+	g_autoptr(GPtrArray) all = body_cache_list(inspection->bodies, inspection->timeline);
 	GPtrArray *present = g_ptr_array_new();
 
 	for (guint i = 0; i < all->len; i++) {
@@ -213,7 +218,8 @@ void inspection_read_lines(struct inspection *inspection)
 
 const struct code_body *inspection_find(struct inspection *inspection, uint64_t address)
 {
-	return timeline_find(inspection->timeline, address, clock_now(), true, NULL);
+	return body_cache_find(inspection->bodies, inspection->timeline, address, clock_now(), true,
+			       NULL);
 }
 
 struct timeline *inspection_timeline(struct inspection *inspection)

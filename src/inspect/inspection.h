@@ -6,7 +6,7 @@
 
 #include "base/error.h"
 #include "base/notices.h"
-#include "code/timeline.h"
+#include "code/bodies.h"
 #include "inspect/native_functions.h"
 
 #include <sys/types.h>

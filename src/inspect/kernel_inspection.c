@@ -77,10 +77,10 @@ bool kernel_inspection_refresh(struct kernel_inspection *kernel, GError **error)
 bool kernel_inspection_read(struct kernel_inspection *kernel, uint64_t address, uint8_t *bytes,
 			    size_t size, GError **error)
 {
-	const struct code_body *body =
-		timeline_find(kernel->timeline, address, clock_now(), true, NULL);
+	const struct sighting *body = timeline_sighting(kernel->timeline, address, clock_now());
 
-	if (body && body->details->bytes && size <= body->size - (address - body->address)) {
+	if (body && body->details && body->details->bytes &&
+	    size <= body->size - (address - body->address)) {
 		memcpy(bytes, body->details->bytes + (address - body->address), size);
 		return true;
 	}

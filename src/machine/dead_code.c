@@ -1,5 +1,6 @@
 #include "machine/dead_code.h"
 
+#include "base/search.h"
 #include "process/maps.h"
 
 enum {
@@ -21,17 +22,9 @@ static bool is_mapped(void *context, uint64_t start, uint64_t end)
 		return true;
 
 	const struct process_mapping *all = (const struct process_mapping *)mappings->data;
-	guint low = 0, high = mappings->len;
+	size_t next = search_first(i, 0, mappings->len, all[i].end > start);
 
-	while (low < high) {
-		guint middle = low + (high - low) / 2;
-
-		if (all[middle].end <= start)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low < mappings->len && all[low].start < end;
+	return next < mappings->len && all[next].start < end;
 }
 
 /* V8 also lists bytecode, which lies among its data, where new lines are slow to replace it. */

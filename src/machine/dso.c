@@ -85,21 +85,26 @@ static struct dso *blank_dso(struct dso_set *set)
 	return dso;
 }
 
-struct dso *dso_set_get(struct dso_set *set, const char *path, const uint8_t *identity)
+struct dso *dso_set_find(const struct dso_set *set, const char *path, const uint8_t *identity)
 {
 	struct dso key = { .path = path };
 
 	if (identity)
 		memcpy(key.identity, identity, FILE_IDENTITY_SIZE);
+	return g_hash_table_lookup(set->by_identity, &key);
+}
 
-	struct dso *dso = g_hash_table_lookup(set->by_identity, &key);
+struct dso *dso_set_get(struct dso_set *set, const char *path, const uint8_t *identity)
+{
+	struct dso *dso = dso_set_find(set, path, identity);
 
 	if (dso)
 		return dso;
 	dso = blank_dso(set);
 	dso->set = set;
 	dso->path = g_strdup(path);
-	memcpy(dso->identity, key.identity, FILE_IDENTITY_SIZE);
+	if (identity)
+		memcpy(dso->identity, identity, FILE_IDENTITY_SIZE);
 
 	const char *slash = strrchr(dso->path, '/');
 

@@ -91,6 +91,9 @@ void dso_set_init(struct dso_set *set, const struct symbol_options *options,
 		  struct notices *notices);
 void dso_set_deinit(struct dso_set *set);
 
+/* NULL where there is none. `identity` may be NULL. */
+struct dso *dso_set_find(const struct dso_set *set, const char *path, const uint8_t *identity);
+
 /* Finds it or makes it. `identity` may be NULL. */
 struct dso *dso_set_get(struct dso_set *set, const char *path, const uint8_t *identity);
 

@@ -187,6 +187,33 @@ struct thread *machine_find_thread(struct machine *machine, int32_t pid, int32_t
 	return machine->last_thread = thread;
 }
 
+/* As in perf, each of the kernel's programs counts as a module of its own. */
+static void name_programs(struct machine *machine)
+{
+	const GPtrArray *claims = timeline_claims(machine->kernel.timeline);
+
+	for (; machine->named_programs < claims->len; machine->named_programs++)
+		dso_set_get(
+			&machine->dsos,
+			((struct claim *)claims->pdata[machine->named_programs])->sighting.symbol,
+			NULL)
+			->in_use = true;
+}
+
+struct thread *machine_sampled(struct machine *machine, int32_t pid, int32_t tid)
+{
+	struct thread *thread = machine_thread(machine, pid, tid);
+	struct process *process = thread->process;
+
+	if (process->has_generated_code && machine->disk_names && !process->disk_was_searched)
+		disk_names_find_map(machine->disk_names, process);
+	if (!process->generated &&
+	    (process->has_generated_code || !timeline_is_empty(process->timeline)))
+		process->generated = dso_set_generated(&machine->dsos, process->pid);
+	name_programs(machine);
+	return thread;
+}
+
 static uint64_t naming_key(int32_t tid, uint64_t named_at)
 {
 	return hash_u64(named_at) + (uint32_t)tid;
@@ -442,10 +469,19 @@ void machine_forget_ended(struct machine *machine)
 	}
 }
 
+void process_mark_dsos(const struct process *process)
+{
+	address_space_mark_dsos(&process->space);
+	if (process->generated)
+		process->generated->in_use = true;
+}
+
 void machine_forget_dsos(struct machine *machine)
 {
 	for (guint i = 0; i < machine->processes->len; i++)
-		address_space_mark_dsos(&((struct process *)machine->processes->pdata[i])->space);
+		process_mark_dsos(machine->processes->pdata[i]);
+	machine->named_programs = 0;
+	name_programs(machine);
 	dso_set_forget_unused(&machine->dsos);
 }
 
@@ -457,5 +493,7 @@ void machine_replace_timeline(struct machine *machine, struct process *process,
 	g_hash_table_insert(machine->timelines, g_memdup2(&key, sizeof(key)), timeline);
 	timeline_unref(process->timeline);
 	process->timeline = timeline_ref(timeline);
+	if (process == &machine->kernel)
+		machine->named_programs = 0;
 	revise(machine, process);
 }

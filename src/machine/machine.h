@@ -20,6 +20,7 @@ struct process {
 	struct address_space space;
 	size_t mappings_kept; /* by the last dead_code_forget() */
 	struct timeline *timeline;
+	struct dso *generated; /* stands for the code of its timeline, from its first sample on */
 };
 
 /* A thread stays known after its exit, because the kernel's part of that is still sampled. */
@@ -60,6 +61,7 @@ struct machine {
 	struct intmap objects; /* from the ids in notes to dsos */
 	uint32_t next_revision;
 	uint64_t next_body_id;
+	guint named_programs; /* how many claims of the kernel's timeline have their dsos */
 
 	uint64_t lost_in_rings;
 	uint64_t lost_by_events;
@@ -86,6 +88,12 @@ static inline struct thread *machine_thread(struct machine *machine, int32_t pid
 }
 
 /*
+ * Takes in that a thread was sampled, and gives the thread. What is only worth having for a process
+ * with samples is added to the history here: the names that its maps on disk hold, and its dsos.
+ */
+struct thread *machine_sampled(struct machine *machine, int32_t pid, int32_t tid);
+
+/*
  * Gives a thread the name that its runtime has for it, in place of the cut one that the kernel got
  * at this time. It may be told before the thread's own records or after them.
  */
@@ -106,6 +114,9 @@ struct timeline *machine_timeline(struct machine *machine, int32_t pid, uint64_t
  * their last samples still find them. The other threads' `comm` moves.
  */
 void machine_forget_ended(struct machine *machine);
+
+/* Sets `in_use` in each of its dsos. */
+void process_mark_dsos(const struct process *process);
 
 /* Frees the dsos that no process maps, unless they are marked `in_use`. */
 void machine_forget_dsos(struct machine *machine);

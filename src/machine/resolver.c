@@ -1,9 +1,9 @@
 #include "machine/resolver.h"
 
 #include "base/clock.h"
-#include "machine/disk_names.h"
 #include "machine/kernel_symbols.h"
 #include "machine/source_places.h"
+#include "runtime/names.h"
 #include "symbols/demangle.h"
 
 static void clear_intmap(void *map)
@@ -16,6 +16,7 @@ struct resolver *resolver_create(struct machine *machine)
 	struct resolver *resolver = g_new0(struct resolver, 1);
 
 	resolver->machine = machine;
+	resolver->bodies = body_cache_create(code_name_parse);
 	resolver->routines = g_ptr_array_new();
 	resolver->unnamed = g_array_new(FALSE, TRUE, sizeof(struct intmap));
 	g_array_set_clear_func(resolver->unnamed, clear_intmap);
@@ -25,6 +26,8 @@ struct resolver *resolver_create(struct machine *machine)
 
 void resolver_destroy(struct resolver *resolver)
 {
+	body_cache_destroy(resolver->bodies);
+	intmap_deinit(&resolver->decisions);
 	g_ptr_array_unref(resolver->routines);
 	g_array_unref(resolver->unnamed);
 	intmap_deinit(&resolver->named);
@@ -88,12 +91,14 @@ struct routine *resolver_native(struct resolver *resolver, struct dso *dso,
 	return intern(resolver, &resolver->named, (uintptr_t)symbol, &model);
 }
 
-/* As in perf, each of the kernel's programs counts as a module of its own. */
-static struct dso *generated_dso(struct machine *machine, const struct code_body *body,
+static struct dso *generated_dso(const struct resolver *resolver, const struct code_body *body,
 				 const struct process *process)
 {
-	return process == &machine->kernel ? dso_set_get(&machine->dsos, body->symbol, NULL)
-					   : dso_set_generated(&machine->dsos, process->pid);
+	const struct machine *machine = resolver->machine;
+
+	return (process == &machine->kernel ? dso_set_find(&machine->dsos, body->symbol, NULL)
+					    : process->generated)
+		       ?: resolver->nowhere;
 }
 
 static bool take_body(struct resolver *resolver, struct process *process, struct dso *dso,
@@ -110,7 +115,8 @@ static bool take_body(struct resolver *resolver, struct process *process, struct
 
 	struct routine model = {
 		.kernel = process == &machine->kernel,
-		.dso = dso ? dso : generated_dso(machine, body, process),
+		.dso = dso ? dso : generated_dso(resolver, body, process),
+		.is_several = body->candidates,
 		.body = body,
 		.process = process,
 		.place = body->address,
@@ -123,23 +129,19 @@ static bool take_body(struct resolver *resolver, struct process *process, struct
 static bool find_body(struct resolver *resolver, struct process *process, struct dso *dso,
 		      uint64_t time, bool named_only, struct frame_slot *slot)
 {
-	uint64_t until;
-	const struct code_body *body =
-		timeline_find(process->timeline, slot->ip, time, named_only, &until);
-
-	slot->until = MIN(slot->until, until);
-	return take_body(resolver, process, dso, body, slot);
+	return take_body(resolver, process, dso,
+			 body_cache_find(resolver->bodies, process->timeline, slot->ip, time,
+					 named_only, &slot->until),
+			 slot);
 }
 
 static bool find_function(struct resolver *resolver, struct process *process, uint64_t time,
 			  struct frame_slot *slot)
 {
-	uint64_t until;
-	const struct code_body *body =
-		timeline_find_function(process->timeline, slot->ip, time, &until);
-
-	slot->until = MIN(slot->until, until);
-	return take_body(resolver, process, NULL, body, slot);
+	return take_body(resolver, process, NULL,
+			 body_cache_function(resolver->bodies, process->timeline, slot->ip, time,
+					     &slot->until),
+			 slot);
 }
 
 static void look_in_kernel(struct resolver *resolver, uint64_t time, struct frame_slot *slot)
@@ -148,7 +150,7 @@ static void look_in_kernel(struct resolver *resolver, uint64_t time, struct fram
 	const struct mapping *mapping =
 		address_space_at(&machine->kernel.space, slot->ip, time, &slot->until);
 	struct dso *dso =
-		mapping ? mapping->dso : dso_set_get(&machine->dsos, KERNEL_DSO_PATH, NULL);
+		mapping ? mapping->dso : dso_set_find(&machine->dsos, KERNEL_DSO_PATH, NULL);
 
 	if (find_body(resolver, &machine->kernel, NULL, time, true, slot))
 		return;
@@ -170,7 +172,7 @@ bool resolver_is_in_kernel_image(struct resolver *resolver, uint64_t ip, uint64_
 	const struct mapping *mapping = address_space_at(&kernel->space, ip, time, NULL);
 
 	return mapping && mapping->dso->kind == DSO_KERNEL &&
-	       !timeline_find(kernel->timeline, ip, time, true, NULL);
+	       !timeline_sighting(kernel->timeline, ip, time);
 }
 
 static bool find_symbol(struct resolver *resolver, const struct mapping *mapping,
@@ -209,8 +211,6 @@ static void look_in_process(struct resolver *resolver, struct process *process, 
 
 	if (!generated && find_symbol(resolver, mapping, slot))
 		return;
-	if (mapping->anonymous && resolver->machine->disk_names)
-		disk_names_find_map(resolver->machine->disk_names, process);
 	if (!find_body(resolver, process, mapping->anonymous && !generated ? NULL : mapping->dso,
 		       time, named_only || !mapping->anonymous, slot))
 		slot->routine = unnamed_routine(
@@ -221,7 +221,9 @@ static void look_in_process(struct resolver *resolver, struct process *process, 
 struct frame_slot resolver_look_up(struct resolver *resolver, struct process *process, uint64_t ip,
 				   uint64_t time, bool named_only)
 {
-	struct frame_slot slot = { .ip = ip, .until = TIME_NEVER, .revision = process->revision };
+	struct frame_slot slot = {
+		.ip = ip, .from = time, .until = TIME_NEVER, .revision = process->revision
+	};
 
 	if (process == &resolver->machine->kernel)
 		look_in_kernel(resolver, time, &slot);
@@ -253,16 +255,60 @@ struct frame resolver_interpreted_frame(struct resolver *resolver, struct proces
 			       frame.position };
 }
 
-struct frame resolver_file_frame(struct resolver *resolver, const struct mapping *mapping,
-				 uint64_t ip)
+static struct routine *narrowed(struct resolver *resolver, struct routine *several, uint32_t chosen)
 {
-	struct frame_slot slot = { .ip = ip };
+	struct frame_slot slot = { 0 };
 
-	if (!find_symbol(resolver, mapping, &slot))
-		slot.routine =
-			unnamed_routine(resolver, mapping->dso, mapping_offset(mapping, ip), false);
-	return (struct frame){ ip, routine_part_at(resolver, slot.routine, slot.offset),
-			       slot.offset };
+	take_body(resolver, several->process, several->dso,
+		  body_cache_narrow(resolver->bodies, several->process->timeline, several->body,
+				    chosen),
+		  &slot);
+	return slot.routine;
+}
+
+static struct routine *by_instructions(struct resolver *resolver, struct routine *several,
+				       uint64_t ip, enum address_role role)
+{
+	uint64_t key = hash_u64(pair_key(several->id, role)) + ip;
+	struct routine *left = intmap_pointer(&resolver->decisions, key);
+
+	if (!left) {
+		left = narrowed(resolver, several,
+				evidence_of_instructions(several->body, ip, role,
+							 resolver->machine->architecture));
+		intmap_claim(&resolver->decisions, key)->pointer = left;
+	}
+	return left;
+}
+
+static struct routine *by_caller(struct resolver *resolver, struct routine *several,
+				 uint64_t return_address, uint64_t time)
+{
+	const struct code_body *caller = body_cache_find(
+		resolver->bodies, several->process->timeline, return_address, time, true, NULL);
+	uint64_t key = hash_u64(hash_u64((uintptr_t)caller) + several->id) + return_address;
+	struct routine *left = caller ? intmap_pointer(&resolver->decisions, key) : several;
+
+	if (!left) {
+		left = narrowed(resolver, several,
+				evidence_of_caller(several->body, caller, return_address,
+						   resolver->machine->architecture));
+		intmap_claim(&resolver->decisions, key)->pointer = left;
+	}
+	return left;
+}
+
+struct frame resolver_weigh_evidence(struct resolver *resolver, struct frame frame,
+				     enum address_role role, uint64_t return_address, uint64_t time)
+{
+	struct routine *left = by_instructions(resolver, frame.routine, frame.ip, role);
+
+	if (left->is_several && return_address)
+		left = by_caller(resolver, left, return_address, time);
+	frame.offset = (uint32_t)(frame.ip - left->body->address);
+	frame.routine = routine_part_at(resolver, left,
+					frame.offset - (role == ROLE_RETURN && frame.offset));
+	return frame;
 }
 
 struct frame resolver_cut_frame(struct resolver *resolver)

@@ -1,6 +1,11 @@
-/* From an address at a time to the function that was there, worked out once for each address. */
+/*
+ * From an address at a time to the function that was there, worked out once for each address. A
+ * resolver only reads the machine's history, so addresses may be looked up in any order.
+ */
 #pragma once
 
+#include "code/bodies.h"
+#include "code/evidence.h"
 #include "code/name_marks.h"
 #include "machine/machine.h"
 
@@ -14,6 +19,7 @@
 struct routine {
 	uint32_t id;	       /* dense, from 0 */
 	bool kernel;	       /* it was sampled in kernel mode */
+	bool is_several;       /* its body stands for several; see resolver_decide() */
 	bool is_bare;	       /* it is known to have no parts */
 	struct routine *outer; /* the next frame of an inlined function; otherwise NULL */
 	struct routine *host;  /* the whole; itself unless it is a part */
@@ -45,6 +51,7 @@ struct frame {
 
 struct frame_slot {
 	uint64_t ip;
+	uint64_t from; /* the answer holds from this time until the next */
 	uint64_t until;
 	struct routine *routine;
 	uint32_t offset;
@@ -63,6 +70,8 @@ enum {
 
 struct resolver {
 	struct machine *machine;
+	struct body_cache *bodies;
+	struct intmap decisions;    /* routines, by a hash of the evidence */
 	GPtrArray *routines;	    /* by id */
 	struct intmap named;	    /* by symbol or body */
 	GArray *unnamed;	    /* for each dso and mode, a struct intmap by place */
@@ -83,7 +92,7 @@ DEFINE_SCOPED(resolver, resolver_destroy)
 void resolver_set_detail(struct resolver *resolver, unsigned detail);
 
 /*
- * Without the cache, so for any time. `process` may be the machine's kernel. With `named_only`, no
+ * Without the cache. `process` may be the machine's kernel. With `named_only`, no
  * body is made for generated code that has no name.
  */
 struct frame_slot resolver_look_up(struct resolver *resolver, struct process *process, uint64_t ip,
@@ -107,7 +116,7 @@ void resolver_fill_slot(struct resolver *resolver, struct frame_slot *slot, stru
 			uint64_t ip, uint64_t time, bool returns);
 
 /*
- * For samples, whose times do not go back. The routine is the innermost part, and `outer` leads
+ * For samples. The routine is the innermost part, and `outer` leads
  * from there to the others. With `returns`, they are those of the call before the address.
  */
 static inline struct frame resolver_inner_frame(struct resolver *resolver, struct process *process,
@@ -116,12 +125,31 @@ static inline struct frame resolver_inner_frame(struct resolver *resolver, struc
 	uint32_t revision = process->revision << 1 | returns;
 	struct frame_slot *slot = resolver_slot(resolver, process, ip, returns);
 
-	if (slot->ip != ip || slot->revision != revision || time >= slot->until)
+	if (slot->ip != ip || slot->revision != revision ||
+	    time - slot->from >= slot->until - slot->from)
 		resolver_fill_slot(resolver, slot, process, ip, time, returns);
 	return (struct frame){ ip, slot->routine, slot->offset };
 }
 
-/* The same with the whole routine. */
+/* The slow half of the next function. */
+struct frame resolver_weigh_evidence(struct resolver *resolver, struct frame frame,
+				     enum address_role role, uint64_t return_address,
+				     uint64_t time);
+
+/*
+ * Where several bodies may have held a frame's address, this leaves those that its instructions and
+ * its caller allow for. `return_address` is the caller's, or 0.
+ */
+static inline struct frame resolver_decide(struct resolver *resolver, struct frame frame,
+					   enum address_role role, uint64_t return_address,
+					   uint64_t time)
+{
+	return G_UNLIKELY(frame.routine->is_several)
+		       ? resolver_weigh_evidence(resolver, frame, role, return_address, time)
+		       : frame;
+}
+
+/* resolver_inner_frame() with the whole routine. */
 static inline struct frame resolver_frame(struct resolver *resolver, struct process *process,
 					  uint64_t ip, uint64_t time)
 {
@@ -135,10 +163,6 @@ static inline struct frame resolver_frame(struct resolver *resolver, struct proc
  * `offset`. */
 struct frame resolver_interpreted_frame(struct resolver *resolver, struct process *process,
 					struct stack_frame frame, uint64_t time);
-
-/* resolver_inner_frame() for a file, in a process that had no generated code. For any time. */
-struct frame resolver_file_frame(struct resolver *resolver, const struct mapping *mapping,
-				 uint64_t ip);
 
 /* Stands for the callers that a stack has lost, as its outermost frame. */
 struct frame resolver_cut_frame(struct resolver *resolver);

@@ -1,5 +1,7 @@
 #include "machine/space.h"
 
+#include "base/search.h"
+
 /* Mappings and what they replaced are counted references. Chains of them are long, so no recursion.
  */
 static void release(struct mapping *first)
@@ -41,17 +43,7 @@ void address_space_copy(struct address_space *space, const struct address_space 
 
 size_t address_space_first_after(const struct address_space *space, uint64_t address)
 {
-	size_t low = 0, high = space->count;
-
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (space->mappings[middle]->end <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return search_first(i, 0, space->count, space->mappings[i]->end > address);
 }
 
 const struct mapping *address_space_find(const struct address_space *space, uint64_t address)

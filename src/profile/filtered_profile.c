@@ -2,33 +2,28 @@
 
 #include "base/clock.h"
 #include "base/compare.h"
-#include "profile/stack_health.h"
+#include "profile/gather.h"
 
 static void clear_thread(void *thread)
 {
 	g_array_unref(((struct selected_thread *)thread)->samples);
 }
 
-static void add_sample(struct filtered_profile *filtered, const struct replay_item *item,
-		       bool timed)
+static void add_sample(void *context, const struct profile *profile, const struct replay_item *item,
+		       const struct leaf *leaf)
 {
+	struct filtered_profile *filtered = context;
 	const struct perf_sample *sample = &item->sample;
-	uint32_t entry = profile_add(filtered->profile, sample, item->thread);
 
 	filtered->start_time = MIN(filtered->start_time, sample->time);
 	filtered->end_time = MAX(filtered->end_time, sample->time);
 	if (filtered->traces)
-		traces_add(filtered->traces, filtered->profile, entry, sample, item->thread);
-	if (!timed)
-		return;
-
+		traces_add(filtered->traces, profile, leaf->entry, sample, item->thread);
 	/* A sample that came late does not make time go back. */
-	struct timed_sample kept = {
-		filtered->end_time, sample->period, entry,
-		sample_leaf(filtered->profile->resolver, sample, item->thread).offset
-	};
-
-	g_array_append_val(filtered->samples, kept);
+	if (filtered->keeps_times)
+		g_array_append_val(filtered->samples,
+				   ((struct timed_sample){ filtered->end_time, sample->period,
+							   leaf->entry, leaf->frame.offset }));
 }
 
 /* "cycles" also stands for "cycles:u". */
@@ -194,34 +189,26 @@ struct filtered_profile *filtered_profile_create(struct replay *replay,
 		.hits = options->details & SELECT_HITS,
 		.max_stack = options->max_stack,
 	};
-	GError *failure = NULL;
 
 	filtered->replay = replay;
-	filtered->profile = profile_create(replay->resolver, replay->meta, &wanted);
+	filtered->keeps_times = options->details & SELECT_TIMES;
 	filtered->start_time = TIME_NEVER;
 	filtered->entries = g_array_new(FALSE, FALSE, sizeof(uint32_t));
 	filtered->threads = g_array_new(FALSE, TRUE, sizeof(struct selected_thread));
 	g_array_set_clear_func(filtered->threads, clear_thread);
 	filtered->samples = g_array_new(FALSE, FALSE, sizeof(struct timed_sample));
 	filtered->traces = options->details & SELECT_ADDRESSES ? traces_create() : NULL;
-	for (struct replay_item item; replay_next(replay, &item, &failure);) {
-		if (item.record.type == PERF_RECORD_SAMPLE)
-			add_sample(filtered, &item, options->details & SELECT_TIMES);
-	}
-	if (failure) {
-		g_propagate_error(error, failure);
-		return NULL;
-	}
-	if (!choose_event(filtered, options->event, error))
+	filtered->profile = profile_of_observed_replay(
+		replay, &wanted, &(struct sample_observer){ add_sample, filtered }, error);
+	if (!filtered->profile || !choose_event(filtered, options->event, error))
 		return NULL;
 	apply_filter(filtered, filter);
-	stack_health_warn(filtered->profile, replay->machine->notices);
 	return g_steal_pointer(&filtered);
 }
 
 void filtered_profile_destroy(struct filtered_profile *filtered)
 {
-	profile_destroy(filtered->profile);
+	g_clear_pointer(&filtered->profile, profile_destroy);
 	g_array_unref(filtered->entries);
 	g_array_unref(filtered->threads);
 	g_array_unref(filtered->samples);
@@ -232,9 +219,10 @@ void filtered_profile_destroy(struct filtered_profile *filtered)
 
 static bool is_compilation(const struct filtered_profile *filtered, const struct code_body *body)
 {
-	return body->version == 1 && body->origin != ORIGIN_ANONYMOUS && body->tier != TIER_STUB &&
-	       body->tier != TIER_INTERPRETED && body->tier != TIER_PREJITTED &&
-	       body->start_time > filtered->start_time && body->start_time <= filtered->end_time;
+	return body->version == 1 && !body->candidates && body->origin != ORIGIN_ANONYMOUS &&
+	       body->tier != TIER_STUB && body->tier != TIER_INTERPRETED &&
+	       body->tier != TIER_PREJITTED && body->start_time > filtered->start_time &&
+	       body->start_time <= filtered->end_time;
 }
 
 static int earliest_first(const void *left, const void *right)
@@ -258,7 +246,8 @@ GPtrArray *filtered_profile_compilations(const struct filtered_profile *filtered
 		if (!g_hash_table_contains(pids, GINT_TO_POINTER(process->pid)))
 			continue;
 
-		g_autoptr(GPtrArray) bodies = timeline_bodies(process->timeline);
+		g_autoptr(GPtrArray) bodies =
+			body_cache_list(filtered->replay->resolver->bodies, process->timeline);
 
 		for (guint j = 0; j < bodies->len; j++) {
 			if (is_compilation(filtered, bodies->pdata[j]))

@@ -38,6 +38,7 @@ struct filtered_profile {
 	const struct recorded_event *event;
 	struct weight total;
 	/* The first and the last sample of the recording, whether they are selected or not. */
+	bool keeps_times;
 	uint64_t start_time;
 	uint64_t end_time;
 	GArray *entries; /* indexes into the profile's */

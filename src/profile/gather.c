@@ -8,62 +8,74 @@ enum {
 	EARLY_SAMPLES = 8192,
 };
 
+/* What it takes to look a sample up later. */
+struct pending {
+	struct process *process; /* NULL where the leaf has its frame already */
+	uint64_t return_address;
+};
+
 struct early_leaf {
 	struct leaf leaf;
-	struct mapping mapping;
+	struct pending pending;
 };
 
 /* Samples that are still to be added. Those without stacks are not even looked up yet. */
 struct batch {
 	struct profile *profile;
+	const struct sample_observer *observer; /* or NULL */
 	bool kernel_is_wanted;
 	size_t count;
 	struct leaf leaves[BATCH_SIZE];
-	struct process *processes[BATCH_SIZE];
+	struct pending pending[BATCH_SIZE];
 	uint64_t samples;
 	GArray *early;
 };
 
-static void add_batch(void *context)
+static void add_leaves(struct profile *profile, struct leaf *leaves, const struct pending *pending,
+		       size_t count)
 {
-	struct batch *batch = context;
-
-	for (size_t i = 0; i < batch->count; i++) {
-		struct leaf *leaf = &batch->leaves[i];
-
-		if (!leaf->frame.routine)
-			leaf->frame =
-				resolver_inner_frame(batch->profile->resolver, batch->processes[i],
-						     leaf->frame.ip, leaf->time, false);
-		prefetch(leaf->frame.routine);
+	for (size_t i = 0; i < count; i++) {
+		if (pending[i].process)
+			leaves[i].frame =
+				resolver_inner_frame(profile->resolver, pending[i].process,
+						     leaves[i].frame.ip, leaves[i].time, false);
+		prefetch(leaves[i].frame.routine);
 	}
-	profile_add_leaves(batch->profile, batch->leaves, batch->count);
+	for (size_t i = 0; i < count; i++) {
+		if (pending[i].process)
+			leaves[i].frame = resolver_decide(
+				profile->resolver, leaves[i].frame, ROLE_INSTRUCTION,
+				pending[i].return_address, leaves[i].time);
+	}
+	profile_add_leaves(profile, leaves, count);
+}
+
+static void add_batch(struct batch *batch)
+{
+	add_leaves(batch->profile, batch->leaves, batch->pending, batch->count);
 	batch->count = 0;
 }
 
-/* A runtime's symbols are still being loaded, and its map or jitdump can be read meanwhile. */
-static bool keep_early(struct batch *batch, const struct leaf *leaf, const struct process *process)
+static void add_everything(void *context)
 {
-	if (batch->samples > EARLY_SAMPLES || !timeline_is_empty(process->timeline))
-		return false;
+	struct batch *batch = context;
 
-	const struct mapping *mapping = address_space_find(&process->space, leaf->frame.ip);
-
-	if (!mapping || mapping->anonymous || mapping->dso->kind != DSO_FILE)
-		return false;
-	g_array_append_val(batch->early, ((struct early_leaf){ *leaf, *mapping }));
-	return true;
-}
-
-static void add_early(struct batch *batch)
-{
+	add_batch(batch);
 	for (guint i = 0; i < batch->early->len; i++) {
 		struct early_leaf *early = &g_array_index(batch->early, struct early_leaf, i);
 
-		early->leaf.frame = resolver_file_frame(batch->profile->resolver, &early->mapping,
-							early->leaf.frame.ip);
-		profile_add_leaves(batch->profile, &early->leaf, 1);
+		add_leaves(batch->profile, &early->leaf, &early->pending, 1);
 	}
+	g_array_set_size(batch->early, 0);
+}
+
+/*
+ * Another thread is still loading the symbols of a runtime that has just started. Its first samples
+ * wait, so that its map or jitdump can be read meanwhile.
+ */
+static bool is_early(const struct batch *batch, const struct process *process)
+{
+	return batch->samples <= EARLY_SAMPLES && timeline_is_empty(process->timeline);
 }
 
 /* The kernel is slow to list its symbols, but its own code stays put and can be named later. */
@@ -100,53 +112,61 @@ static void set_aside(struct profile *profile, const struct leaf *leaf)
 	}
 }
 
-static void add_to_batch(struct batch *batch, const struct perf_sample *sample,
-			 const struct thread *thread)
+static void add_to_batch(struct batch *batch, const struct replay_item *item)
 {
+	const struct perf_sample *sample = &item->sample;
+	const struct thread *thread = item->thread;
 	struct profile *profile = batch->profile;
 	struct process *process = sample_process(profile->resolver, sample, thread);
 	struct leaf *leaf = &batch->leaves[batch->count];
+	struct pending pending = { 0 };
 
 	*leaf = profile_count(profile, sample, thread, (struct weight){ 1, sample->period });
 	batch->samples++;
 	if (profile->options.stacks) {
 		profile_take_stack(profile, leaf, sample, thread);
-	} else if (!process) {
-		leaf->frame = resolver_foreign_frame(profile->resolver, sample->ip);
+	} else if (!process || batch->observer) {
+		leaf->frame = sample_inner_leaf(profile->resolver, sample, thread);
 	} else if (process != thread->process && can_wait(batch, leaf)) {
 		set_aside(profile, leaf);
 		return;
-	} else if (process == thread->process && keep_early(batch, leaf, process)) {
-		return;
 	} else {
+		pending = (struct pending){ process, process->has_generated_code
+							     ? sample_return_address(sample)
+							     : 0 };
 		prefetch(resolver_slot(profile->resolver, process, sample->ip, false));
 	}
-	batch->processes[batch->count++] = process;
-	/* A lookup may read a map from disk, which keep_early() must see at once. */
-	if (batch->count == BATCH_SIZE || batch->samples <= EARLY_SAMPLES)
+	if (pending.process == thread->process && is_early(batch, process)) {
+		g_array_append_val(batch->early, ((struct early_leaf){ *leaf, pending }));
+		return;
+	}
+	batch->pending[batch->count++] = pending;
+	if (batch->count == BATCH_SIZE || batch->observer)
 		add_batch(batch);
+	if (batch->observer)
+		batch->observer->added(batch->observer->context, profile, item, leaf);
 }
 
 static struct profile *gather(struct replay *replay, const struct profile_options *options,
-			      bool kernel_is_wanted, GError **error)
+			      const struct sample_observer *observer, bool kernel_is_wanted,
+			      GError **error)
 {
 	scoped(profile) profile = profile_create(replay->resolver, replay->meta, options);
 	g_autoptr(GArray) early = g_array_new(FALSE, FALSE, sizeof(struct early_leaf));
-	struct batch batch = { profile, kernel_is_wanted, .early = early };
+	struct batch batch = { profile, observer, kernel_is_wanted, .early = early };
 	GError *failure = NULL;
 
 	/* perf lists the kernel's build id only if it was sampled. */
 	if (options->stacks && replay->machine->lacks_notes &&
 	    dso_set_get(&replay->machine->dsos, KERNEL_DSO_PATH, NULL)->build_id.size)
 		kernel_symbols_load_ahead(replay->machine->kernel_symbols);
-	replay->watcher = (struct replay_watcher){ add_batch, &batch };
+	replay->watcher = (struct replay_watcher){ add_everything, &batch };
 	for (struct replay_item item; replay_next(replay, &item, &failure);) {
 		if (item.record.type == PERF_RECORD_SAMPLE)
-			add_to_batch(&batch, &item.sample, item.thread);
+			add_to_batch(&batch, &item);
 	}
 	replay->watcher = (struct replay_watcher){ 0 };
-	add_batch(&batch);
-	add_early(&batch);
+	add_everything(&batch);
 	if (failure) {
 		g_propagate_error(error, failure);
 		return NULL;
@@ -160,13 +180,20 @@ static struct profile *gather(struct replay *replay, const struct profile_option
 struct profile *profile_of_replay(struct replay *replay, const struct profile_options *options,
 				  GError **error)
 {
-	return gather(replay, options, true, error);
+	return gather(replay, options, NULL, true, error);
+}
+
+struct profile *profile_of_observed_replay(struct replay *replay,
+					   const struct profile_options *options,
+					   const struct sample_observer *observer, GError **error)
+{
+	return gather(replay, options, observer, true, error);
 }
 
 struct profile *profile_of_user_space(struct replay *replay, const struct profile_options *options,
 				      GError **error)
 {
-	return gather(replay, options, false, error);
+	return gather(replay, options, NULL, false, error);
 }
 
 void profile_name_kernel(struct profile *profile)

@@ -1,6 +1,7 @@
 #include "profile/method_list.h"
 
 #include "base/compare.h"
+#include "profile/gather.h"
 
 struct tally {
 	uint64_t samples;
@@ -42,6 +43,9 @@ static void add_bodies(GArray *methods, struct timeline *timeline, const GPtrArr
 			continue;
 		method->first_sample = method->samples ? method->first_sample : tally->first;
 		method->last_sample = tally->last;
+		/* No runtime has dated it, so it counts from when it is known to have run. */
+		if (body->origin == ORIGIN_ANONYMOUS)
+			method->body.start_time = method->first_sample;
 		method->samples += tally->samples;
 		for (struct inlined_samples *entry = tally->inlined, *next; entry; entry = next) {
 			next = entry->next;
@@ -56,19 +60,24 @@ void method_list_add(GArray *methods, struct timeline *timeline, const GPtrArray
 	add_bodies(methods, timeline, bodies, &(struct intmap){ 0 });
 }
 
-static void count_sample(struct replay *replay, const struct replay_item *item,
-			 struct intmap *tallies, struct arena *arena)
+struct tallies {
+	struct intmap all;
+	struct arena arena;
+};
+
+static void tallies_deinit(struct tallies *tallies)
 {
+	intmap_deinit(&tallies->all);
+	arena_deinit(&tallies->arena);
+}
+
+static void count_sample(void *context, const struct profile *profile,
+			 const struct replay_item *item, const struct leaf *leaf)
+{
+	struct intmap *tallies = &((struct tallies *)context)->all;
+	struct arena *arena = &((struct tallies *)context)->arena;
 	const struct perf_sample *sample = &item->sample;
-	bool in_kernel = sample->mode == PERF_RECORD_MISC_KERNEL;
-
-	if (!in_kernel && sample->mode != PERF_RECORD_MISC_USER)
-		return;
-
-	struct process *process = in_kernel ? &replay->machine->kernel : item->thread->process;
-	struct routine *routine =
-		resolver_inner_frame(replay->resolver, process, sample->ip, sample->time, false)
-			.routine;
+	struct routine *routine = leaf->frame.routine;
 	const struct code_body *body = routine->body;
 
 	if (!body)
@@ -89,39 +98,41 @@ static void count_sample(struct replay *replay, const struct replay_item *item,
 	slot = intmap_claim(tallies, (uintptr_t)routine);
 	if (!slot->pointer)
 		slot->pointer = tally->inlined =
-			arena_copy(&replay->resolver->arena,
+			arena_copy(&profile->resolver->arena,
 				   &(struct inlined_samples){ routine, 0, tally->inlined },
 				   sizeof(struct inlined_samples));
 	((struct inlined_samples *)slot->pointer)->samples++;
 }
 
-static void add_process(GArray *methods, const struct process *process,
+/* Several bodies stand together only where a sample was left undecided between them. */
+static void add_process(GArray *methods, struct body_cache *cache, const struct process *process,
 			const struct intmap *tallies)
 {
-	g_autoptr(GPtrArray) bodies = timeline_bodies(process->timeline);
+	g_autoptr(GPtrArray) all = body_cache_list(cache, process->timeline);
+	g_autoptr(GPtrArray) bodies = g_ptr_array_sized_new(all->len);
 
+	for (guint i = 0; i < all->len; i++) {
+		if (!((struct code_body *)all->pdata[i])->candidates ||
+		    intmap_get(tallies, (uintptr_t)all->pdata[i]))
+			g_ptr_array_add(bodies, all->pdata[i]);
+	}
 	add_bodies(methods, process->timeline, bodies, tallies);
 }
 
 bool method_list_add_recording(GArray *methods, struct replay *replay, GError **error)
 {
 	const struct machine *machine = replay->machine;
-	__attribute__((cleanup(intmap_deinit))) struct intmap tallies = { 0 };
-	__attribute__((cleanup(arena_deinit))) struct arena arena = { 0 };
-	GError *failure = NULL;
-	struct replay_item item;
+	__attribute__((cleanup(tallies_deinit))) struct tallies tallies = { 0 };
+	scoped(profile) profile = profile_of_observed_replay(
+		replay, &(struct profile_options){ 0 },
+		&(struct sample_observer){ count_sample, &tallies }, error);
 
-	while (replay_next(replay, &item, &failure)) {
-		if (item.record.type == PERF_RECORD_SAMPLE)
-			count_sample(replay, &item, &tallies, &arena);
-	}
-	if (failure) {
-		g_propagate_error(error, failure);
+	if (!profile)
 		return false;
-	}
-	add_process(methods, &machine->kernel, &tallies);
+	add_process(methods, replay->resolver->bodies, &machine->kernel, &tallies.all);
 	for (guint i = 0; i < machine->processes->len; i++)
-		add_process(methods, machine->processes->pdata[i], &tallies);
+		add_process(methods, replay->resolver->bodies, machine->processes->pdata[i],
+			    &tallies.all);
 	return true;
 }
 

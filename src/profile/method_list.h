@@ -38,7 +38,7 @@ enum method_order {
 /* An empty array of struct method. */
 GArray *method_list_create(void);
 
-/* Takes an array such as timeline_bodies() gives. The timeline must outlive the list. */
+/* Takes an array such as body_cache_list() gives. The cache must outlive the list. */
 void method_list_add(GArray *methods, struct timeline *timeline, const GPtrArray *bodies);
 
 /* Plays the recording to its end, and adds the bodies of every process and of the kernel. */

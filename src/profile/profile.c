@@ -201,8 +201,8 @@ static inline void weigh(struct profile *profile, const struct leaf *leaf)
 
 	weight_add(&g_array_index(profile->entries, struct profile_entry, leaf->entry).weight,
 		   leaf->weight);
-	if (routine->body && leaf->time < routine->body->uncertain_until)
-		profile->uncertain++;
+	if (routine->is_several)
+		profile->uncertain += leaf->weight.samples;
 	if (profile->options.hits)
 		add_hit(profile, &(struct hit){ profile_context(profile, leaf->context)->event,
 						routine->host->id, leaf->frame.offset,

@@ -75,8 +75,8 @@ struct profile {
 	struct resolver *resolver;
 	const struct perf_meta *meta;
 	struct profile_options options;
-	struct weight *totals; /* by event */
-	uint64_t uncertain;    /* samples taken while their address was changing hands */
+	struct weight *totals;		      /* by event */
+	uint64_t uncertain;		      /* samples that were in one of several bodies */
 	uint64_t stack_ends[STACK_END_COUNT]; /* of the samples whose stacks were unwound */
 	GArray *contexts;
 	GArray *entries;
@@ -100,15 +100,9 @@ struct profile *profile_create(struct resolver *resolver, const struct perf_meta
 void profile_destroy(struct profile *profile);
 DEFINE_SCOPED(profile, profile_destroy)
 
-/* For a sample that stands for several. Gives the index of the entry that it was added to. */
+/* Adds a sample, which may stand for several. Gives the index of the entry that it was added to. */
 uint32_t profile_add_weight(struct profile *profile, const struct perf_sample *sample,
 			    const struct thread *thread, struct weight weight);
-
-static inline uint32_t profile_add(struct profile *profile, const struct perf_sample *sample,
-				   const struct thread *thread)
-{
-	return profile_add_weight(profile, sample, thread, (struct weight){ 1, sample->period });
-}
 
 /*
  * The steps of that, since the last is much faster for many samples than for one at a time. The

@@ -151,7 +151,7 @@ static bool take_sample(struct replay *replay, struct replay_item *item)
 		replay->malformed++;
 		return false;
 	}
-	item->thread = machine_thread(replay->machine, item->sample.pid, item->sample.tid);
+	item->thread = machine_sampled(replay->machine, item->sample.pid, item->sample.tid);
 	if (sample_has_stack_copy(&item->sample))
 		complete_chain(replay, &item->sample);
 	if (G_LIKELY(!sample_reads_group(&item->sample)))
@@ -171,7 +171,7 @@ bool replay_next(struct replay *replay, struct replay_item *item, GError **error
 		if (++replay->records % PROGRESS_RECORDS == 0 && options->progress)
 			options->progress(options->context, perf_reader_progress(replay->reader));
 		if (item->record.type != PERF_RECORD_SAMPLE) {
-			if (replay->watcher.before_change)
+			if (replay->watcher.before_change && !item->record.time)
 				replay->watcher.before_change(replay->watcher.context);
 			machine_apply(replay->machine, &item->record);
 			return true;

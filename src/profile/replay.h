@@ -1,4 +1,4 @@
-/* Plays a recording back: each record in time order, with the machine as it was at that moment. */
+/* Plays a recording back: each record in time order, which extends the machine's history. */
 #pragma once
 
 #include "machine/resolver.h"
@@ -23,7 +23,10 @@ struct replay_item {
 	struct thread *thread;
 };
 
-/* For a caller that holds samples back: it is told before a record changes the machine. */
+/*
+ * For a caller that looks samples up later. It is told before a record without a time changes the
+ * machine, since such a change counts for all times.
+ */
 struct replay_watcher {
 	void (*before_change)(void *context);
 	void *context;

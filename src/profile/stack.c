@@ -22,13 +22,14 @@ static inline void push(struct stack *stack, struct frame frame)
 }
 
 static inline struct frame name_frame(struct resolver *resolver, struct process *process,
-				      struct stack_frame frame, uint64_t time, bool returns)
+				      struct stack_frame frame, uint64_t time,
+				      enum address_role role)
 {
 	if (!process)
 		return resolver_foreign_frame(resolver, frame.identity);
 	if (G_UNLIKELY(frame.kind == FRAME_INTERPRETED))
 		return resolver_interpreted_frame(resolver, process, frame, time);
-	return resolver_inner_frame(resolver, process, frame.identity, time, returns);
+	return resolver_inner_frame(resolver, process, frame.identity, time, role == ROLE_RETURN);
 }
 
 /* Gives whether the chain has a user part. The kernel gives a caller by its return address. */
@@ -36,7 +37,8 @@ static bool push_chain(struct stack *stack, struct resolver *resolver,
 		       const struct perf_sample *sample, const struct thread *thread, size_t *room)
 {
 	struct process *process = thread->process;
-	bool returns = false, has_user_part = false;
+	enum address_role role = ROLE_INSTRUCTION;
+	bool has_user_part = false;
 
 	/* The outer frames are mostly those of the sample before, and so still at hand. */
 	for (size_t i = 1; i < MIN(sample->chain_length, INNER_FRAMES); i++)
@@ -45,18 +47,28 @@ static bool push_chain(struct stack *stack, struct resolver *resolver,
 		uint64_t entry = sample_chain_entry(sample, i);
 
 		if (G_LIKELY(entry < (uint64_t)PERF_CONTEXT_MAX)) {
-			push(stack,
-			     name_frame(resolver, process,
-					frame_table_decode(&resolver->machine->frames, entry),
-					sample->time, returns));
+			struct frame frame =
+				name_frame(resolver, process,
+					   frame_table_decode(&resolver->machine->frames, entry),
+					   sample->time, role);
+
+			if (G_UNLIKELY(frame.routine->is_several))
+				frame = resolver_decide(
+					resolver, frame, role,
+					i + 1 < sample->chain_length
+						? sample_chain_entry(sample, i + 1) +
+							  !!sample->unwound
+						: 0,
+					sample->time);
+			push(stack, frame);
 			has_user_part = process == thread->process;
-			returns = !(has_user_part && sample->unwound);
+			role = has_user_part && sample->unwound ? ROLE_CALL_END : ROLE_RETURN;
 			--*room;
 			continue;
 		}
 		if (entry == CONTEXT_USER_DEFERRED)
 			break;
-		returns = false;
+		role = ROLE_INSTRUCTION;
 		process = entry == (uint64_t)PERF_CONTEXT_KERNEL ? &resolver->machine->kernel
 			  : entry == (uint64_t)PERF_CONTEXT_USER ? thread->process
 								 : NULL;
@@ -72,8 +84,14 @@ static void push_unwound(struct stack *stack, struct resolver *resolver,
 	const struct unwound *unwound =
 		sample->frames ?: sample_unwind(&stack->unwinder, process, sample, *room);
 
-	for (size_t i = 0; i < unwound->count && *room; i++, --*room)
-		push(stack, name_frame(resolver, process, unwound->frames[i], sample->time, false));
+	for (size_t i = 0; i < unwound->count && *room; i++, --*room) {
+		enum address_role role = i ? ROLE_CALL_END : ROLE_INSTRUCTION;
+
+		push(stack, resolver_decide(resolver,
+					    name_frame(resolver, process, unwound->frames[i],
+						       sample->time, role),
+					    role, 0, sample->time));
+	}
 	stack->unwound = true;
 	stack->end = unwound->end;
 }

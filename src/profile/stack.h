@@ -27,6 +27,15 @@ static inline struct process *sample_process(struct resolver *resolver,
 	return sample->mode == PERF_RECORD_MISC_KERNEL ? &resolver->machine->kernel : NULL;
 }
 
+/* The return address in the function that called the sampled one, where the chain has it; or 0. */
+static inline uint64_t sample_return_address(const struct perf_sample *sample)
+{
+	return sample->mode == PERF_RECORD_MISC_USER && sample->chain_length > 2 &&
+			       sample_chain_entry(sample, 1) == sample->ip
+		       ? sample_chain_entry(sample, 2) + !!sample->unwound
+		       : 0;
+}
+
 /* Where the sample itself fell: see resolver_inner_frame(). */
 static inline struct frame sample_inner_leaf(struct resolver *resolver,
 					     const struct perf_sample *sample,
@@ -34,18 +43,16 @@ static inline struct frame sample_inner_leaf(struct resolver *resolver,
 {
 	struct process *process = sample_process(resolver, sample, thread);
 
-	return process ? resolver_inner_frame(resolver, process, sample->ip, sample->time, false)
-		       : resolver_foreign_frame(resolver, sample->ip);
-}
+	if (!process)
+		return resolver_foreign_frame(resolver, sample->ip);
 
-/* The same with the whole routine. */
-static inline struct frame sample_leaf(struct resolver *resolver, const struct perf_sample *sample,
-				       const struct thread *thread)
-{
-	struct frame leaf = sample_inner_leaf(resolver, sample, thread);
+	struct frame leaf =
+		resolver_inner_frame(resolver, process, sample->ip, sample->time, false);
 
-	leaf.routine = leaf.routine->host;
-	return leaf;
+	return leaf.routine->is_several
+		       ? resolver_decide(resolver, leaf, ROLE_INSTRUCTION,
+					 sample_return_address(sample), sample->time)
+		       : leaf;
 }
 
 /*

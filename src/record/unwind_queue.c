@@ -203,7 +203,7 @@ static bool name_has_come(const struct held *held)
 	if (held->revision == held->process->revision)
 		return false;
 	return held->awaited.kind == FRAME_INTERPRETED
-		       ? timeline_function(timeline, identity, held->time, NULL)
+		       ? timeline_function(timeline, identity, held->time)
 		       : timeline_sighting(held->process->timeline, identity, held->time);
 }
 

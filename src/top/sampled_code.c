@@ -2,6 +2,7 @@
 
 #include "disasm/disasm.h"
 #include "disasm/targets.h"
+#include "runtime/names.h"
 
 struct kept_body {
 	const struct code_body *body;
@@ -11,6 +12,7 @@ struct kept_body {
 };
 
 struct sampled_code {
+	struct body_cache *bodies;
 	GPtrArray *all;
 	struct intmap by_body;
 	struct intmap latest; /* by process and address */
@@ -29,6 +31,7 @@ struct sampled_code *sampled_code_create(place_handler *native, void *context)
 	struct sampled_code *code = g_new0(struct sampled_code, 1);
 
 	code->all = g_ptr_array_new_with_free_func(free_kept);
+	code->bodies = body_cache_create(code_name_parse);
 	code->native = native;
 	code->context = context;
 	return code;
@@ -39,6 +42,7 @@ void sampled_code_destroy(struct sampled_code *code)
 	g_ptr_array_unref(code->all);
 	intmap_deinit(&code->by_body);
 	intmap_deinit(&code->latest);
+	body_cache_destroy(code->bodies);
 	g_free(code);
 }
 
@@ -71,14 +75,25 @@ static struct kept_body *add_place(struct sampled_code *code, const struct sampl
 	const struct mapping *mapping = address_space_find(&place->process->space, place->address);
 	const struct code_body *body =
 		place->is_interpreted
-			? timeline_find_function(place->process->timeline, place->address,
-						 place->time, NULL)
-			: timeline_find(place->process->timeline, place->address, place->time,
-					named_only || !mapping || !mapping->anonymous, NULL);
+			? body_cache_function(code->bodies, place->process->timeline,
+					      place->address, place->time, NULL)
+			: body_cache_find(code->bodies, place->process->timeline, place->address,
+					  place->time,
+					  named_only || !mapping || !mapping->anonymous, NULL);
 
 	if (code->native && (!body || (mapping && !mapping->anonymous)))
 		code->native(code->context, place);
-	return body ? keep(code, body, place->time) : NULL;
+	if (!body || !body->candidates)
+		return body ? keep(code, body, place->time) : NULL;
+
+	/* Each is kept, the oldest first, so that the same question comes up again. */
+	size_t count = 0;
+
+	while (body->candidates[count])
+		count++;
+	while (count--)
+		keep(code, body->candidates[count], place->time);
+	return NULL;
 }
 
 struct caller {

@@ -5,6 +5,7 @@ static void copy_mappings(struct scene *scene, struct machine *machine, const st
 	address_space_deinit(&scene->process.space);
 	address_space_copy(&scene->process.space, &from->space);
 	address_space_forget_past(&scene->process.space);
+	scene->process.generated = from->generated;
 	scene->process.has_generated_code = from->has_generated_code;
 	scene->process.revision = ++machine->next_revision;
 	scene->source_revision = from->revision;

@@ -202,7 +202,7 @@ static struct scene *scene_of(struct snapshot *snapshot, const struct process *p
 void snapshot_add(struct snapshot *snapshot, const struct perf_sample *sample)
 {
 	const struct thread *thread =
-		machine_thread(snapshot->resolver->machine, sample->pid, sample->tid);
+		machine_sampled(snapshot->resolver->machine, sample->pid, sample->tid);
 	struct tally tally = {
 		.scene = scene_of(snapshot, thread->process),
 		.comm = thread->comm,
@@ -246,6 +246,5 @@ void snapshot_mark_dsos(const struct snapshot *snapshot)
 	for (guint id = 0; id < routines->len; id++)
 		((struct routine *)routines->pdata[id])->dso->in_use = true;
 	for (guint i = 0; i < snapshot->scenes->len; i++)
-		address_space_mark_dsos(
-			&((struct scene *)snapshot->scenes->pdata[i])->process.space);
+		process_mark_dsos(&((struct scene *)snapshot->scenes->pdata[i])->process);
 }

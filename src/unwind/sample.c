@@ -1,6 +1,6 @@
 #include "unwind/sample.h"
 
-#include "machine/disk_names.h"
+#include "code/bodies.h"
 #include "remote/memory.h"
 
 struct moment {
@@ -37,7 +37,6 @@ static bool locate_in_file(const struct moment *moment, const struct mapping *ma
 static bool locate(void *context, uint64_t address, struct code_site *site)
 {
 	const struct moment *moment = context;
-	struct disk_names *disk_names = moment->unwinder->machine->disk_names;
 	const struct mapping *mapping =
 		address_space_at(&moment->process->space, address, moment->time, NULL);
 
@@ -47,8 +46,6 @@ static bool locate(void *context, uint64_t address, struct code_site *site)
 	site->revision = moment->process->revision;
 	if (!mapping->anonymous && locate_in_file(moment, mapping, address, site))
 		return true;
-	if (mapping->anonymous && disk_names)
-		disk_names_find_map(disk_names, moment->process);
 	site->body = timeline_sighting(moment->process->timeline, address, moment->time);
 	site->generated =
 		mapping->anonymous || site->body || mapping->dso->format == DSO_PRECOMPILED;
@@ -58,11 +55,11 @@ static bool locate(void *context, uint64_t address, struct code_site *site)
 static uint8_t *recorded_bytes(void *context, const struct sighting *sighting)
 {
 	const struct moment *moment = context;
-	const struct code_body *body = timeline_find(moment->process->timeline, sighting->address,
-						     moment->time, true, NULL);
+	const struct timeline *timeline = moment->process->timeline;
+	const struct sighting *first = timeline_sighting(timeline, sighting->address, moment->time);
 
-	return body && body->address == sighting->address && body->size == sighting->size
-		       ? body_bytes(body)
+	return first && first->address == sighting->address && first->size == sighting->size
+		       ? named_code_bytes(timeline, sighting->address, moment->time)
 		       : NULL;
 }
 
@@ -90,7 +87,7 @@ static bool knows_function(void *context, uint64_t identity)
 
 	if (running->method)
 		running->method(running->context, moment->process, identity);
-	return timeline_function(moment->process->timeline, identity, moment->time, NULL);
+	return timeline_function(moment->process->timeline, identity, moment->time);
 }
 
 const struct unwound *sample_unwind(struct sample_unwinder *unwinder, struct process *process,

@@ -10,6 +10,14 @@ static void write_pid(struct json *json, int32_t pid)
 		json_null(json, "pid");
 }
 
+void candidates_json(struct json *json, const struct code_body *body)
+{
+	json_array_begin(json, "candidates");
+	for (const struct code_body *const *each = body->candidates; *each; each++)
+		json_string(json, NULL, (*each)->symbol);
+	json_array_end(json);
+}
+
 void body_json(struct json *json, const struct code_body *body)
 {
 	json_uint(json, "id", body->id);
@@ -19,6 +27,8 @@ void body_json(struct json *json, const struct code_body *body)
 	json_string(json, "tier", tier_name(body->tier));
 	json_string(json, "symbol", body->symbol);
 	json_string(json, "function", body->function);
+	if (body->candidates)
+		candidates_json(json, body);
 	json_string(json, "origin", origin_name(body->origin));
 	json_time(json, "start_time", body->start_time ? body->start_time : TIME_NEVER);
 	json_time(json, "end_time", body->end_time ? body->end_time : TIME_NEVER);

@@ -24,3 +24,6 @@ void native_json(struct json *json, struct routine *routine, int32_t pid, bool h
 
 /* The key "instructions". `listing` may be NULL. Without `sampled`, each "samples" is null. */
 void listing_json(struct json *json, const struct listing *listing, bool sampled);
+
+/* The key `candidates`, for a body that stands for several. */
+void candidates_json(struct json *json, const struct code_body *body);

@@ -1,6 +1,7 @@
 #include "view/report_json.h"
 
 #include "machine/source_places.h"
+#include "view/method_json.h"
 
 static void write_id(struct json *json, const char *key, int32_t id)
 {
@@ -59,6 +60,8 @@ static void write_routine(struct json *json, const struct table *table, struct r
 		json_string(json, "function", named ? routine_function(routine) : NULL);
 	if (aspects & (BY_SYMBOL | BY_FUNCTION) && !named)
 		json_address(json, "address", routine->place);
+	if (aspects & BY_SYMBOL && routine->is_several)
+		candidates_json(json, routine->body);
 	if (aspects & BY_SIZE && named)
 		json_uint(json, "size", routine_size(routine));
 	else if (aspects & BY_SIZE)

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "profile/stack_health.h"
 #include "profile/tracepoints.h"
+#include "view/method_json.h"
 
 struct script_json {
 	struct json json;
@@ -61,6 +62,8 @@ static void write_frame(struct json *json, const struct frame *frame)
 	json_address(json, "ip", frame->ip);
 	json_string(json, "symbol", named ? routine_symbol(routine) : NULL);
 	json_string(json, "function", named ? routine_function(routine) : NULL);
+	if (routine->is_several)
+		candidates_json(json, routine->body);
 	json_string(json, "tier", routine_tier(routine));
 	if (named)
 		json_uint(json, "offset", frame->offset);

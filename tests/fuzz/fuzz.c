@@ -2,7 +2,9 @@
 
 #include "base/files.h"
 #include "cmd/command.h"
+#include "code/bodies.h"
 #include "perfdata/writer.h"
+#include "runtime/names.h"
 
 #include <fcntl.h>
 #include <sanitizer/asan_interface.h>
@@ -124,13 +126,14 @@ void fuzz_view(const char *path, unsigned choice)
 
 void fuzz_timeline(struct timeline *timeline)
 {
-	g_autoptr(GPtrArray) bodies = timeline_bodies(timeline);
+	scoped(body_cache) cache = body_cache_create(code_name_parse);
+	g_autoptr(GPtrArray) bodies = body_cache_list(cache, timeline);
 
 	for (guint i = 0; i < bodies->len; i++) {
 		const struct code_body *body = bodies->pdata[i];
 		uint64_t last = body->address + body->size - 1;
 		const struct code_body *found =
-			timeline_find(timeline, last, body->start_time, false, NULL);
+			body_cache_find(cache, timeline, last, body->start_time, false, NULL);
 		size_t count;
 
 		g_assert(!found || last - found->address < found->size);

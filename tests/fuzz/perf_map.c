@@ -5,7 +5,7 @@
 #include "base/text.h"
 #include "runtime/perfmap/perfmap.h"
 
-static GPtrArray *read_in_pieces(struct timeline *timeline, const uint8_t *data, size_t size)
+static const GPtrArray *read_in_pieces(struct timeline *timeline, const uint8_t *data, size_t size)
 {
 	struct sighting_sink sink = timeline_sink(timeline);
 	struct perfmap_parser parser = { .sink = &sink };
@@ -18,7 +18,7 @@ static GPtrArray *read_in_pieces(struct timeline *timeline, const uint8_t *data,
 		perfmap_parser_feed(&parser, piece, length);
 	}
 	perfmap_parser_finish(&parser, "map", NULL);
-	return timeline_bodies(timeline);
+	return timeline_claims(timeline);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
@@ -30,15 +30,16 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
 	perfmap_read(fd, "map", &sink, NULL, NULL);
 
-	g_autoptr(GPtrArray) expected = timeline_bodies(whole);
-	g_autoptr(GPtrArray) found = read_in_pieces(grown, data, size);
+	const GPtrArray *expected = timeline_claims(whole);
+	const GPtrArray *found = read_in_pieces(grown, data, size);
 
 	fuzz_timeline(whole);
 	if (text_has_utf16_mark((const char *)data, size))
 		return 0;
 	g_assert(found->len == expected->len);
 	for (guint i = 0; i < found->len; i++) {
-		const struct code_body *a = found->pdata[i], *b = expected->pdata[i];
+		const struct sighting *a = &((struct claim *)found->pdata[i])->sighting;
+		const struct sighting *b = &((struct claim *)expected->pdata[i])->sighting;
 
 		g_assert(a->address == b->address && a->size == b->size);
 		g_assert(strcmp(a->symbol, b->symbol) == 0);

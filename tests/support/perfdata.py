@@ -104,6 +104,10 @@ class Recording:
         body = self.pack("IIQQQ24xII", tid, tid, start, size, offset, 5, 2) + path.encode() + b"\0"
         return self.side(MMAP2, body, tid=tid, **values)
 
+    def note(self, kind, payload):
+        body = b"JITLENS\0" + self.pack("HHHHI", 1, kind, 0, len(payload), 0) + payload
+        return self.record(NOTE, body + bytes(-len(body) % 8))
+
     def compressed(self, data, kind=COMPRESSED, piece=30000):
         """Records that may straddle these."""
         stream = zstd(data)
