@@ -23,7 +23,10 @@ struct builder {
 	GArray *rows;
 	GString *text;
 	size_t next_hit;
-	/* Execution falls into the next byte. Otherwise that may be data, up to a marked one. */
+	/*
+	 * Whether execution falls through to the next byte. If it does not, the bytes up to the
+	 * next marked one may be data.
+	 */
 	bool reachable;
 };
 
@@ -32,7 +35,10 @@ static bool is_inside(const struct listing_source *source, uint64_t address)
 	return address - source->address < source->size;
 }
 
-/* The next offset within an instruction's reach at which one is known to begin. */
+/*
+ * Finds the next offset at which an instruction is known to begin. It looks no further than the
+ * longest instruction.
+ */
 static size_t next_boundary(const struct builder *builder, size_t offset)
 {
 	size_t end = MIN(offset + LONGEST_INSTRUCTION, builder->source->size);
@@ -53,7 +59,7 @@ static void decode(struct builder *builder, size_t offset, struct instruction *i
 	if (instruction->size <= room)
 		return;
 
-	/* It would swallow the start of a real instruction, so it is not one itself. */
+	/* These bytes would overlap the start of a real instruction, so they are shown as data. */
 	*instruction = (struct instruction){ source->address + offset, (uint8_t)room, FLOW_DATA };
 	for (size_t i = 0, used = 0; i < room; i++)
 		used += (size_t)g_snprintf(instruction->text + used,
@@ -74,7 +80,7 @@ static void append_name(struct builder *builder, uint64_t address, struct target
 	if (!target.name)
 		return;
 
-	/* Within a function, its signature or its file on each jump would only be in the way. */
+	/* A jump within a function shows the function's name without its signature or file. */
 	size_t length = is_inside(builder->source, address) && builder->source->body
 				? strcspn(target.name, " (")
 				: strlen(target.name);

@@ -96,7 +96,7 @@ int open_regular(const char *path, GError **error)
 {
 	struct stat status;
 
-	/* Looked at first, because merely opening a device can act on it. */
+	/* The type is checked first, because merely opening a device can act on it. */
 	if (stat(path, &status) == 0 && !S_ISREG(status.st_mode)) {
 		error_set(error, ERROR_UNSUPPORTED, "%s is not a regular file", path);
 		return -1;

@@ -11,13 +11,16 @@
  */
 size_t text_safe_length(const char *text, size_t length);
 
-/* A copy in which every other byte is written as \xNN. */
+/* Returns a copy in which each byte that is not safe to show is written as \xNN. */
 char *text_escape(const char *text);
 
 /* The terminal columns that text_escape()'s result takes. */
 size_t text_width(const char *text);
 
-/* Up to `limit` candidates that `word` may be a slip for, nearest first. They are not copied. */
+/*
+ * Returns up to `limit` candidates of which `word` may be a misspelling, nearest first. They are
+ * not copied.
+ */
 GPtrArray *text_nearest(const char *word, const char *const *candidates, size_t count,
 			size_t limit);
 
@@ -37,7 +40,7 @@ bool text_has_utf16_mark(const char *start, size_t size);
  */
 char *text_from_utf16(const char *text, size_t *size, const char *path, GError **error);
 
-/* Between the fields of a line, which may have ended in CRLF. */
+/* Whether a character separates the fields of a line. CR counts, as the line may end in CRLF. */
 static inline bool is_blank(char character)
 {
 	return character == ' ' || character == '\t' || character == '\r';

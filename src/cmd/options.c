@@ -147,7 +147,10 @@ static bool is_negation(const char *name, const char *other)
 	return g_str_has_prefix(name, "no-") && strcmp(name + 3, other) == 0;
 }
 
-/* The number of options that `name` can mean: 1 for an exact match, whatever else it begins. */
+/*
+ * Counts the options that `name` can mean. An exact match counts as the only one, even if `name` is
+ * also a prefix of others.
+ */
 static unsigned find_long(const struct parser *parser, const char *name, bool prefixes,
 			  struct match *match)
 {

@@ -29,7 +29,7 @@ enum switch_state {
 };
 
 enum option_value {
-	VALUE_REQUIRED,	 /* but an option without a `value_name` takes none */
+	VALUE_REQUIRED,	 /* unless it has no `value_name`, and so takes no value */
 	VALUE_IF_JOINED, /* -z or -z3 */
 	VALUE_IF_NEXT,	 /* the same, or the next word unless that is an option */
 };
@@ -59,7 +59,7 @@ struct option_syntax {
 	const char *perf_only;
 	/* The first plain word starts a workload, whose own options are left alone. */
 	bool takes_workload;
-	/* Every word is a plain one, unless the only one is --help: the options are another's. */
+	/* The options belong to another program, so no word is parsed, except for a lone --help. */
 	bool passes_words_on;
 	const char *choices; /* for completion: what the first plain word may be */
 };

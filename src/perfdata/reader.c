@@ -166,7 +166,10 @@ static void free_taken(struct perf_reader *reader)
 	reader->released = 0;
 }
 
-/* A recorder promises that no later round holds a record older than those of the previous one. */
+/*
+ * A recorder promises that no record after the end of a round is older than the newest record of
+ * the round before it. So everything up to that time can be released.
+ */
 static void end_round(struct perf_reader *reader, uint64_t newest)
 {
 	release(reader, reader->round_end);

@@ -13,7 +13,7 @@ enum {
 	FAST_LEVEL = 1,
 };
 
-/* Unpacked, it is a series of records, each of which has its time in front. */
+/* An unpacked chunk is a series of records, each of which has its time in front. */
 struct chunk {
 	uint64_t first_time;
 	uint64_t offset;

@@ -47,7 +47,7 @@ static struct elf_file *accept_file(int fd, const struct wanted *wanted)
 	scoped(elf_file) file = fd < 0 ? NULL : elf_file_open(fd, "", NULL);
 	struct elf_section section;
 
-	/* A link may name the stripped program itself. */
+	/* A link may name the stripped program itself, so a file with nothing to add is refused. */
 	if (!file ||
 	    (!elf_file_section_of_type(file, SHT_SYMTAB, &section) &&
 	     !elf_file_section_named(file, ".debug_str", &section) && !debug_file_has_dwarf(file)))

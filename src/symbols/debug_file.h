@@ -17,7 +17,10 @@ struct debug_search {
 	bool offline; /* debuginfod is not to be asked */
 };
 
-/* By build id, by .gnu_debuglink, then from debuginfod. It is checked to belong to `file`. */
+/*
+ * Looks by build id, then by .gnu_debuglink, and then asks debuginfod. Returns only a file that
+ * matches `file`, or NULL.
+ */
 struct elf_file *debug_file_find(struct elf_file *file, const struct debug_search *search);
 
 /* The file that .gnu_debugaltlink names, or NULL. */

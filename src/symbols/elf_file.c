@@ -13,7 +13,7 @@ enum {
 	COMPRESSED_WITH_ZSTD = 2,
 	LARGEST_NOTES = 1 << 16,
 	LARGEST_SECTION_NAMES = 1 << 24,
-	/* What is loaded may exceed the file's bytes on disk by this much, for compression. */
+	/* To allow for compression, this many times the bytes on disk may be loaded. */
 	EXPANSION = 32,
 	LEAST_ALLOWANCE = 64 << 20,
 };
@@ -111,8 +111,7 @@ struct elf_file *elf_file_open(int fd, const char *name, GError **error)
 	file->size = (uint64_t)status.st_size;
 	file->modified = time_of_timespec(status.st_mtim);
 
-	/* The holes of a sparse file earn no allowance. Some file systems count no blocks at all.
-	 */
+	/* Holes earn no allowance. Some file systems report no blocks for any file. */
 	uint64_t stored =
 		MIN(file->size, (uint64_t)status.st_blocks * 512 ?: UINT32_MAX / EXPANSION);
 
@@ -209,7 +208,7 @@ static bool expand(unsigned method, const char *from, size_t from_size, char *to
 	return done;
 }
 
-/* libelf knows zstd only from 0.189 on, and its zlib is several times slower. */
+/* Unpacks a section. libelf knows zstd only from 0.189 on, and its zlib is several times slower. */
 static bool inflate(struct elf_file *file, Elf_Scn *section, GElf_Shdr *header)
 {
 	GElf_Chdr compression;

@@ -11,7 +11,10 @@
 
 enum {
 	PAGE = 4096,
-	/* In place of a binding: perf takes no names from read-only data, absolutes and so on. */
+	/*
+	 * This stands in place of a binding for a symbol that perf would not show, such as one in
+	 * read-only data.
+	 */
 	NOT_SHOWN = 0xff,
 };
 

@@ -166,7 +166,10 @@ static const struct symbol *choose_alias(struct symbol *aliases, size_t count, u
 	return best;
 }
 
-/* Comparing names is all cache misses, since they lie scattered over megabytes. */
+/*
+ * The names of aliases are about to be compared. They lie scattered over megabytes, so each would
+ * be a cache miss.
+ */
 static void prefetch_aliases(const struct symbol *symbol)
 {
 	if (symbol[-1].start != symbol->start)
@@ -214,7 +217,10 @@ static void build_index(struct symtab *symtab)
 	uint64_t last = symbols[symtab->count - 1].start;
 	size_t below = 0;
 
-	/* The kernel lists its per-CPU offsets among its addresses. They would blunt the index. */
+	/*
+	 * The kernel lists small per-CPU offsets among its addresses. The index leaves them out, or
+	 * all real addresses would fall into one bucket.
+	 */
 	while ((symbols[below].start ^ last) >> 63)
 		below++;
 	symtab->base = symbols[below].start;

@@ -40,5 +40,5 @@ const struct symbol *symtab_find(const struct symtab *symtab, uint64_t address);
 /* All of them, in address order. */
 const struct symbol *symtab_symbols(const struct symtab *symtab, size_t *count);
 
-/* By address. Aliases stay in their order. */
+/* Sorts symbols by address. Aliases stay in their order. */
 void symbols_sort(struct symbol *symbols, size_t count);

@@ -9,7 +9,10 @@
 struct columns {
 	const struct table *table;
 	const struct report_style *style;
-	/* By sort key. It only grows, so that a live table does not jump about. */
+	/*
+	 * The width of each sort key's column. It only grows, so that a live table does not jump
+	 * about.
+	 */
 	int wanted[SORT_KEY_COUNT];
 	int widths[SORT_KEY_COUNT];
 };

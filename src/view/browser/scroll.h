@@ -21,5 +21,5 @@ void scroll_jump(struct scroll *scroll, int line);
 /* Selects a line, which takes the place on the screen of the one that was selected. */
 void scroll_follow(struct scroll *scroll, int line);
 
-/* Mends the rest after a change of `count` or `height`. */
+/* Brings the other fields back into range after a change of `count` or `height`. */
 void scroll_settle(struct scroll *scroll);
