@@ -14,7 +14,7 @@ from support.recordings import (CLOCK, as_nobody, assert_same_script, counts, pe
 from support.run import jitlens, jitlens_json, run, running, wait_until
 from support.runtimes import DOTNETS, JDKS
 from support.stacks import (DWARF, OPTIMIZED, SOURCES, assert_true, chain_of, chains_while,
-                            samples)
+                            name_of, samples)
 from support.tools import JITLENS, conda_program, program
 
 DEEPER = [*CLOCK, "--call-graph", "dwarf,16384"]
@@ -106,6 +106,25 @@ def test_a_jvm(commands, jdk, flags, rounds):
     assert_true(chains, f"{WHOLE}JavaMain;{ANY}Chain.main;Chain.outer;"
                 f"(?:Chain.middle;(?:Chain.leaf;(?:Chain.mix;)?)?)?(?:(?!Chain)[^;]+;)*")
     assert sum("Chain.leaf;" in each for each in chains) > 0.9 * len(chains)
+
+
+@pytest.mark.parametrize("jdk", JDKS)
+def test_interpreted_methods_have_their_lines(commands, jdk):
+    jitlens("record", *DWARF, "--", *commands.java(jdk), "-Xint", "Chain", 30)
+    source = (SOURCES / "Chain.java").read_text().splitlines()
+    calls = {"Chain.main": "outer(Integer", "Chain.outer": "middle();", "Chain.middle": "leaf(i)",
+             "Chain.leaf": "mix(seed, i)"}
+    right = wrong = innermost = 0
+    for sample in samples():
+        frames = [frame for frame in sample["stack"] if name_of(frame).startswith("Chain.")]
+        if frames and name_of(frames[0]) == "Chain.mix" and frames[0]["line"]:
+            innermost += 1
+            assert "return seed /" in source[frames[0]["line"] - 1]
+        for caller in frames[1:]:
+            text = source[caller["line"] - 1] if caller["line"] else None
+            right += bool(text) and calls[name_of(caller)] in text
+            wrong += bool(text) and calls[name_of(caller)] not in text
+    assert right > 300 and innermost > 30 and wrong == 0
 
 
 @pytest.mark.parametrize("setting, by_perf", [

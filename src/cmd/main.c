@@ -1,6 +1,6 @@
 #include "base/text.h"
 #include "cmd/help.h"
-#include "runtime/v8/flags.h"
+#include "runtime/runtime.h"
 
 #include <fcntl.h>
 
@@ -59,10 +59,10 @@ int main(int argc, char **argv)
 {
 	static const char *const help_words[] = { "help", "--help", "-h", NULL };
 	static const char *const version_words[] = { "version", "--version", "-v", NULL };
+	const char *stand_in_failure = runtime_stand_in(argv);
 
-	if (argc > 0 && node_is_named(argv[0])) {
-		node_stand_in(argv);
-		command_complain(NULL, "cannot run node: it is no longer on the PATH");
+	if (stand_in_failure) {
+		command_complain(NULL, stand_in_failure);
 		return 127;
 	}
 	occupy_closed_streams();

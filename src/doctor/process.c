@@ -57,11 +57,11 @@ static bool has_generated_code(pid_t pid)
 	return false;
 }
 
-static void judge_runtime(GArray *findings, struct inspection *live, const GPtrArray *notices)
+static void judge_runtime(GArray *findings, struct inspection *inspection, const GPtrArray *notices)
 {
-	g_autoptr(GPtrArray) bodies = inspection_bodies(live);
-	const char *runtime = inspection_runtime(live);
-	pid_t pid = inspection_pid(live);
+	g_autoptr(GPtrArray) bodies = inspection_bodies(inspection);
+	const char *runtime = inspection_runtime(inspection);
+	pid_t pid = inspection_pid(inspection);
 
 	if (bodies->len)
 		findings_add(findings, "runtime", "%s names %u code bodies", runtime ?: "it",
@@ -84,11 +84,11 @@ static bool check_runtime(GArray *findings, pid_t pid, GError **error)
 	g_autoptr(GPtrArray) said = g_ptr_array_new_with_free_func(g_free);
 	scoped(notices) notices = notices_create(keep_notice, said);
 	g_autoptr(GError) cause = NULL;
-	scoped(inspection) live =
+	scoped(inspection) inspection =
 		inspection_open(pid, &(struct inspection_options){ notices }, &cause);
 
-	if (live && inspection_refresh(live, REFRESH_LAST, &cause))
-		judge_runtime(findings, live, said);
+	if (inspection && inspection_refresh(inspection, REFRESH_LAST, &cause))
+		judge_runtime(findings, inspection, said);
 	else if (error_is(cause, ERROR_MISSING))
 		return fail(error, ERROR_MISSING, "%s", cause->message);
 	else

@@ -3,7 +3,7 @@
 #include "disasm/stubs.h"
 #include "remote/memory.h"
 
-/* .NET has three in a row at most: a precode, a call counter and a far jump. */
+/* Runtimes put up to three stubs in a row: an entry point, a call counter and a far jump. */
 #define STUB_LIMIT 8
 
 static bool read_memory(pid_t pid, uint64_t address, void *buffer, size_t size, GError **error)

@@ -12,5 +12,6 @@ sources += files(
   'source_places.c',
   'space.c',
   'stored_lines.c',
+  'unwinding.c',
   'vmlinux.c',
 )

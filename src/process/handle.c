@@ -176,7 +176,7 @@ static int resolve_in(const struct process_handle *handle, const char *path)
 	return fd;
 }
 
-/* Either view may be NULL. */
+/* Either handle may be NULL. */
 static int resolve_in_either(const struct process_handle *first,
 			     const struct process_handle *second, const char *path)
 {

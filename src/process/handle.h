@@ -1,5 +1,5 @@
 /*
- * A process's own view of the machine: its pid, its user and its files. The handle holds the
+ * A process as it sees itself: its pid, its user and its files. The handle holds the
  * process's root and its mounts open, so it outlives the process and its container.
  *
  * We often run as root on files that the process controls. Paths are therefore resolved inside its
@@ -23,8 +23,8 @@ struct process_handle {
 	int mounts;   /* its mount namespace, where that is not ours; or -1 */
 	bool foreign; /* its paths may mean other files than ours do */
 	bool root_is_guess;
-	struct process_handle
-		*later; /* where it has changed its root or its mounts since; or NULL */
+	/* The same for its present root and mounts, where it has changed them since; or NULL. */
+	struct process_handle *later;
 };
 
 /* Fails with ERROR_MISSING where there is no such process. */

@@ -6,9 +6,9 @@
 #include "machine/dso_file.h"
 #include "machine/kernel_symbols.h"
 #include "machine/notes.h"
+#include "machine/unwinding.h"
 #include "profile/time_spans.h"
 #include "profile/unwind_ahead.h"
-#include "unwind/sample.h"
 
 #include <inttypes.h>
 #include <sys/stat.h>

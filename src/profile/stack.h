@@ -2,7 +2,7 @@
 #pragma once
 
 #include "machine/resolver.h"
-#include "unwind/sample.h"
+#include "machine/unwinding.h"
 
 /* A zeroed struct is ready, and is meant to be used again for each sample. */
 struct stack {

@@ -1,7 +1,7 @@
 #include "profile/stack_health.h"
 
 #include "kernel/sampling.h"
-#include "unwind/generated.h"
+#include "runtime/runtime.h"
 
 enum {
 	WORRYING_PERCENT = 5,
@@ -125,11 +125,18 @@ static bool starts_threads(const struct routine *routine)
 	return strcmp(routine->symbol->name, "main") == 0;
 }
 
-/* Such code often leaves the register alone, so its stacks look whole, but skip its callers. */
+/*
+ * Generated code without a frame pointer often leaves that register alone. Its stacks then look
+ * whole, although they skip its callers.
+ */
 static bool skips_callers(const struct profile *profile, const struct routine *routine)
 {
-	return routine->body && profile->resolver->machine->architecture == EM_X86_64 &&
-	       generated_lacks_frame_pointer(routine->body, &processor_x86_64);
+	const struct runtime *runtime =
+		routine->body ? runtime_of_origin(routine->body->origin) : NULL;
+
+	return runtime && runtime->lacks_frame_pointer &&
+	       profile->resolver->machine->architecture == EM_X86_64 &&
+	       runtime->lacks_frame_pointer(routine->body, &processor_x86_64);
 }
 
 /* The kernel does not say why it stopped, so a stack is whole if it gets to where threads start. */
@@ -175,7 +182,7 @@ void stack_health_warn(const struct profile *profile, struct notices *notices)
 	    !(profile->meta->events[0]->attr.sample_type & PERF_SAMPLE_CALLCHAIN))
 		return;
 
-	/* A JVM's own threads have frame pointers, and may well take half of the samples. */
+	/* A runtime's own threads have frame pointers, and may well take half of the samples. */
 	double all = percent_broken(profile, false);
 	double broken = all > 50 ? all : percent_broken(profile, true);
 

@@ -1,7 +1,7 @@
 #include "profile/unwind_ahead.h"
 
 #include "base/pack.h"
-#include "unwind/sample.h"
+#include "machine/unwinding.h"
 
 #include <sched.h>
 #include <sys/stat.h>

@@ -112,7 +112,10 @@ static bool archive(struct address_router *router, const struct process *process
 	return true;
 }
 
-/* NULL where the address has been dealt with. Otherwise the caller says for how long that holds. */
+/*
+ * Gives NULL where the address has been routed already. Otherwise it now counts as routed for good,
+ * unless the caller sets `step` in the result so that it is routed again in the next step.
+ */
 static struct seen *first_sight(struct address_router *router, const struct process *process,
 				uint64_t address, bool is_leaf)
 {
@@ -195,21 +198,29 @@ void address_router_caller(struct address_router *router, struct process *proces
 	}
 }
 
-static void route_method(void *context, struct process *process, uint64_t address)
+static void route_function(void *context, struct process *process, uint64_t identity)
 {
 	struct address_router *router = context;
-	/* No sample falls on a method's own address, so the mark of a leaf is free for this. */
-	struct seen *seen = first_sight(router, process, address, true);
+	/* A function's identity is never the address of code, so it can share the keys of leaves.
+	 */
+	struct seen *seen = first_sight(router, process, identity, true);
 
-	if (seen && !address_space_find(&process->space, address)) {
+	if (seen && !address_space_find(&process->space, identity)) {
 		seen->step = router->step;
-		jit_capture_interpreted(router->jit_capture, process, address);
+		jit_capture_interpreted(router->jit_capture, process, identity);
 	}
+}
+
+static struct remote_reader *reader_to_unwind(void *context, struct process *process)
+{
+	const struct address_router *router = context;
+
+	return jit_capture_unwinder_reader(router->jit_capture, process);
 }
 
 struct running_access address_router_access(struct address_router *router)
 {
-	return (struct running_access){ image_to_unwind, route_method, router };
+	return (struct running_access){ image_to_unwind, route_function, reader_to_unwind, router };
 }
 
 void address_router_callee(struct address_router *router, struct process *process, uint64_t address)

@@ -4,9 +4,9 @@
  */
 #pragma once
 
+#include "machine/unwinding.h"
 #include "record/mapped_files.h"
 #include "record/native_capture.h"
-#include "unwind/sample.h"
 
 struct address_router;
 

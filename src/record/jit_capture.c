@@ -22,7 +22,7 @@ enum {
 	/* Sampled code is remembered in blocks of this size. */
 	SAMPLED_BLOCK = 256,
 	MOST_BLOCKS_CHECKED = 64,
-	/* What the unwinder may read in one round, of all processes together. */
+	/* What the unwinder may read in one round. Up to FEW_PROCESSES share it equally. */
 	UNWINDER_BYTES = 32 << 20,
 };
 
@@ -274,9 +274,10 @@ void jit_capture_sampled(struct jit_capture *capture, struct process *process, p
 		g_array_append_val(followed->leaves, address);
 }
 
-void jit_capture_interpreted(struct jit_capture *capture, struct process *process, uint64_t method)
+void jit_capture_interpreted(struct jit_capture *capture, struct process *process,
+			     uint64_t identity)
 {
-	jit_watch_interpreted(adopt(capture, process)->watch, method);
+	jit_watch_interpreted(adopt(capture, process)->watch, identity);
 }
 
 void jit_capture_thread_sampled(struct jit_capture *capture, const struct thread *thread)
@@ -545,15 +546,27 @@ void jit_capture_step(struct jit_capture *capture, bool last)
 struct remote_reader *jit_capture_unwinder_reader(struct jit_capture *capture,
 						  struct process *process)
 {
-	struct followed *followed = process->ended ? NULL : find(capture, process);
-	struct remote_reader *reader = followed ? jit_watch_reader(followed->watch) : NULL;
+	struct followed *followed = adopt(capture, process);
+	struct remote_reader *reader = jit_watch_reader(followed->watch);
+	int64_t share = UNWINDER_BYTES / CLAMP(capture->active_count, 1, FEW_PROCESSES);
 
-	if (followed && followed->unwinder_step != capture->steps) {
-		followed->unwinder_step = capture->steps;
-		remote_begin_turn(reader,
-				  budget_of_bytes(UNWINDER_BYTES / MAX(capture->active_count, 1)));
-	}
+	if (followed->unwinder_step != capture->steps)
+		remote_begin_turn(reader, budget_of_bytes(share));
+	followed->unwinder_step = capture->steps;
 	return reader;
+}
+
+bool jit_capture_may_unwind(const struct jit_capture *capture, const struct process *process)
+{
+	const struct followed *followed = find(capture, process);
+
+	return !followed || followed->unwinder_step != capture->steps ||
+	       !budget_is_spent(remote_budget(jit_watch_reader(followed->watch)));
+}
+
+uint64_t jit_capture_now(const struct jit_capture *capture)
+{
+	return sample_time(capture, clock_now());
 }
 
 static void tell_what_is_missing(const struct followed *followed)

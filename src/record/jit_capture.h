@@ -41,8 +41,9 @@ void jit_capture_adopt(struct jit_capture *capture, struct process *process);
 void jit_capture_sampled(struct jit_capture *capture, struct process *process, pid_t tid,
 			 uint64_t address);
 
-/* What the unwinder took for the method of an interpreter's frame. */
-void jit_capture_interpreted(struct jit_capture *capture, struct process *process, uint64_t method);
+/* The identity of a function that the unwinder has found in an interpreter's frame. */
+void jit_capture_interpreted(struct jit_capture *capture, struct process *process,
+			     uint64_t identity);
 
 /* Has the runtime asked for the thread's full name, if the kernel may have cut it. */
 void jit_capture_thread_sampled(struct jit_capture *capture, const struct thread *thread);
@@ -50,7 +51,7 @@ void jit_capture_thread_sampled(struct jit_capture *capture, const struct thread
 /* Whether any runtime is at work on the process. */
 bool jit_capture_expects_names(const struct jit_capture *capture, const struct process *process);
 
-/* The process's view of the machine, or the best guess at it, for process_handle_destroy(). */
+/* A handle for the process, or the best guess at one, for process_handle_destroy(). */
 struct process_handle *jit_capture_handle(const struct jit_capture *capture,
 					  const struct process *process);
 
@@ -60,9 +61,15 @@ struct process_handle *jit_capture_handle(const struct jit_capture *capture,
  */
 void jit_capture_step(struct jit_capture *capture, bool last);
 
-/* The reader of a running process, with a budget for unwinding in this round; or NULL. */
+/* The reader of a running process, with a budget for unwinding in this round. */
 struct remote_reader *jit_capture_unwinder_reader(struct jit_capture *capture,
 						  struct process *process);
+
+/* False where the unwinder has spent that budget. */
+bool jit_capture_may_unwind(const struct jit_capture *capture, const struct process *process);
+
+/* The present time on the samples' clock. */
+uint64_t jit_capture_now(const struct jit_capture *capture);
 
 /* Lets go of the processes that have ended, or with `last` of all, and says what was left unread.
  */

@@ -9,7 +9,7 @@
 #define FIRST_PAUSE (5 * MILLISECOND)
 #define LAST_PAUSE (2 * SECOND)
 /* A comparison that takes longer goes on in the next round. */
-#define ROUND_BUDGET (100 * MILLISECOND)
+#define COMPARISON_TIME (100 * MILLISECOND)
 
 enum {
 	/* Each holds a file open. */
@@ -128,7 +128,7 @@ static bool look(struct text_moves *moves, struct move *move, uint64_t time, GBy
 		move->differs = false;
 	}
 	move->differs |= !moved_text_compare(move->pid, move->image, &move->rest,
-					     start + ROUND_BUDGET - moves->spent, same);
+					     start + COMPARISON_TIME - moves->spent, same);
 	moves->spent += clock_now() - start;
 
 	for (guint i = 0; i < same->len; i++) {
@@ -153,7 +153,7 @@ void text_moves_begin_round(struct text_moves *moves)
 
 void text_moves_check(struct text_moves *moves, uint64_t time, GByteArray *records)
 {
-	for (guint i = moves->pending->len; i-- > 0 && moves->spent < ROUND_BUDGET;) {
+	for (guint i = moves->pending->len; i-- > 0 && moves->spent < COMPARISON_TIME;) {
 		struct move *move = &g_array_index(moves->pending, struct move, i);
 
 		if (clock_now() >= move->next_look && look(moves, move, time, records))

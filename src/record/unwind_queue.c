@@ -1,8 +1,8 @@
 #include "record/unwind_queue.h"
 
 #include "base/clock.h"
+#include "machine/unwinding.h"
 #include "perfdata/chain.h"
-#include "unwind/sample.h"
 
 #define PATIENCE (2 * SECOND)
 /* For a page on which a name has already failed to come. */

@@ -2,9 +2,9 @@
 
 #include "base/files.h"
 #include "base/text.h"
-#include "runtime/dotnet/methods.h"
 #include "runtime/jitdump/jitdump.h"
 #include "runtime/perfmap/perfmap.h"
+#include "runtime/runtime.h"
 
 #include <fcntl.h>
 
@@ -64,30 +64,6 @@ static struct timeline *read_jitdump(int fd, const char *path, struct notices *n
 	return timeline;
 }
 
-static struct timeline *read_nettrace(int fd, const char *path, struct notices *notices,
-				      GError **error)
-{
-	scoped(nettrace) trace = nettrace_create();
-	scoped(dotnet_methods) methods = dotnet_methods_create();
-	g_autoptr(GError) damage = NULL;
-	uint64_t offset = 0;
-
-	dotnet_methods_read_file(methods, trace, fd, &offset, NULL, &damage);
-	if (damage && !nettrace_pid(trace)) {
-		error_set(error, ERROR_CORRUPT, "%s: %s", path, damage->message);
-		return NULL;
-	}
-	if (!nettrace_ended(trace))
-		notice(notices, "%s: %s", path,
-		       damage ? damage->message : "the trace is cut short");
-
-	struct timeline *timeline = timeline_create((int32_t)nettrace_pid(trace), NULL);
-	struct sighting_sink sink = timeline_sink(timeline);
-
-	dotnet_methods_report(methods, &sink);
-	return timeline;
-}
-
 static struct timeline *read_map(int fd, const char *path, struct notices *notices, GError **error)
 {
 	scoped(timeline) timeline = timeline_create(code_file_pid(path), NULL);
@@ -121,8 +97,10 @@ struct timeline *code_file_read(const char *path, struct notices *notices, GErro
 
 	if (g_str_has_prefix(head, "DTiJ") || g_str_has_prefix(head, "JiTD"))
 		return read_jitdump(fd, path, notices, error);
-	if (g_str_has_prefix(head, NETTRACE_MAGIC))
-		return read_nettrace(fd, path, notices, error);
+	for (size_t i = 0; runtimes[i]; i++) {
+		if (runtimes[i]->file_magic && g_str_has_prefix(head, runtimes[i]->file_magic))
+			return runtimes[i]->read_file(fd, path, notices, error);
+	}
 	if (size >= 0 && looks_like_map(path, head, (size_t)size))
 		return read_map(fd, path, notices, error);
 	error_set(error, ERROR_UNSUPPORTED, "%s is not a perf map, a jitdump or a .NET trace",

@@ -33,25 +33,29 @@ static void add_folder(struct file_search *search, const char *folder, const cha
 		g_ptr_array_add(search->folders, g_canonicalize_filename(folder, working));
 }
 
+static void add_settings_of(struct file_search *search, const struct runtime *runtime, char **argv,
+			    char **envp, const char *working)
+{
+	for (const char *const *name = runtime->folder_variables; envp && name && *name; name++)
+		add_folder(search, g_environ_getenv(envp, *name), working);
+	for (const char *const *start = runtime->folder_options; start && *start; start++) {
+		for (char **word = argv; word && *word && search->folders->len < FOLDER_LIMIT;
+		     word++) {
+			const char *option = strstr(*word, *start);
+
+			add_folder(search, option ? option + strlen(*start) : NULL, working);
+		}
+	}
+}
+
 static void add_folders(struct file_search *search, char **argv, char **envp)
 {
-	static const char *const variables[] = { "DOTNET_PerfMapJitDumpPath",
-						 "COMPlus_PerfMapJitDumpPath", "JITDUMPDIR" };
-	static const char *const options[] = { "Core.PerfMapDir=", "--perf-basic-prof-path=",
-					       "--perf-prof-path=" };
 	g_autofree char *working = process_link(search->handle->pid, "cwd");
 
 	if (working && *working != '/')
 		g_clear_pointer(&working, g_free);
-	for (size_t i = 0; envp && i < G_N_ELEMENTS(variables); i++)
-		add_folder(search, g_environ_getenv(envp, variables[i]), working);
-	for (char **word = argv; word && *word && search->folders->len < FOLDER_LIMIT; word++) {
-		for (size_t i = 0; i < G_N_ELEMENTS(options); i++) {
-			const char *option = strstr(*word, options[i]);
-
-			add_folder(search, option ? option + strlen(options[i]) : NULL, working);
-		}
-	}
+	for (size_t i = 0; runtimes[i]; i++)
+		add_settings_of(search, runtimes[i], argv, envp, working);
 	add_folder(search, "/tmp", NULL);
 	add_folder(search, working, NULL);
 }

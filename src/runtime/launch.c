@@ -64,3 +64,37 @@ const char *jit_launch_folder(struct jit_launch *launch)
 	}
 	return launch->folder;
 }
+
+void jit_launch_prepend(struct jit_launch *launch, const char *name, const char *first,
+			const char *separator)
+{
+	const char *own = jit_launch_getenv(launch, name);
+	g_autofree char *value = g_strconcat(first, own && *own ? separator : NULL, own, NULL);
+
+	jit_launch_setenv(launch, name, value);
+}
+
+bool jit_launch_was_kept(const struct jit_launch *launch, char **envp, const char *name)
+{
+	const char *value = g_environ_getenv(envp, name);
+
+	return value && g_strcmp0(value, jit_launch_getenv(launch, name)) == 0;
+}
+
+unsigned count_in_text(const char *text, const char *wanted)
+{
+	unsigned count = 0;
+
+	for (; text && (text = strstr(text, wanted)); text++)
+		count++;
+	return count;
+}
+
+unsigned count_in_words(char **words, const char *wanted)
+{
+	unsigned count = 0;
+
+	for (; *words; words++)
+		count += count_in_text(*words, wanted);
+	return count;
+}

@@ -6,6 +6,7 @@
 
 #include "base/scoped.h"
 
+#include <stdbool.h>
 #include <sys/types.h>
 
 struct jit_launch {
@@ -30,3 +31,14 @@ void jit_launch_add_option(struct jit_launch *launch, const char *option);
 
 /* A temporary folder for this run, made on first use; NULL where none can be made. */
 const char *jit_launch_folder(struct jit_launch *launch);
+
+/* Puts `first` before a variable's value, with the separator if the value is not empty. */
+void jit_launch_prepend(struct jit_launch *launch, const char *name, const char *first,
+			const char *separator);
+
+/* Whether a variable has reached a process, whose environment this is, as the launch set it. */
+bool jit_launch_was_kept(const struct jit_launch *launch, char **envp, const char *name);
+
+/* How often a setting occurs in a text, which may be NULL, or in all words of a list. */
+unsigned count_in_text(const char *text, const char *wanted);
+unsigned count_in_words(char **words, const char *wanted);

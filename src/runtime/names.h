@@ -1,7 +1,9 @@
-/* What the symbols in perf maps and jitdumps say, runtime by runtime. */
+/* What the symbols in perf maps and jitdumps say. Each runtime parses its own. */
 #pragma once
 
-#include "code/sighting.h"
+#include "runtime/runtime.h"
+
+#include <string.h>
 
 /*
  * Gives the function of a symbol: its name without prefix and tier marks, which all compilations
@@ -9,3 +11,23 @@
  * then `*tier` is TIER_UNKNOWN. Free the result with g_free().
  */
 char *code_name_parse(const char *symbol, enum code_tier *tier);
+
+/* The rest is for the runtimes' parsers. */
+
+/* What follows `prefix`, or NULL where the text starts otherwise. */
+static inline const char *symbol_after(const char *text, const char *prefix)
+{
+	size_t length = strlen(prefix);
+
+	return strncmp(text, prefix, length) == 0 ? text + length : NULL;
+}
+
+/* The same for the first of the marks that the text starts with, which sets `*tier`. */
+const char *symbol_after_mark(const char *text, const struct tier_mark *marks,
+			      enum code_tier *tier);
+
+/* A copy of the text between two places, for g_free(). */
+static inline char *symbol_part(const char *start, const char *end)
+{
+	return g_strndup(start, (size_t)(end - start));
+}

@@ -9,16 +9,20 @@
 #pragma once
 
 #include "base/notices.h"
-#include "code/sighting.h"
+#include "code/body.h"
+#include "code/timeline.h"
 #include "process/handle.h"
 #include "process/maps.h"
 #include "remote/reader.h"
 #include "runtime/launch.h"
+#include "unwind/unwinder.h"
 
 /* The process that is followed. It outlives the runtimes' states. */
 struct jit_target {
 	const struct process_handle *handle;
 	struct remote_reader *reader;
+	/* The first runtime whose `files` match one of its mappings, or NULL. */
+	const struct runtime *recognised;
 	/* Set where we launched it, or its ancestor, with the settings that runtimes asked for. */
 	struct jit_launch *launch;
 	/* When its program began, by exec or fork; 0 where it was already running. */
@@ -55,10 +59,54 @@ struct jit_poll {
 	void *context;
 };
 
-/* Any member may be NULL, except that a runtime with `attach` needs `poll` and `detach`. */
+/* A piece of a symbol that stands for a tier. A list of them ends with a NULL text. */
+struct tier_mark {
+	const char *text;
+	enum code_tier tier;
+};
+
+/* What shows that a process has code to name. */
+enum code_sign {
+	SIGN_NONE = 0,
+	SIGN_ANONYMOUS_CODE = 1,
+	SIGN_SHARED_CODE = 2,
+};
+
+/* For a runtime that writes a perf map or a jitdump only when it is told to. */
+struct map_setting {
+	enum code_sign sign;
+	/* What the user is told where the sign is there and the file is not. */
+	const char *advice;
+	/*
+	 * Whether a launched process writes its files only because of `prepare`, going by the
+	 * arguments and the environment that it got. They are then removed at the end.
+	 */
+	bool (*is_ours)(const struct jit_launch *launch, char **argv, char **envp);
+};
+
+/* Any member may be zero, except that a runtime with `attach` needs `poll` and `detach`. */
 struct runtime {
+	const char *name; /* as users know it */
+	/* An extended fnmatch() pattern for its program or library. Without it, `attach` decides.
+	 */
+	const char *files;
+
+	/* What a launch or a user must set. */
+
 	/* Changes the command and environment of a workload before its launch. */
 	void (*prepare)(struct jit_launch *launch);
+	/*
+	 * Runs first in main(), for a `prepare` that puts jitlens on the PATH under another name.
+	 * It gives NULL where that is not how we were called. Otherwise it returns only with an
+	 * error.
+	 */
+	const char *(*stand_in)(char **argv);
+	struct map_setting map_setting;
+	/* The variables and the starts of options that name the folder of its map or dump. */
+	const char *const *folder_variables;
+	const char *const *folder_options;
+
+	/* Following a running process. */
 
 	/*
 	 * Is shown each executable mapping of a process until it returns a state, which says that
@@ -67,8 +115,6 @@ struct runtime {
 	void *(*attach)(const struct jit_target *target, const struct process_mapping *mapping);
 	/* Is shown the executable mappings after that one. */
 	void (*mapped)(void *state, const struct process_mapping *mapping);
-	/* The name of the runtime that it has recognised, or NULL. */
-	const char *(*runtime)(const void *state);
 
 	/*
 	 * A turn calls the next five in this order, so that its budget goes to sampled code first.
@@ -92,7 +138,39 @@ struct runtime {
 
 	/* Leaves the process as it was found, removes the files that we caused, frees the state. */
 	void (*detach)(void *state);
+
+	/* Symbols. The rest of the members have no state, and also serve a recording's reader. */
+
+	/* The starts of the symbols of its own helper code, whose function is the whole symbol. */
+	const struct tier_mark *helpers;
+	/* As code_name_parse(), but gives NULL for a symbol that is not of this runtime's form. */
+	char *(*parse_symbol)(const char *symbol, enum code_tier *tier);
+	/* A file that starts with these bytes lists its code, and `read_file` reads that. */
+	const char *file_magic;
+	struct timeline *(*read_file)(int fd, const char *path, struct notices *notices,
+				      GError **error);
+
+	/* Frames. These get the sightings of this origin, with the `unwind` bytes that it gave
+	 * them. */
+
+	enum code_origin origin;
+	body_rule_finder *frame_rule;
+	/* The position in an interpreted function, or NO_POSITION where that is not certain. */
+	uint32_t (*position)(const struct sighting *function,
+			     const struct interpreter_frame *frame);
+	/* Whether a body is seen to set up no frame pointer, so that -g skips its callers. */
+	bool (*lacks_frame_pointer)(const struct code_body *body,
+				    const struct processor *processor);
 };
 
 /* Every runtime. The list ends with NULL. */
 extern const struct runtime *const runtimes[];
+
+/* The runtime that reports an origin's sightings. Where there is none, all its members are zero. */
+const struct runtime *runtime_of_origin(enum code_origin origin);
+
+/* The first runtime whose `files` match a path, or NULL. */
+const struct runtime *runtime_of_file(const char *path);
+
+/* Tries every runtime's `stand_in`. */
+const char *runtime_stand_in(char **argv);

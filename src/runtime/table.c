@@ -1,13 +1,31 @@
-#include "runtime/jitdump/tail.h"
-#include "runtime/perfmap/tail.h"
-#include "runtime/v8/node.h"
+/* The only file outside a runtime's own folder that names it. */
+#include "runtime/runtime.h"
 
-extern const struct runtime dotnet_runtime;
-extern const struct runtime hotspot_runtime;
 extern const struct runtime advice_runtime;
+extern const struct runtime bpf_runtime;
+extern const struct runtime cpython_runtime;
+extern const struct runtime dolphin_runtime;
+extern const struct runtime dotnet_runtime;
+extern const struct runtime erlang_runtime;
+extern const struct runtime hotspot_runtime;
+extern const struct runtime jitdump_runtime;
+extern const struct runtime luajit_runtime;
+extern const struct runtime mono_runtime;
+extern const struct runtime perfmap_runtime;
+extern const struct runtime php_runtime;
+extern const struct runtime pypy_runtime;
+extern const struct runtime ruby_runtime;
 extern const struct runtime stray_map_runtime;
+extern const struct runtime v8_runtime;
 
+/*
+ * Symbols are offered to the runtimes in this order. Those that know their symbols by a prefix come
+ * first, since any text may follow a prefix. Turns have the same order, and the readers of files
+ * come last, so that a long file does not keep the others waiting.
+ */
 const struct runtime *const runtimes[] = {
-	&dotnet_runtime,    &hotspot_runtime, &jitdump_runtime, &perfmap_runtime,
-	&stray_map_runtime, &node_runtime,    &advice_runtime,	NULL,
+	&v8_runtime,	 &ruby_runtime, &cpython_runtime, &bpf_runtime,	    &dolphin_runtime,
+	&erlang_runtime, &php_runtime,	&dotnet_runtime,  &hotspot_runtime, &mono_runtime,
+	&luajit_runtime, &pypy_runtime, &jitdump_runtime, &perfmap_runtime, &stray_map_runtime,
+	&advice_runtime, NULL,
 };

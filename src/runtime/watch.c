@@ -72,6 +72,8 @@ const struct process_handle *jit_watch_handle(const struct jit_watch *watch)
 
 void jit_watch_mapped(struct jit_watch *watch, const struct process_mapping *mapping)
 {
+	if (!watch->target.recognised && !path_is_anonymous(mapping->path))
+		watch->target.recognised = runtime_of_file(mapping->path);
 	for (size_t i = 0; i < watch->count; i++) {
 		const struct runtime *runtime = runtimes[i];
 		void **state = &watch->attachments[i].state;
@@ -92,13 +94,11 @@ bool jit_watch_is_active(const struct jit_watch *watch)
 
 const char *jit_watch_runtime(const struct jit_watch *watch)
 {
-	const char *name = NULL;
-
-	for (size_t i = 0; !name && i < watch->count; i++) {
-		if (watch->attachments[i].state && runtimes[i]->runtime)
-			name = runtimes[i]->runtime(watch->attachments[i].state);
+	for (size_t i = 0; i < watch->count; i++) {
+		if (watch->attachments[i].state && runtimes[i]->name && !runtimes[i]->files)
+			return runtimes[i]->name;
 	}
-	return name;
+	return watch->target.recognised ? watch->target.recognised->name : NULL;
 }
 
 struct remote_reader *jit_watch_reader(const struct jit_watch *watch)

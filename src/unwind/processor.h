@@ -43,9 +43,18 @@ struct processor {
 	const struct rule *(*from_epilogue)(const struct processor *processor, struct arena *arena,
 					    const struct bare_code *code,
 					    const struct rule *otherwise);
-	/* For HotSpot's interpreter while it builds a frame. May be NULL. */
-	const struct rule *(*entering_interpreter)(struct arena *arena,
-						   const struct rule *otherwise);
 };
 
 extern const struct processor processor_x86_64, processor_i386, processor_aarch64;
+
+/* The rule that a function's own bytes give, where there are any. It falls back on `otherwise`. */
+static inline const struct rule *rule_from_bytes(const struct processor *processor,
+						 struct arena *arena, const struct bare_code *code,
+						 const struct rule *otherwise)
+{
+	if (!code->bytes)
+		return otherwise;
+	return processor->from_epilogue(
+		processor, arena, code,
+		processor->from_prologue(processor, arena, code, otherwise));
+}

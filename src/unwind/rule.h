@@ -1,5 +1,4 @@
-/* A rule turns the registers of a frame into those of its caller. Registers have DWARF's numbers.
- */
+/* A rule turns a frame's registers into its caller's. Registers have DWARF's numbers. */
 #pragma once
 
 #include "base/arena.h"
@@ -10,8 +9,10 @@
 enum {
 	/* After the machine's own: */
 	REGISTER_PC = 32,
-	REGISTER_CFA,	 /* the caller's stack pointer; only while a rule is applied */
-	REGISTER_METHOD, /* an interpreter frame yields the method that it runs */
+	REGISTER_CFA, /* the caller's stack pointer; only while a rule is applied */
+	/* The rule for an interpreter's frame also yields these two. */
+	REGISTER_FUNCTION, /* the identity of the function that it runs */
+	REGISTER_POSITION, /* where it is in that function, in the runtime's own form */
 	REGISTER_COUNT,
 };
 

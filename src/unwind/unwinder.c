@@ -1,7 +1,6 @@
 #include "unwind/unwinder.h"
 
 #include "base/intmap.h"
-#include "unwind/generated.h"
 #include "unwind/native.h"
 
 enum {
@@ -97,15 +96,24 @@ static const struct rule *rule_in_body(struct walk *walk, const struct frame *fr
 				? walk->locator->bytes(walk->locator->context, body)
 				: NULL;
 		struct bare_code code = { bytes, body->size, 0, at, frame->interrupted };
+		struct arena *arena = &walk->unwinder->generated_arena;
+		const struct rule *told =
+			walk->locator->body_rule
+				? walk->locator->body_rule(body, code, walk->processor, arena,
+							   walk->frame_pointer)
+				: NULL;
 
-		slot->pointer = (void *)generated_rule(body, code, walk->processor,
-						       &walk->unwinder->generated_arena,
-						       walk->frame_pointer);
+		slot->pointer = (void *)(told
+						 ?: rule_from_bytes(walk->processor, arena, &code,
+								    walk->frame_pointer));
 	}
 	return slot->pointer;
 }
 
-/* Some runtimes name their code only at exit. Where it is about to return, that is no loss. */
+/*
+ * Some runtimes name their code only at exit, so its start is unknown. Code that is about to return
+ * can be unwound all the same, from the instructions ahead.
+ */
 static const struct rule *rule_without_name(struct walk *walk, const struct frame *frame)
 {
 	uint64_t address = frame->registers.values[REGISTER_PC];
@@ -215,7 +223,7 @@ static enum stack_end why_tables_failed(const struct walk *walk, const struct ru
 	return walk->stack.exceeded ? end_of_copy(walk) : STACK_CUT_BAD_RULE;
 }
 
-/* Only a wrong guess reaches past a copy that ends early. */
+/* A copy that ends early holds the whole stack, so a guess that reaches past it was wrong. */
 static enum stack_end why_guess_failed(const struct walk *walk, const struct frame *frame)
 {
 	if (!frame->mapped)
@@ -297,10 +305,17 @@ static bool begin(struct walk *walk, const struct user_state *state, struct fram
 	return true;
 }
 
-static void show_function(const struct code_locator *locator, struct stack_frame function,
-			  struct unwound *result)
+/* `yielded` has the registers that the rule for the interpreter's frame gave. */
+static void show_function(const struct code_locator *locator, const struct registers *yielded,
+			  bool interrupted, const struct sighting *callee, struct unwound *result)
 {
-	if (!locator->knows_function(locator->context, function.identity)) {
+	bool has_position = yielded->known & register_bit(REGISTER_POSITION);
+	struct interpreter_frame frame = { yielded->values[REGISTER_FUNCTION],
+					   has_position ? yielded->values[REGISTER_POSITION] : 0,
+					   interrupted, callee };
+	struct stack_frame function = { frame.function, NO_POSITION, FRAME_INTERPRETED };
+
+	if (!locator->find_function(locator->context, &frame, &function.position)) {
 		if (!result->unnamed.identity)
 			result->unnamed = function;
 		return;
@@ -316,6 +331,7 @@ void unwinder_run(struct unwinder *unwinder, const struct user_state *state,
 			     .locator = locator,
 			     .copy_is_full = state->stack_goes_on };
 	struct frame frames[2] = { 0 };
+	const struct sighting *callee = NULL;
 
 	result->count = 0;
 	result->unnamed = (struct stack_frame){ 0 };
@@ -336,12 +352,10 @@ void unwinder_run(struct unwinder *unwinder, const struct user_state *state,
 			result->unnamed = result->frames[result->count - 1];
 		if (!step(&walk, rule, frame, caller, &result->end))
 			return;
-		if (caller->registers.known & register_bit(REGISTER_METHOD))
-			show_function(
-				locator,
-				(struct stack_frame){ caller->registers.values[REGISTER_METHOD],
-						      NO_POSITION, FRAME_INTERPRETED },
-				result);
+		if (caller->registers.known & register_bit(REGISTER_FUNCTION))
+			show_function(locator, &caller->registers, frame->interrupted, callee,
+				      result);
+		callee = frame->site.body;
 	}
 	result->end = STACK_CUT_DEPTH;
 }

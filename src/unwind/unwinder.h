@@ -4,6 +4,7 @@
 #include "base/cursor.h"
 #include "code/sighting.h"
 #include "symbols/elf_image.h"
+#include "unwind/processor.h"
 
 enum {
 	MOST_UNWOUND = 1024
@@ -35,6 +36,22 @@ struct code_site {
 	const struct sighting *body;
 };
 
+/*
+ * The rule for a place in generated code, from what its runtime has said of it; or NULL where it
+ * has said nothing. `code` covers the body, with `entry` 0. The last resort is `frame_pointer`.
+ */
+typedef const struct rule *body_rule_finder(const struct sighting *body, struct bare_code code,
+					    const struct processor *processor, struct arena *arena,
+					    const struct rule *frame_pointer);
+
+/* What the rule for an interpreter's frame has yielded. */
+struct interpreter_frame {
+	uint64_t function;
+	uint64_t position;	       /* 0 where the rule gave none */
+	bool interrupted;	       /* it was running, and not waiting for a call to return */
+	const struct sighting *callee; /* the generated code that it has called, or NULL */
+};
+
 /* The process at the time of the sample. What it hands out must last: see unwinder_forget(). */
 struct code_locator {
 	/* False where no code is mapped. `site` comes zeroed. */
@@ -43,8 +60,13 @@ struct code_locator {
 	uint8_t *(*bytes)(void *context, const struct sighting *body);
 	/* Reads code that has no body. May be NULL. */
 	bool (*read)(void *context, uint64_t address, void *buffer, size_t size);
-	/* Whether an interpreted function has a name. If not, its frame stays the interpreter's. */
-	bool (*knows_function)(void *context, uint64_t identity);
+	/*
+	 * Sets the position of an interpreted function's frame, and gives whether the function has
+	 * a name. If it has none, the frame stays the interpreter's.
+	 */
+	bool (*find_function)(void *context, const struct interpreter_frame *frame,
+			      uint32_t *position);
+	body_rule_finder *body_rule; /* may be NULL */
 	void *context;
 };
 
@@ -59,8 +81,8 @@ struct user_state {
 
 struct unwound {
 	enum stack_end end;
-	struct stack_frame
-		unnamed; /* the first generated code or function without a name; or zeros */
+	/* The first generated code or interpreted function that has no name; or zeros. */
+	struct stack_frame unnamed;
 	size_t count;
 	/*
 	 * The innermost first. As in perf, a caller is given by the last byte of its call. An

@@ -14,7 +14,6 @@ enum {
 	RBP,
 	RSP,
 	R8,
-	R13 = 13,
 	RIP = 16
 };
 enum {
@@ -218,7 +217,7 @@ static bool advance(struct path *path, struct step step)
 	}
 }
 
-/* Functions such as V8's builtins set up a frame only on their slow paths, so all are followed. */
+/* Some functions set up a frame only on their slow paths, so every path is followed. */
 static const struct rule *from_prologue(const struct processor *processor, struct arena *arena,
 					const struct bare_code *code, const struct rule *otherwise)
 {
@@ -293,21 +292,6 @@ static const struct rule *from_epilogue(const struct processor *processor, struc
 	return otherwise;
 }
 
-/*
- * Until the frame is whole, r13 is the caller's stack pointer, rbx the method, and the return
- * address is in the frame, on top of the stack or in rax. Afterwards r13 points to bytecode, which
- * makes all three guesses implausible.
- */
-static const struct rule *entering_interpreter(struct arena *arena, const struct rule *otherwise)
-{
-	const struct recovery cfa = { REGISTER_CFA, R13 }, method = { REGISTER_METHOD, RBX };
-
-	otherwise = rule_guess(arena, otherwise, cfa, method, { REGISTER_PC, RAX });
-	otherwise = rule_guess(arena, otherwise, cfa, method, { REGISTER_PC, RSP, true });
-	return rule_guess(arena, otherwise, cfa, method, { REGISTER_PC, RBP, true, .offset = 8 },
-			  { RBP, RBP, true });
-}
-
 static const uint8_t sampled_64[] = {
 	RAX,  RBX,  RCX,  RDX,	RSI, RDI,    RBP,    RSP,    REGISTER_PC, NONE,	  NONE,	  NONE,
 	NONE, NONE, NONE, NONE, R8,  R8 + 1, R8 + 2, R8 + 3, R8 + 4,	  R8 + 5, R8 + 6, R8 + 7,
@@ -329,7 +313,6 @@ const struct processor processor_x86_64 = {
 	.at_entry = at_entry,
 	.from_prologue = from_prologue,
 	.from_epilogue = from_epilogue,
-	.entering_interpreter = entering_interpreter,
 };
 
 const struct processor processor_i386 = {

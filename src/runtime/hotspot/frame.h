@@ -1,6 +1,7 @@
 /*
- * What the HotSpot origin puts in code_details.unwind, for every body: one struct hotspot_frame,
- * in the recorder's byte order and at any alignment. Recordings store it, so it grows at the end.
+ * What goes into code_details.unwind: a struct hotspot_frame for a body, and a struct
+ * hotspot_bytecode for an interpreted method. They are in the recorder's byte order and at any
+ * alignment. Recordings store them, so they grow at the end.
  */
 #pragma once
 
@@ -24,4 +25,9 @@ struct hotspot_frame {
 	uint32_t size;
 	int32_t complete_offset; /* from here on the frame is built; -1: the JVM does not say */
 	uint32_t entry_offset;	 /* where a compiled method's prologue starts */
+};
+
+struct hotspot_bytecode {
+	uint64_t address;
+	uint64_t size;
 };

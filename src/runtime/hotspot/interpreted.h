@@ -1,6 +1,4 @@
-/*
- * Names the methods that the interpreter runs. They have no code, so the unwinder gives such a
- * frame the address of its Method, and each becomes a body of one byte there.
+/* Names the methods that the interpreter runs. The identity of each is the address of its Method.
  */
 #pragma once
 

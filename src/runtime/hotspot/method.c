@@ -1,5 +1,7 @@
 #include "runtime/hotspot/method.h"
 
+#include "base/compare.h"
+#include "base/search.h"
 #include "code/stable_name.h"
 #include "runtime/hotspot/pool.h"
 
@@ -179,7 +181,9 @@ void hotspot_method_destroy(struct hotspot_method *method)
 
 uint32_t hotspot_number(const struct hotspot_vm *vm, struct cursor *cur)
 {
-	/* Up to five digits of weight 64, the last below 192. From JDK 20 on, each is one higher.
+	/*
+	 * A number has up to five bytes, each worth 64 times the one before, and ends with a byte
+	 * below 192. From JDK 20 on, each byte is stored one higher.
 	 */
 	uint32_t bias = vm->major_version >= 20;
 	uint32_t number = 0;
@@ -201,6 +205,12 @@ static uint32_t signed_number(const struct hotspot_vm *vm, struct cursor *cur)
 	return (folded >> 1) ^ -(folded & 1);
 }
 
+static int by_offset(const void *a, const void *b)
+{
+	return compare_u64(((const struct line_start *)a)->offset,
+			   ((const struct line_start *)b)->offset);
+}
+
 /* The table follows the bytecode, as steps of offset and line. Its size is not stored. */
 static GArray *read_lines(const struct hotspot_vm *vm, const struct hotspot_method *method)
 {
@@ -215,26 +225,44 @@ static GArray *read_lines(const struct hotspot_vm *vm, const struct hotspot_meth
 	for (uint8_t step; (step = cursor_u8(&cur)) != LINE_TABLE_END;) {
 		start.offset += step == LINE_TABLE_WIDE ? signed_number(vm, &cur) : step >> 3U;
 		start.line += step == LINE_TABLE_WIDE ? signed_number(vm, &cur) : step & 7U;
-		if (!cur.overrun)
+		if (!cur.overrun && start.offset < method->bytecode_size)
 			g_array_append_val(lines, start);
 	}
+	g_array_sort(lines, by_offset);
 	return lines;
+}
+
+static const GArray *lines_of(const struct hotspot_vm *vm, struct hotspot_method *method)
+{
+	if (!method->lines)
+		method->lines = method->has_lines
+					? read_lines(vm, method)
+					: g_array_new(FALSE, FALSE, sizeof(struct line_start));
+	return method->lines;
 }
 
 uint32_t hotspot_method_line(const struct hotspot_vm *vm, struct hotspot_method *method,
 			     uint32_t offset)
 {
-	struct line_start best = { 0 };
+	const GArray *lines = lines_of(vm, method);
+	const struct line_start *starts = (const void *)lines->data;
+	size_t after = search_first(i, 0, lines->len, starts[i].offset > offset);
 
-	if (!method->has_lines || offset >= method->bytecode_size)
-		return 0;
-	if (!method->lines)
-		method->lines = read_lines(vm, method);
-	for (guint i = 0; i < method->lines->len; i++) {
-		struct line_start start = g_array_index(method->lines, struct line_start, i);
+	return after && offset < method->bytecode_size ? starts[after - 1].line : 0;
+}
 
-		if (start.offset <= offset && start.offset >= best.offset)
-			best = start;
+GArray *hotspot_method_lines(const struct hotspot_vm *vm, struct hotspot_method *method)
+{
+	const GArray *table = lines_of(vm, method);
+	const struct line_start *starts = (const void *)table->data;
+	GArray *lines = g_array_new(FALSE, FALSE, sizeof(struct code_line));
+
+	for (guint i = 0; i < table->len; i++) {
+		struct code_line line = { starts[i].offset, starts[i].line, method->file };
+
+		/* Entries with the same offset would read as a chain of inlined methods. */
+		if (i + 1 == table->len || starts[i + 1].offset != line.offset)
+			g_array_append_val(lines, line);
 	}
-	return best.line;
+	return lines;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/cursor.h"
+#include "code/sighting.h"
 #include "runtime/hotspot/vm.h"
 
 struct hotspot_method {
@@ -27,6 +28,9 @@ DEFINE_SCOPED(hotspot_method, hotspot_method_destroy)
 /* The source line of an offset into the bytecode, or 0. */
 uint32_t hotspot_method_line(const struct hotspot_vm *vm, struct hotspot_method *method,
 			     uint32_t offset);
+
+/* An array of struct code_line, whose offsets are those of the bytecode. It borrows `file`. */
+GArray *hotspot_method_lines(const struct hotspot_vm *vm, struct hotspot_method *method);
 
 /* The next number in one of the JVM's compressed tables. */
 uint32_t hotspot_number(const struct hotspot_vm *vm, struct cursor *cur);

@@ -1,10 +1,10 @@
-#include "runtime/jitdump/tail.h"
-
+/* Follows the jitdumps that a process announces by mapping them, or that we find. */
 #include "base/clock.h"
 #include "base/cycles.h"
 #include "process/status.h"
 #include "runtime/file_search.h"
 #include "runtime/jitdump/jitdump.h"
+#include "runtime/jitdump/unwind.h"
 
 enum {
 	MOST_DUMPS = 16 /* for one process */
@@ -144,10 +144,15 @@ static void detach(void *state)
 	g_free(tail);
 }
 
+static const char *const folder_variables[] = { "JITDUMPDIR", NULL };
+
 const struct runtime jitdump_runtime = {
+	.folder_variables = folder_variables,
 	.attach = attach,
 	.mapped = mapped,
 	.poll = poll_dumps,
 	.give_up = give_up,
 	.detach = detach,
+	.origin = ORIGIN_JITDUMP,
+	.frame_rule = jitdump_frame_rule,
 };

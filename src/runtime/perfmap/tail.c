@@ -296,6 +296,7 @@ static void detach(void *tail)
 	perfmap_tail_destroy(tail);
 }
 
+/* Follows /tmp/perf-PID.map for any process that has generated code. */
 const struct runtime perfmap_runtime = {
 	.attach = attach,
 	.poll = poll_map,

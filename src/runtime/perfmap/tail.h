@@ -12,6 +12,3 @@ void perfmap_tail_destroy(struct perfmap_tail *tail);
 /* See struct runtime for these two. */
 bool perfmap_tail_poll(struct perfmap_tail *tail, const struct jit_poll *poll);
 void perfmap_tail_give_up(const struct perfmap_tail *tail);
-
-/* Follows /tmp/perf-PID.map for any process that has generated code. */
-extern const struct runtime perfmap_runtime;

@@ -1,10 +1,10 @@
-#include "runtime/v8/node.h"
-
+/* Asks a launched node for its perf map, and removes the files that this caused. */
 #include "base/clock.h"
 #include "base/files.h"
 #include "process/status.h"
 #include "runtime/perfmap/perfmap.h"
 #include "runtime/v8/flags.h"
+#include "runtime/v8/symbol.h"
 
 #include <dirent.h>
 #include <fcntl.h>
@@ -150,9 +150,28 @@ static void detach(void *state)
 	g_free(node);
 }
 
-const struct runtime node_runtime = {
+static const char *stand_in(char **argv)
+{
+	if (!node_is_named(argv[0]))
+		return NULL;
+	node_stand_in(argv);
+	return "cannot run node: it is no longer on the PATH";
+}
+
+static const char *const folder_options[] = { "--perf-basic-prof-path=", "--perf-prof-path=",
+					      NULL };
+
+const struct runtime v8_runtime = {
+	.name = "node",
+	.files = "@(node|nodejs|libnode.so*)",
 	.prepare = node_prepare,
+	.stand_in = stand_in,
+	.map_setting = { SIGN_ANONYMOUS_CODE,
+			 "start it with --perf-basic-prof --interpreted-frames-native-stack" },
+	.folder_options = folder_options,
 	.attach = attach,
 	.poll = poll_node,
 	.detach = detach,
+	.helpers = v8_helpers,
+	.parse_symbol = v8_symbol_parse,
 };

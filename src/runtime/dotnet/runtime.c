@@ -8,13 +8,15 @@
  * Stubs raise no event either. But once we know every method, whatever else runs in the runtime's
  * code memory must be a stub.
  */
+#include "runtime/runtime.h"
 #include "base/clock.h"
 #include "base/intmap.h"
 #include "process/status.h"
 #include "runtime/dotnet/methods.h"
 #include "runtime/dotnet/session.h"
+#include "runtime/dotnet/symbol.h"
 #include "runtime/dotnet/threads.h"
-#include "runtime/runtime.h"
+#include "runtime/dotnet/trace_file.h"
 
 #define CODE_MEMORY "/memfd:doublemapper"
 #define OUTPUT_VARIABLE "DOTNET_EventPipeOutputPath"
@@ -403,13 +405,22 @@ static void dotnet_detach(void *opaque)
 	g_free(state);
 }
 
-static const char *dotnet_name(const void *state G_GNUC_UNUSED)
-{
-	return ".NET";
-}
+static const struct tier_mark helpers[] = {
+	{ "stub ", TIER_STUB },
+	{ "stub<", TIER_STUB },
+	{ "GenerateResolveStub<", TIER_STUB },
+	{ "GenerateDispatchStub<", TIER_STUB },
+	{ "GenerateLookupStub<", TIER_STUB },
+	{ NULL },
+};
+
+static const char *const folder_variables[] = { "DOTNET_PerfMapJitDumpPath",
+						"COMPlus_PerfMapJitDumpPath", NULL };
 
 const struct runtime dotnet_runtime = {
+	.name = ".NET",
 	.prepare = dotnet_prepare,
+	.folder_variables = folder_variables,
 	.attach = dotnet_attach,
 	.mapped = dotnet_mapped,
 	.sampled = dotnet_sampled,
@@ -417,5 +428,9 @@ const struct runtime dotnet_runtime = {
 	.poll = dotnet_poll,
 	.give_up = dotnet_give_up,
 	.detach = dotnet_detach,
-	.runtime = dotnet_name,
+	.helpers = helpers,
+	.parse_symbol = dotnet_symbol_parse,
+	.file_magic = NETTRACE_MAGIC,
+	.read_file = dotnet_trace_read,
+	.origin = ORIGIN_DOTNET,
 };

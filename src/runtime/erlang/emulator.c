@@ -1,4 +1,4 @@
-#include "runtime/settings/erlang.h"
+#include "runtime/erlang/emulator.h"
 
 #include "base/files.h"
 #include "base/scoped.h"

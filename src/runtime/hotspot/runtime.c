@@ -4,6 +4,7 @@
 #include "runtime/hotspot/jvm.h"
 #include "runtime/hotspot/survey.h"
 #include "runtime/hotspot/threads.h"
+#include "runtime/hotspot/unwind.h"
 
 struct hotspot_state {
 	const struct jit_target *target;
@@ -177,12 +178,33 @@ static void hotspot_detach(void *opaque)
 	g_free(state);
 }
 
-static const char *hotspot_name(const void *state G_GNUC_UNUSED)
+static const struct tier_mark helpers[] = {
+	{ "StubRoutines", TIER_STUB },
+	{ "I2C/C2I adapters", TIER_STUB },
+	{ "vtable chunks", TIER_STUB },
+	{ NULL },
+};
+
+/* "int Hot.hot(int, java.lang.String)", or "Interpreter" */
+static char *hotspot_parse_symbol(const char *symbol, enum code_tier *tier)
 {
-	return "HotSpot";
+	const char *space = symbol + strcspn(symbol, " (:");
+
+	if (strcmp(symbol, "Interpreter") == 0) {
+		*tier = TIER_INTERPRETED;
+		return g_strdup(symbol);
+	}
+	if (*space != ' ' || !g_str_has_suffix(space, ")"))
+		return NULL;
+
+	const char *name = space + 1;
+	size_t length = strcspn(name, " (:");
+
+	return name[length] == '(' && memchr(name, '.', length) ? g_strdup(name) : NULL;
 }
 
 const struct runtime hotspot_runtime = {
+	.name = "HotSpot",
 	.prepare = hotspot_prepare,
 	.attach = hotspot_attach,
 	.begin_turn = hotspot_begin_turn,
@@ -192,5 +214,10 @@ const struct runtime hotspot_runtime = {
 	.poll = hotspot_poll,
 	.give_up = hotspot_give_up,
 	.detach = hotspot_detach,
-	.runtime = hotspot_name,
+	.helpers = helpers,
+	.parse_symbol = hotspot_parse_symbol,
+	.origin = ORIGIN_HOTSPOT,
+	.frame_rule = hotspot_frame_rule,
+	.position = hotspot_position,
+	.lacks_frame_pointer = hotspot_lacks_frame_pointer,
 };

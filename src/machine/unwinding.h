@@ -2,15 +2,19 @@
 #pragma once
 
 #include "machine/machine.h"
+#include "remote/reader.h"
 #include "unwind/unwinder.h"
 
-/* What a recorder does otherwise than a reader, as its processes are alive. */
+/* What the recorder adds, since its processes are running. It is all zero for a recording's reader.
+ */
 struct running_access {
 	/* The file of a mapping, or NULL. */
 	struct elf_image *(*image)(void *context, struct process *process,
 				   const struct mapping *mapping);
-	/* Is told of each method that an interpreter's frame runs. */
-	void (*method)(void *context, struct process *process, uint64_t address);
+	/* Is told of each function that an interpreter's frame runs. */
+	void (*interpreted)(void *context, struct process *process, uint64_t identity);
+	/* The reader of a process that has not ended, ready for use. */
+	struct remote_reader *(*reader)(void *context, struct process *process);
 	void *context;
 };
 

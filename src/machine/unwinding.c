@@ -1,7 +1,7 @@
-#include "unwind/sample.h"
+#include "machine/unwinding.h"
 
 #include "code/bodies.h"
-#include "remote/memory.h"
+#include "runtime/runtime.h"
 
 struct moment {
 	const struct sample_unwinder *unwinder;
@@ -65,10 +65,12 @@ static uint8_t *recorded_bytes(void *context, const struct sighting *sighting)
 
 static bool read_running(void *context, uint64_t address, void *buffer, size_t size)
 {
-	const struct process *process = ((const struct moment *)context)->process;
+	const struct moment *moment = context;
+	const struct running_access *running = &moment->unwinder->running;
 
-	return !process->ended &&
-	       process_read_some(process->pid, address, buffer, size) == (ssize_t)size;
+	return !moment->process->ended &&
+	       remote_read(running->reader(running->context, moment->process), address, buffer,
+			   size);
 }
 
 static uint8_t *running_bytes(void *context, const struct sighting *body)
@@ -80,14 +82,34 @@ static uint8_t *running_bytes(void *context, const struct sighting *body)
 		       : recorded_bytes(context, body);
 }
 
-static bool knows_function(void *context, uint64_t identity)
+static bool find_function(void *context, const struct interpreter_frame *frame, uint32_t *position)
 {
 	const struct moment *moment = context;
 	const struct running_access *running = &moment->unwinder->running;
+	const struct sighting *function =
+		timeline_function(moment->process->timeline, frame->function, moment->time);
 
-	if (running->method)
-		running->method(running->context, moment->process, identity);
-	return timeline_function(moment->process->timeline, identity, moment->time);
+	if (running->interpreted)
+		running->interpreted(running->context, moment->process, frame->function);
+	if (!function)
+		return false;
+
+	const struct runtime *runtime = runtime_of_origin(function->origin);
+
+	if (frame->position && runtime->position)
+		*position = runtime->position(function, frame);
+	return true;
+}
+
+static const struct rule *body_rule(const struct sighting *body, struct bare_code code,
+				    const struct processor *processor, struct arena *arena,
+				    const struct rule *frame_pointer)
+{
+	const struct runtime *runtime = runtime_of_origin(body->origin);
+
+	return runtime->frame_rule && body->details && body->details->unwind_size
+		       ? runtime->frame_rule(body, code, processor, arena, frame_pointer)
+		       : NULL;
 }
 
 const struct unwound *sample_unwind(struct sample_unwinder *unwinder, struct process *process,
@@ -96,8 +118,12 @@ const struct unwound *sample_unwind(struct sample_unwinder *unwinder, struct pro
 	unsigned machine = unwinder->machine->architecture;
 	struct moment moment = { unwinder, process, sample->time };
 	bool running = unwinder->running.image;
-	struct code_locator locator = { locate, running ? running_bytes : recorded_bytes,
-					running ? read_running : NULL, knows_function, &moment };
+	struct code_locator locator = { locate,
+					running ? running_bytes : recorded_bytes,
+					running ? read_running : NULL,
+					find_function,
+					body_rule,
+					&moment };
 	struct user_state state = {
 		.machine = sample->register_abi == PERF_SAMPLE_REGS_ABI_64 ? machine
 			   : machine == EM_X86_64 || machine == EM_386	   ? EM_386

@@ -1,0 +1,9 @@
+/* PyPy cannot name its code. It is recognised so that the user can be told. */
+#include "runtime/runtime.h"
+
+const struct runtime pypy_runtime = {
+	.name = "PyPy",
+	.files = "?(lib)pypy*",
+	.map_setting = { SIGN_ANONYMOUS_CODE,
+			 "it has no flag for that, so its code goes by address" },
+};

@@ -1,0 +1,37 @@
+#include "runtime/runtime.h"
+
+#include <fnmatch.h>
+#include <string.h>
+
+const struct runtime *runtime_of_origin(enum code_origin origin)
+{
+	static const struct runtime none;
+
+	for (size_t i = 0; origin != ORIGIN_ANONYMOUS && runtimes[i]; i++) {
+		if (runtimes[i]->origin == origin)
+			return runtimes[i];
+	}
+	return &none;
+}
+
+const struct runtime *runtime_of_file(const char *path)
+{
+	const char *slash = strrchr(path, '/');
+
+	for (size_t i = 0; slash && runtimes[i]; i++) {
+		if (runtimes[i]->files && fnmatch(runtimes[i]->files, slash + 1, FNM_EXTMATCH) == 0)
+			return runtimes[i];
+	}
+	return NULL;
+}
+
+const char *runtime_stand_in(char **argv)
+{
+	const char *failure = NULL;
+
+	for (size_t i = 0; !failure && argv[0] && runtimes[i]; i++) {
+		if (runtimes[i]->stand_in)
+			failure = runtimes[i]->stand_in(argv);
+	}
+	return failure;
+}
