@@ -1,77 +1,50 @@
 #include "inspect/kernel_inspection.h"
 
 #include "base/clock.h"
-#include "runtime/bpf/programs.h"
+#include "runtime/bpf/tracker.h"
 #include "symbols/elf_image.h"
 
 #include <inttypes.h>
 #include <string.h>
 
-struct loaded_function {
-	uint32_t program;
-	uint64_t address;
-};
-
 struct kernel_inspection {
 	struct timeline *timeline;
-	GArray *loaded;
-	uint32_t newest_program;
+	struct bpf_tracker *tracker;
 	struct elf_image *memory; /* opened on first use */
 };
+
+static void add_function(void *timeline, const struct sighting *sighting)
+{
+	timeline_add(timeline, sighting);
+}
+
+static void remove_function(void *timeline, uint64_t address, uint64_t time)
+{
+	timeline_remove(timeline, address, time);
+}
 
 struct kernel_inspection *kernel_inspection_create(struct timeline *timeline)
 {
 	struct kernel_inspection *kernel = g_new0(struct kernel_inspection, 1);
 
 	kernel->timeline = timeline;
-	kernel->loaded = g_array_new(FALSE, FALSE, sizeof(struct loaded_function));
+	kernel->tracker = bpf_tracker_create(
+		BPF_REPORT_ON_DEMAND, CLOCK_MONOTONIC,
+		&(struct sighting_sink){ add_function, remove_function, timeline });
 	return kernel;
 }
 
 void kernel_inspection_destroy(struct kernel_inspection *kernel)
 {
 	elf_image_destroy(kernel->memory);
-	g_array_unref(kernel->loaded);
+	bpf_tracker_destroy(kernel->tracker);
 	g_free(kernel);
-}
-
-static void remove_unloaded(struct kernel_inspection *kernel)
-{
-	for (guint i = kernel->loaded->len; i-- > 0;) {
-		struct loaded_function function =
-			g_array_index(kernel->loaded, struct loaded_function, i);
-
-		if (bpf_program_is_loaded(function.program))
-			continue;
-		timeline_remove(kernel->timeline, function.address, clock_now());
-		g_array_remove_index_fast(kernel->loaded, i);
-	}
-}
-
-static void add_function(void *context, const struct sighting *sighting)
-{
-	struct kernel_inspection *kernel = context;
-	struct loaded_function function = { kernel->newest_program, sighting->address };
-
-	g_array_append_val(kernel->loaded, function);
-	timeline_add(kernel->timeline, sighting);
 }
 
 bool kernel_inspection_refresh(struct kernel_inspection *kernel, GError **error)
 {
-	struct sighting_sink sink = { add_function, NULL, kernel };
-	GError *failure = NULL;
-
-	remove_unloaded(kernel);
-	for (uint32_t id; (id = bpf_program_after(kernel->newest_program, &failure));) {
-		kernel->newest_program = id;
-		if (!bpf_program_report(id, true, &sink, error))
-			return false;
-	}
-	if (!failure)
-		return true;
-	g_propagate_error(error, failure);
-	return false;
+	bpf_tracker_step(kernel->tracker);
+	return bpf_tracker_report_all(kernel->tracker, error);
 }
 
 bool kernel_inspection_read(struct kernel_inspection *kernel, uint64_t address, uint8_t *bytes,

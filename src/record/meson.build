@@ -1,6 +1,6 @@
 sources += files(
   'address_router.c',
-  'bpf_watch.c',
+  'bpf_capture.c',
   'copier.c',
   'drain.c',
   'host.c',

@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 #include "record/address_router.h"
-#include "record/bpf_watch.h"
+#include "record/bpf_capture.h"
 #include "record/text_moves.h"
 #include "record/unwind_queue.h"
 
@@ -15,7 +15,7 @@ struct pipeline {
 	struct text_moves *moves;
 	struct address_router *router;
 	struct unwind_queue *unwind_queue;
-	struct bpf_watch *bpf;
+	struct bpf_tracker *bpf;
 	uint64_t time; /* of the latest record */
 	uint64_t next_tidy;
 };
@@ -50,14 +50,14 @@ struct pipeline *pipeline_create(const struct pipeline_setup *setup)
 	pipeline->unwind_queue = unwind_queue_create(
 		&(struct unwind_queue_setup){ machine, pipeline->jit_capture, pipeline->router,
 					      setup->sink, sampling->keep_stacks });
-	pipeline->bpf = bpf_watch_create(machine, setup->sink, sampling->clock);
+	pipeline->bpf = bpf_capture_tracker(setup->sink, sampling->clock);
 	pipeline->next_tidy = clock_now() + TIDY_INTERVAL;
 	return pipeline;
 }
 
 void pipeline_destroy(struct pipeline *pipeline)
 {
-	bpf_watch_destroy(pipeline->bpf);
+	bpf_tracker_destroy(pipeline->bpf);
 	unwind_queue_destroy(pipeline->unwind_queue);
 	address_router_destroy(pipeline->router);
 	text_moves_destroy(pipeline->moves);
@@ -73,7 +73,7 @@ static void take_sample(struct pipeline *pipeline, const struct perf_record *rec
 
 	if (parsed) {
 		address_router_sample(pipeline->router, &sample);
-		bpf_watch_sample(pipeline->bpf, &sample);
+		bpf_capture_sample(pipeline->bpf, pipeline->setup.machine, &sample);
 	}
 	unwind_queue_add(pipeline->unwind_queue, record, parsed ? &sample : NULL);
 }
@@ -82,7 +82,7 @@ static void apply(struct pipeline *pipeline, const struct perf_record *record)
 {
 	machine_apply(pipeline->setup.machine, record);
 	jit_capture_see(pipeline->jit_capture, record);
-	bpf_watch_see(pipeline->bpf, record);
+	bpf_tracker_see(pipeline->bpf, record);
 	unwind_queue_add(pipeline->unwind_queue, record, NULL);
 }
 
@@ -109,7 +109,7 @@ static void restore_moved_text(struct pipeline *pipeline)
 
 void pipeline_begin_round(struct pipeline *pipeline)
 {
-	bpf_watch_step(pipeline->bpf);
+	bpf_tracker_step(pipeline->bpf);
 	text_moves_begin_round(pipeline->moves);
 	restore_moved_text(pipeline);
 }
