@@ -23,6 +23,8 @@ enum {
 	LARGEST_SPARE = 16 << 20,
 	/* A ring with less room than this may have had none for a record of a mapping. */
 	LITTLE_ROOM = 512,
+	/* With this much, it has dropped only samples, since every other record is smaller. */
+	AMPLE_ROOM = PATH_MAX + LITTLE_ROOM,
 };
 
 /* The records before this offset were in the queue by this time. */
@@ -40,7 +42,7 @@ struct queue {
 
 struct ring_state {
 	uint64_t newest; /* the time of its last record */
-	bool was_full;	 /* so the LOST record that follows tells nothing new */
+	size_t room;	 /* the least that it had when that record was drained */
 };
 
 struct drain {
@@ -124,7 +126,8 @@ static enum shed_level level_of_size(const struct drain *drain, size_t size)
 
 /*
  * The kernel reports a loss only with the next record that it writes to the same ring, which may be
- * much later or never. So a full ring counts as a loss too.
+ * much later or never. So a full ring counts as a loss at once, and the report of that one is
+ * passed over.
  */
 static void drain_ring(struct drain *drain, size_t index)
 {
@@ -137,9 +140,10 @@ static void drain_ring(struct drain *drain, size_t index)
 	for (size_t at = kept; at < records->len;) {
 		struct perf_record record = perf_record_at(drain->meta, records->data + at);
 
-		if (record.type == PERF_RECORD_LOST && !ring->was_full)
+		if (record.type == PERF_RECORD_LOST && ring->room >= LITTLE_ROOM &&
+		    MIN(ring->room, room) < AMPLE_ROOM)
 			add_loss(drain, ring->newest);
-		ring->was_full = false;
+		ring->room = room;
 		ring->newest = perf_record_time(&record);
 		at += record.size;
 		kept += level == SHED_NOTHING ? record.size
@@ -147,10 +151,8 @@ static void drain_ring(struct drain *drain, size_t index)
 							    &drain->waiting.shed);
 	}
 	g_byte_array_set_size(records, (guint)kept);
-	if (room < LITTLE_ROOM) {
-		ring->was_full = true;
+	if (room < LITTLE_ROOM)
 		add_loss(drain, ring->newest);
-	}
 }
 
 static void drain_rings(struct drain *drain)
@@ -199,6 +201,8 @@ struct drain *drain_create(struct sampler *sampler, const struct perf_meta *meta
 		CLAMP(rings * sampler_ring_size(sampler), SMALLEST_QUEUE, LARGEST_QUEUE);
 	drain->stop = stop;
 	drain->rings = g_new0(struct ring_state, rings);
+	for (size_t i = 0; i < rings; i++)
+		drain->rings[i].room = sampler_ring_size(sampler);
 	drain->loss_records = g_byte_array_new();
 	queue_init(&drain->waiting);
 	queue_init(&drain->fetched);

@@ -13,7 +13,7 @@
 #include "kernel/sampler.h"
 #include "record/shedding.h"
 
-/* A span of the samples' clock in which the kernel may have dropped records. */
+/* A span of the samples' clock in which the kernel may have dropped records other than samples. */
 struct loss {
 	uint64_t from;
 	uint64_t until; /* 0 where there was no loss */

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "record/address_router.h"
 #include "record/bpf_capture.h"
+#include "record/repair.h"
 #include "record/text_moves.h"
 #include "record/unwind_queue.h"
 
@@ -16,6 +17,7 @@ struct pipeline {
 	struct address_router *router;
 	struct unwind_queue *unwind_queue;
 	struct bpf_tracker *bpf;
+	struct repair *repair;
 	uint64_t time; /* of the latest record */
 	uint64_t next_tidy;
 };
@@ -23,6 +25,11 @@ struct pipeline {
 static void route_call(void *context, struct process *process, uint64_t target)
 {
 	address_router_callee(((struct pipeline *)context)->router, process, target);
+}
+
+static void take_repairs(void *pipeline, GByteArray *records)
+{
+	pipeline_take_made_up(pipeline, records);
 }
 
 struct pipeline *pipeline_create(const struct pipeline_setup *setup)
@@ -51,12 +58,23 @@ struct pipeline *pipeline_create(const struct pipeline_setup *setup)
 		&(struct unwind_queue_setup){ machine, pipeline->jit_capture, pipeline->router,
 					      setup->sink, sampling->keep_stacks });
 	pipeline->bpf = bpf_capture_tracker(setup->sink, sampling->clock);
+	pipeline->repair = repair_create(&(struct repair_setup){
+		.machine = machine,
+		.files = pipeline->files,
+		.drain = setup->drain,
+		.sink = setup->sink,
+		.tracker = setup->tracker,
+		.workload = setup->workload,
+		.take = take_repairs,
+		.context = pipeline,
+	});
 	pipeline->next_tidy = clock_now() + TIDY_INTERVAL;
 	return pipeline;
 }
 
 void pipeline_destroy(struct pipeline *pipeline)
 {
+	repair_destroy(pipeline->repair);
 	bpf_tracker_destroy(pipeline->bpf);
 	unwind_queue_destroy(pipeline->unwind_queue);
 	address_router_destroy(pipeline->router);
@@ -74,6 +92,7 @@ static void take_sample(struct pipeline *pipeline, const struct perf_record *rec
 	if (parsed) {
 		address_router_sample(pipeline->router, &sample);
 		bpf_capture_sample(pipeline->bpf, pipeline->setup.machine, &sample);
+		repair_sample(pipeline->repair, &sample);
 	}
 	unwind_queue_add(pipeline->unwind_queue, record, parsed ? &sample : NULL);
 }
@@ -107,8 +126,10 @@ static void restore_moved_text(struct pipeline *pipeline)
 	pass_each(pipeline, records, apply);
 }
 
-void pipeline_begin_round(struct pipeline *pipeline)
+void pipeline_begin_round(struct pipeline *pipeline, struct loss loss)
 {
+	if (loss.until)
+		repair_add_loss(pipeline->repair, loss);
 	bpf_tracker_step(pipeline->bpf);
 	text_moves_begin_round(pipeline->moves);
 	restore_moved_text(pipeline);
@@ -121,6 +142,7 @@ void pipeline_take(struct pipeline *pipeline, const struct perf_record *record)
 		take_sample(pipeline, record);
 		return;
 	}
+	repair_see(pipeline->repair, record);
 	mapped_files_see(pipeline->files, record);
 	text_moves_see(pipeline->moves, record);
 	apply(pipeline, record);
@@ -149,6 +171,8 @@ static void tidy(struct pipeline *pipeline)
 
 void pipeline_end_round(struct pipeline *pipeline, bool last)
 {
+	if (drain_is_empty(pipeline->setup.drain))
+		repair_step(pipeline->repair, last);
 	jit_capture_step(pipeline->jit_capture, last);
 	address_router_next_step(pipeline->router);
 	unwind_queue_step(pipeline->unwind_queue, last);

@@ -14,7 +14,9 @@ struct pipeline_setup {
 	const struct recorder_options *options;
 	const struct perf_meta *meta;
 	const struct recorded_event *tracker; /* the event that made-up records belong to */
+	const struct drain *drain;
 	struct machine *machine;
+	pid_t workload; /* or 0 */
 	struct jit_launch *launch;	       /* or NULL */
 	struct native_capture *native_capture; /* or NULL */
 	const struct record_sink *sink;
@@ -25,8 +27,8 @@ struct pipeline;
 struct pipeline *pipeline_create(const struct pipeline_setup *setup);
 void pipeline_destroy(struct pipeline *pipeline);
 
-/* Call it after the rings have been drained, and before their records are taken. */
-void pipeline_begin_round(struct pipeline *pipeline);
+/* Call it with the result of drain_fetch(), before any of those records are taken. */
+void pipeline_begin_round(struct pipeline *pipeline, struct loss loss);
 
 /* Takes the records in time order. It may change their bytes. */
 void pipeline_take(struct pipeline *pipeline, const struct perf_record *record);
@@ -34,7 +36,7 @@ void pipeline_take(struct pipeline *pipeline, const struct perf_record *record);
 /* Takes records that the recorder has made up, and empties the array. */
 void pipeline_take_made_up(struct pipeline *pipeline, GByteArray *records);
 
-/* Reads names and code for the round's samples, and passes on what is ready. */
+/* Repairs losses, reads names and code for the round's samples, and passes on what is ready. */
 void pipeline_end_round(struct pipeline *pipeline, bool last);
 
 /* Follows the generated code of a process that was running before we began, sampled or not. */

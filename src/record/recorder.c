@@ -134,7 +134,9 @@ bool recorder_start(struct recorder *recorder, const struct record_sink *sink, G
 		.options = options,
 		.meta = &recorder->meta,
 		.tracker = sampler_tracker(recorder->sampler),
+		.drain = recorder->drain,
 		.machine = recorder->machine,
+		.workload = recorder->target.workload,
 		.launch = recorder->launch,
 		.native_capture = recorder->native_capture,
 		.sink = &recorder->sink,
@@ -170,8 +172,7 @@ static void take_records(struct recorder *recorder, bool last)
 	uint64_t deadline = clock_now() + ROUND_TIME;
 	struct perf_record record;
 
-	drain_fetch(recorder->drain, last);
-	pipeline_begin_round(recorder->pipeline);
+	pipeline_begin_round(recorder->pipeline, drain_fetch(recorder->drain, last));
 	for (size_t size = 0; drain_next(recorder->drain, SHED_NOTHING, &record);) {
 		take_record(recorder, &record);
 		size += record.size;

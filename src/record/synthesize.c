@@ -16,9 +16,9 @@
 #define KERNEL_IMAGE_SIZE (UINT64_C(64) << 20)
 
 static void end_record(GByteArray *to, size_t start, const struct recorded_event *tracker,
-		       pid_t pid, pid_t tid)
+		       pid_t pid, pid_t tid, uint64_t time)
 {
-	perf_trailer_pack(to, start, tracker, pid, tid, 0);
+	perf_trailer_pack(to, start, tracker, pid, tid, time);
 	perf_record_end(to, start);
 }
 
@@ -33,7 +33,7 @@ static void pack_kernel_mapping(GByteArray *to, const struct recorded_event *tra
 	pack_u64(to, size);
 	pack_u64(to, offset);
 	pack_string(to, name);
-	end_record(to, start, tracker, 0, 0);
+	end_record(to, start, tracker, 0, 0, 0);
 }
 
 void synthesize_kernel(GByteArray *to, const struct recorded_event *tracker)
@@ -62,19 +62,37 @@ void synthesize_kernel(GByteArray *to, const struct recorded_event *tracker)
 	pack_bytes(to, module_records->data, module_records->len);
 }
 
+void synthesize_comm(GByteArray *to, const struct recorded_event *tracker,
+		     const struct comm_record *comm, uint64_t time)
+{
+	size_t start = perf_record_begin(to, PERF_RECORD_COMM,
+					 comm->exec ? PERF_RECORD_MISC_COMM_EXEC : 0);
+
+	pack_u32(to, (uint32_t)comm->pid);
+	pack_u32(to, (uint32_t)comm->tid);
+	pack_string(to, comm->name);
+	end_record(to, start, tracker, comm->pid, comm->tid, time);
+}
+
+void synthesize_task(GByteArray *to, const struct recorded_event *tracker, uint32_t type,
+		     const struct task_record *task, uint64_t time)
+{
+	size_t start = perf_record_begin(to, type, 0);
+
+	pack_u32(to, (uint32_t)task->pid);
+	pack_u32(to, (uint32_t)task->parent_pid);
+	pack_u32(to, (uint32_t)task->tid);
+	pack_u32(to, (uint32_t)task->parent_tid);
+	pack_u64(to, time);
+	end_record(to, start, tracker, task->pid, task->tid, time);
+}
+
 static void pack_name(GByteArray *to, const struct recorded_event *tracker, pid_t pid, pid_t tid)
 {
 	g_autofree char *name = thread_name(tid);
 
-	if (!name)
-		return;
-
-	size_t start = perf_record_begin(to, PERF_RECORD_COMM, 0);
-
-	pack_u32(to, (uint32_t)pid);
-	pack_u32(to, (uint32_t)tid);
-	pack_string(to, name);
-	end_record(to, start, tracker, pid, tid);
+	if (name)
+		synthesize_comm(to, tracker, &(struct comm_record){ pid, tid, false, name }, 0);
 }
 
 void synthesize_name(GByteArray *to, const struct recorded_event *tracker, pid_t pid)
@@ -82,25 +100,42 @@ void synthesize_name(GByteArray *to, const struct recorded_event *tracker, pid_t
 	pack_name(to, tracker, pid, pid);
 }
 
-static void pack_mapping(GByteArray *to, const struct recorded_event *tracker, pid_t pid,
-			 const struct process_mapping *mapping)
+static void pack_identity(GByteArray *to, const struct process_mapping *mapping,
+			  const struct build_id *id)
 {
-	uint16_t data = mapping->protection & PROT_EXEC ? 0 : PERF_RECORD_MISC_MMAP_DATA;
-	size_t start = perf_record_begin(to, PERF_RECORD_MMAP2, PERF_RECORD_MISC_USER | data);
+	guint end = to->len + FILE_IDENTITY_SIZE;
+
+	if (id) {
+		pack_u8(to, (uint8_t)id->size);
+		pack_zeros(to, 3);
+		pack_bytes(to, id->bytes, id->size);
+	} else {
+		pack_u32(to, mapping->major);
+		pack_u32(to, mapping->minor);
+		pack_u64(to, mapping->inode);
+	}
+	pack_zeros(to, end - to->len);
+}
+
+void synthesize_present_mapping(GByteArray *to, const struct recorded_event *tracker, pid_t pid,
+				uint64_t time, const struct process_mapping *mapping,
+				const struct build_id *id)
+{
+	bool by_build_id = id && id->size && id->size <= FILE_IDENTITY_SIZE - sizeof(uint32_t);
+	uint16_t misc = PERF_RECORD_MISC_USER | (by_build_id ? PERF_RECORD_MISC_MMAP_BUILD_ID : 0) |
+			(mapping->protection & PROT_EXEC ? 0 : PERF_RECORD_MISC_MMAP_DATA);
+	size_t start = perf_record_begin(to, PERF_RECORD_MMAP2, misc);
 
 	pack_u32(to, (uint32_t)pid);
 	pack_u32(to, (uint32_t)pid);
 	pack_u64(to, mapping->start);
 	pack_u64(to, mapping->end - mapping->start);
 	pack_u64(to, mapping->offset);
-	pack_u32(to, mapping->major);
-	pack_u32(to, mapping->minor);
-	pack_u64(to, mapping->inode);
-	pack_u64(to, 0);
+	pack_identity(to, mapping, by_build_id ? id : NULL);
 	pack_u32(to, mapping->protection);
 	pack_u32(to, mapping->shared ? MAP_SHARED : MAP_PRIVATE);
 	pack_string(to, mapping->path);
-	end_record(to, start, tracker, pid, pid);
+	end_record(to, start, tracker, pid, pid, time);
 }
 
 bool synthesize_process(GByteArray *to, const struct recorded_event *tracker, pid_t pid,
@@ -122,7 +157,7 @@ bool synthesize_process(GByteArray *to, const struct recorded_event *tracker, pi
 			&g_array_index(mappings, struct process_mapping, i);
 
 		if (mapping->protection & PROT_EXEC || tracker->attr.mmap_data)
-			pack_mapping(to, tracker, pid, mapping);
+			synthesize_present_mapping(to, tracker, pid, 0, mapping, NULL);
 	}
 	return !error_is(error, ERROR_DENIED);
 }
@@ -146,8 +181,7 @@ void synthesize_mapping(GByteArray *to, const struct recorded_event *tracker, pi
 	pack_u32(to, PROT_READ | PROT_EXEC);
 	pack_u32(to, MAP_PRIVATE);
 	pack_string(to, dso->kind == DSO_GENERATED ? "//anon" : dso->path);
-	perf_trailer_pack(to, start, tracker, pid, tid, time);
-	perf_record_end(to, start);
+	end_record(to, start, tracker, pid, tid, time);
 }
 
 void synthesize_lost_samples(GByteArray *to, const struct recorded_event *event, uint64_t count,
@@ -156,6 +190,5 @@ void synthesize_lost_samples(GByteArray *to, const struct recorded_event *event,
 	size_t start = perf_record_begin(to, PERF_RECORD_LOST_SAMPLES, 0);
 
 	pack_u64(to, count);
-	perf_trailer_pack(to, start, event, 0, 0, time);
-	perf_record_end(to, start);
+	end_record(to, start, event, 0, 0, time);
 }
