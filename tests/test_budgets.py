@@ -11,12 +11,14 @@ import signal
 import struct
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 from support.methods import methods
 from support.recordings import CLOCK
 from support.run import check, jitlens, jitlens_json, running, wait_until
 from support.runtimes import SOURCES
+from support.stacks import DWARF
 from support.tools import JITLENS
 
 LIMIT = 15
@@ -133,3 +135,15 @@ def test_gigabytes_of_mappings(compiled):
         jitlens("record", "-p", process.pid, "--", "true", timeout=LIMIT)
         done = jitlens("methods", "-p", process.pid, timeout=LIMIT, status=None)
         assert "too many mappings" in done.stderr
+
+
+def test_a_killed_recorder_loses_under_a_second_of_samples_that_wait_for_names(compiled):
+    with running(compiled("stacks/slow_jit.c"), 600000, 0) as process:
+        with running(JITLENS, "record", *DWARF, "-p", process.pid) as recorder:
+            wait_until(lambda: Path("perf.data").exists(), "the recording")
+            time.sleep(1.7)
+            killed = time.monotonic()
+            recorder.kill()
+        Path(f"/tmp/perf-{process.pid}.map").unlink()
+    times = jitlens("script", "-G", "-F", "time").stdout.split()
+    assert float(times[-1].rstrip(":")) > killed - 1

@@ -4,30 +4,36 @@
 #include "machine/unwinding.h"
 #include "perfdata/chain.h"
 
-#define PATIENCE (2 * SECOND)
-/* For a page on which a name has already failed to come. */
-#define SHORT_PATIENCE (50 * MILLISECOND)
+/*
+ * How old a sample may get while it waits for a name. Later records wait behind it, so this and the
+ * writer's buffering are what a killed recorder loses.
+ */
+#define LONGEST_WAIT (600 * MILLISECOND)
+/* A recorder that has fallen behind still has to give the runtimes time to answer. */
+#define SHORTEST_WAIT (250 * MILLISECOND)
 
 enum {
 	MOST_WAITING_BYTES = 256 << 20,
-	MOST_HOPELESS = 1 << 16,
 };
 
+/* A record that has not been passed on yet. */
 struct held {
-	/* What is to be passed on: of a sample, the best so far. */
+	/* What will be passed on. For a sample, it has the best call chain that was found so far.
+	 */
 	GByteArray *output;
 	uint64_t time;
 	const struct perf_meta *meta;
 
-	/* The rest is for a sample that is yet to be unwound, or waits. */
-	uint8_t *original;
+	/* The rest is only for a sample whose call chain is not final. */
+	uint8_t *original; /* the record with its copy of the stack; NULL once the chain is final */
 	size_t size;
 	struct process *process;
-	uint64_t since;		    /* of its first unwinding, or 0 */
-	struct stack_frame awaited; /* see struct unwound */
-	uint32_t revision;	    /* of the process, when that last had no name */
-	bool whole;
-	size_t depth;
+	uint64_t deadline; /* on the samples' clock */
+	bool was_unwound;
+	struct stack_frame awaited; /* the first frame that had no name, or zeros */
+	uint32_t revision;	    /* of the process, when we last looked for that name */
+	bool whole;		    /* the chain in `output` reaches the start of the thread */
+	size_t depth;		    /* of that chain */
 };
 
 struct unwind_queue {
@@ -36,7 +42,6 @@ struct unwind_queue {
 	GQueue held;
 	GPtrArray *unfinished;
 	size_t waiting_bytes;
-	struct intmap hopeless; /* by process and page */
 	GByteArray *new_frames;
 	uint64_t entries[MOST_UNWOUND];
 };
@@ -68,7 +73,6 @@ void unwind_queue_destroy(struct unwind_queue *queue)
 	g_queue_clear_full(&queue->held, free_held);
 	g_ptr_array_unref(queue->unfinished);
 	g_byte_array_unref(queue->new_frames);
-	intmap_deinit(&queue->hopeless);
 	g_free(queue);
 }
 
@@ -78,8 +82,6 @@ void unwind_queue_forget(struct unwind_queue *queue, bool files)
 		sample_unwinder_deinit(&queue->unwinder);
 	else if (queue->unwinder.unwinder)
 		unwinder_forget(queue->unwinder.unwinder);
-	if (queue->hopeless.count > MOST_HOPELESS)
-		intmap_deinit(&queue->hopeless);
 }
 
 void unwind_queue_add(struct unwind_queue *queue, const struct perf_record *record,
@@ -149,7 +151,10 @@ static void pack_sample(GByteArray *to, const struct perf_record *record,
 	perf_record_end(to, 0);
 }
 
-/* A later try knows more names, but the code that it would study may be gone. */
+/*
+ * Whether a new result should replace the one that is held. A later attempt knows more names, but
+ * it can still do worse, because the process may have freed the code that the unwinder studies.
+ */
 static bool is_no_worse(const struct unwound *unwound, const struct held *held)
 {
 	return unwound->end == STACK_WHOLE || unwound->end == STACK_CUT_COPY ||
@@ -181,20 +186,6 @@ static void unwind(struct unwind_queue *queue, struct held *held)
 		    encode_frames(queue, unwound));
 }
 
-static uint64_t awaited_page(const struct held *held)
-{
-	return held->awaited.identity / CODE_PAGE_SIZE ^ (uint64_t)held->process->pid << 40;
-}
-
-static bool is_out_of_time(struct unwind_queue *queue, const struct held *held, uint64_t now)
-{
-	if (now - held->since < SHORT_PATIENCE)
-		return false;
-	if (now - held->since >= PATIENCE)
-		intmap_claim(&queue->hopeless, awaited_page(held))->value = true;
-	return intmap_get(&queue->hopeless, awaited_page(held));
-}
-
 static bool name_has_come(const struct held *held)
 {
 	const struct timeline *timeline = held->process->timeline;
@@ -207,21 +198,31 @@ static bool name_has_come(const struct held *held)
 		       : timeline_sighting(held->process->timeline, identity, held->time);
 }
 
-/* Gives whether the sample is finished. */
-static bool advance(struct unwind_queue *queue, struct held *held, uint64_t now, bool last)
+/*
+ * Unwinds a sample if it is new, if the name that it waits for has come, or if its time is up.
+ * Gives whether its call chain is now final. With `must_finish`, it always is.
+ */
+static bool advance(struct unwind_queue *queue, struct held *held, uint64_t now, bool must_finish)
 {
-	bool is_new = !held->since;
+	const struct jit_capture *capture = queue->setup.jit_capture;
 
-	if (is_new || name_has_come(held)) {
-		held->since = held->since ?: now;
-		unwind(queue, held);
-	} else if (last || held->process->ended || is_out_of_time(queue, held, now)) {
+	if (!held->deadline)
+		held->deadline = MAX(held->time + LONGEST_WAIT, now + SHORTEST_WAIT);
+	if (must_finish || held->process->ended || now >= held->deadline) {
 		unwind(queue, held);
 		return true;
 	}
+	if (!jit_capture_may_unwind(capture, held->process))
+		return false;
+
+	bool is_due = !held->was_unwound || name_has_come(held);
+
+	held->was_unwound = true;
 	held->revision = held->process->revision;
-	return !held->awaited.identity || last || held->process->ended ||
-	       (is_new && !jit_capture_expects_names(queue->setup.jit_capture, held->process));
+	if (!is_due)
+		return false;
+	unwind(queue, held);
+	return !held->awaited.identity || !jit_capture_expects_names(capture, held->process);
 }
 
 static void pass_on(struct unwind_queue *queue)
@@ -241,7 +242,7 @@ static void pass_on(struct unwind_queue *queue)
 
 void unwind_queue_step(struct unwind_queue *queue, bool last)
 {
-	uint64_t now = clock_now();
+	uint64_t now = jit_capture_now(queue->setup.jit_capture);
 	guint kept = 0;
 
 	for (guint i = 0; i < queue->unfinished->len; i++) {

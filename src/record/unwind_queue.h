@@ -1,11 +1,12 @@
 /*
  * Turns the copies of stacks in samples into call chains while the processes still run.
  *
- * A sample is unwound at the end of its step, once the origins have been asked. If it meets code
- * that has no name yet, it waits for the name, and the later records wait behind it.
+ * A sample is unwound at the end of its step, after the runtimes have had their turn. If it meets
+ * code that has no name yet, it waits a little for the name. All later records wait behind it, so
+ * that their order is kept.
  *
- * In what is passed on, the user part of the chain is filled in, the registers and the copy are
- * empty, and the spare word beside the cpu is 1 + the stack's enum stack_end.
+ * The sample that is passed on has the user part of its call chain filled in, and no registers or
+ * copy. The spare word beside its CPU holds 1 + the enum stack_end that says how the stack ended.
  */
 #pragma once
 
