@@ -48,38 +48,36 @@ static char *true_path(int fd)
 	return g_file_read_link(link, NULL);
 }
 
-/* Whether everyone may read a file, and enter each folder that leads to it from `root`. */
-static bool is_public(int root, int fd)
+/* Whether everyone may read a file, and enter each folder that leads to it from `top`. */
+static bool is_public(const char *top, int fd)
 {
-	g_autofree char *top = true_path(root), *path = true_path(fd);
+	g_autofree char *path = true_path(fd);
 	struct stat status;
 
 	if (!top || !path || !g_str_has_prefix(path, top) || fstat(fd, &status) < 0 ||
 	    !(status.st_mode & S_IROTH))
 		return false;
-
-	char *below = path + strlen(top) + (path[strlen(top)] == '/');
-
-	for (char *slash; (slash = strrchr(below, '/'));) {
+	for (char *slash; (slash = strrchr(path, '/')) && slash > path + strlen(top);) {
 		*slash = '\0';
-		if (fstatat(root, below, &status, 0) < 0 || !(status.st_mode & S_IXOTH))
+		if (stat(path, &status) < 0 || !(status.st_mode & S_IXOTH))
 			return false;
 	}
 	return true;
 }
 
 /* The profiled program chooses the path, and listings get passed on. */
-static bool is_secret(int root, int fd)
+static bool is_secret(const char *top, int fd)
 {
-	return geteuid() == 0 && !is_public(root, fd);
+	return geteuid() == 0 && !is_public(top, fd);
 }
 
 static int open_in_symfs(const struct dso_set *set, const char *path)
 {
 	scoped_fd root = open_folder(set->options.symfs);
 	scoped_fd fd = open_under(root, path, 0);
+	g_autofree char *top = fd >= 0 ? true_path(root) : NULL;
 
-	if (fd < 0 || !is_secret(root, fd))
+	if (fd < 0 || !is_secret(top, fd))
 		return g_steal_fd(&fd);
 	notice(set->notices,
 	       "%s is not readable by everyone, so its text is left out; --prefix %s shows it anyway",
@@ -90,10 +88,9 @@ static int open_in_symfs(const struct dso_set *set, const char *path)
 /* NULL where the text may stand beside the instructions. */
 static const char *objection_to(int fd, const struct dso_set *set)
 {
-	scoped_fd root = open_folder("/");
 	struct stat status;
 
-	if (is_secret(root, fd))
+	if (is_secret("/", fd))
 		return "is not readable by everyone";
 	if (set->recorded && fstat(fd, &status) == 0 &&
 	    time_of_timespec(status.st_mtim) > set->recorded)
