@@ -69,7 +69,9 @@ static enum name_fit best_fit(const struct query *query, const GArray *all)
 	return best;
 }
 
-/* The wider search is taken only where it finds a better name, and a part of a name is too little.
+/*
+ * Searches native code and every depth of inlining too, unless the name already fits as a whole
+ * word. That search is kept only if it finds a better fit.
  */
 static void widen_if_better(struct query *query, const GArray *all)
 {

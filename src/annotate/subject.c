@@ -25,8 +25,9 @@ static int hottest_first(const void *left, const void *right)
 }
 
 /*
- * A running machine renews its timelines, and a body that lives on is then in both the old and the
- * new. Gives the hits of such twins to the latest, so that their code is one subject.
+ * top replaces a timeline with a smaller copy now and then, so one piece of code can have a body in
+ * both the old and the new. This gives all of their hits to the latest body, so that the code is
+ * one subject.
  */
 static void join_twins(const struct profile *profile, GArray *hits)
 {

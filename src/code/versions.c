@@ -73,7 +73,10 @@ static GArray *changes_of(const struct page_history *history, const struct claim
 	return g_array_set_size(changes, kept);
 }
 
-/* Patching touches a call or a constant here and there. Other code differs nearly everywhere. */
+/*
+ * A patch changes a call or a constant here and there, whereas other code differs nearly
+ * everywhere.
+ */
 static bool is_replacement(const struct claim *claim, const struct code_change *change)
 {
 	return change->size > claim->sighting.size / 4;
@@ -115,8 +118,10 @@ static uint64_t end_of_trust(const struct page_history *history, const struct cl
 	if (pages_seen(history, claim, span->seen, safe))
 		return safe;
 
-	/* A late look is the only one. If the bytes changed after it, they were not the
-	 * successor's. */
+	/*
+	 * The only look came shortly before the successor was named. If a later look found other
+	 * bytes, those are the successor's, and so the first look saw this claim's code.
+	 */
 	g_autoptr(GArray) later = changes_of(history, claim, span->seen, span->end + NAMING_DELAY);
 
 	return later->len ? MIN(g_array_index(later, struct code_change, 0).time, span->end) : safe;
@@ -145,7 +150,7 @@ static void use_looks(struct code_body *body, const struct claim *claim, uint64_
 	body->last_look = to - 1;
 }
 
-/* The name came when the code was no longer looked at, so the last looks before it must do. */
+/* The pages were not copied again after the name came, so the last copies before it are used. */
 static void use_earlier_looks(struct code_body *body, const struct claim *claim,
 			      const struct claim_span *span)
 {

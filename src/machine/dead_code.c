@@ -27,7 +27,10 @@ static bool is_mapped(void *context, uint64_t start, uint64_t end)
 	return next < mappings->len && all[next].start < end;
 }
 
-/* V8 also lists bytecode, which lies among its data, where new lines are slow to replace it. */
+/*
+ * V8's map also lists bytecode, which lies among its data. New lines seldom replace those, so
+ * whatever is outside executable memory is dropped.
+ */
 static bool can_run(void *context, const struct sighting *code)
 {
 	const struct process *process = context;
@@ -37,7 +40,9 @@ static bool can_run(void *context, const struct sighting *code)
 	       address_space_find(&process->space, code->address + code->size - 1);
 }
 
-/* The kernel reports no unmapping, so only the process's present maps can tell. */
+/*
+ * The kernel sends no record when memory is unmapped, so this reads the process's present mappings.
+ */
 void dead_code_forget(struct machine *machine, struct process *process, uint64_t time)
 {
 	g_autoptr(GArray) mappings = process->pid == KERNEL_PID || process->ended

@@ -22,7 +22,10 @@ static bool took_its_place(const struct dso *dso, const struct elf_file *file)
 		(set->from_this_host && time_of_timespec(status.st_ctim) <= set->recorded));
 }
 
-/* NULL for the recorded file. Copies under --symfs have dates of their own. */
+/*
+ * Says how a file differs from the recorded one, or gives NULL if it is that one. Dates are ignored
+ * under --symfs, since copies have dates of their own.
+ */
 static const char *difference(const struct dso *dso, const struct elf_file *file)
 {
 	bool dates_count = !dso->set->options.symfs;

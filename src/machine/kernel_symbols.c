@@ -102,7 +102,7 @@ static bool is_running_kernel(const struct kernel_symbols *symbols)
 	       kallsyms_peek(KALLSYMS_PATH, symbols->anchor) == symbols->anchor_address;
 }
 
-/* Hidden addresses cost only the kernel's names, so they are no failure. */
+/* If the kernel hides its addresses, its functions go unnamed, but the command goes on. */
 static bool load_list(struct kernel_symbols *symbols, GError **error)
 {
 	const char *path = symbols->dsos->options.kallsyms;

@@ -303,7 +303,7 @@ static void apply_comm(struct machine *machine, const struct perf_record *record
 
 static struct dso *user_dso(struct machine *machine, const struct mmap_record *mmap, bool anonymous)
 {
-	/* perf knows a memfd by its path; its code gets the process's label once it has a name. */
+	/* Code in a memfd is shown under the memfd's path, as in perf, until a runtime names it. */
 	if (anonymous && !g_str_has_prefix(mmap->path, "/memfd:"))
 		return dso_set_generated(&machine->dsos, mmap->pid);
 	if (strcmp(mmap->path, "[vdso]") == 0 && mmap->start <= UINT32_MAX)
@@ -420,7 +420,10 @@ void machine_apply(struct machine *machine, const struct perf_record *record)
 	}
 }
 
-/* Where events count their own losses, the rings' counts are the same losses over again. */
+/*
+ * Where each event counts its own losses, the rings report the same losses, so the two are not
+ * added.
+ */
 uint64_t machine_lost(const struct machine *machine, const struct perf_meta *meta)
 {
 	if (meta->event_count && meta->events[0]->attr.read_format & PERF_FORMAT_LOST)

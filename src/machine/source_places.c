@@ -101,7 +101,9 @@ struct routine *routine_part_at(struct resolver *resolver, struct routine *host,
 	if (host->is_bare || !(inlines || lines))
 		return host;
 
-	/* What is known of a body can still grow, and is quick to search. */
+	/*
+	 * The lines of a body are not cached, since more may arrive and they are quick to search.
+	 */
 	if (host->body)
 		return body_source(host->body, offset, &chain)
 			       ? innermost_part(resolver, host, &chain, inlines)

@@ -2,7 +2,9 @@
 
 #include "base/search.h"
 
-/* Mappings and what they replaced are counted references. Chains of them are long, so no recursion.
+/*
+ * Mappings and the spaces that they replaced are counted references. A chain of them can be very
+ * long, so this loops instead of recursing.
  */
 static void release(struct mapping *first)
 {

@@ -104,7 +104,7 @@ static void count_sample(void *context, const struct profile *profile,
 	((struct inlined_samples *)slot->pointer)->samples++;
 }
 
-/* Several bodies stand together only where a sample was left undecided between them. */
+/* A body that stands for several is listed only if a sample was left in it. */
 static void add_process(GArray *methods, struct body_cache *cache, const struct process *process,
 			const struct intmap *tallies)
 {

@@ -209,7 +209,10 @@ static inline void weigh(struct profile *profile, const struct leaf *leaf)
 						leaf->context, leaf->weight });
 }
 
-/* Each step needs memory that the one before has found, so all leaves take one before the next. */
+/*
+ * Each step reads memory whose place the step before has found. All leaves take one step before any
+ * takes the next, so that their cache misses overlap.
+ */
 void profile_add_leaves(struct profile *profile, struct leaf *leaves, size_t count)
 {
 	for (struct leaf *leaf = leaves; leaf < leaves + count; leaf++) {

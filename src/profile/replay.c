@@ -23,7 +23,10 @@ static const char *path_of(const struct replay_options *options)
 
 	if (options->path)
 		return options->path;
-	/* A script's own input is often a pipe too, so a file that is there comes first. */
+	/*
+	 * In a shell script, standard input is often a pipe for other reasons, so a perf.data that
+	 * exists is preferred.
+	 */
 	if (access("perf.data", F_OK) < 0 && fstat(STDIN_FILENO, &status) == 0 &&
 	    S_ISFIFO(status.st_mode))
 		return "-";
@@ -133,7 +136,10 @@ static bool next_of_group(struct replay *replay, struct replay_item *item)
 	return false;
 }
 
-/* Only those who want stacks ask the resolver for inlined native functions. */
+/*
+ * The second thread is worth starting only if stacks are wanted, and exactly those commands ask the
+ * resolver for inlined native functions.
+ */
 static void complete_chain(struct replay *replay, struct perf_sample *sample)
 {
 	if (!(replay->resolver->detail & DETAIL_NATIVE_INLINES))

@@ -40,7 +40,10 @@ static bool push_chain(struct stack *stack, struct resolver *resolver,
 	enum address_role role = ROLE_INSTRUCTION;
 	bool has_user_part = false;
 
-	/* The outer frames are mostly those of the sample before, and so still at hand. */
+	/*
+	 * Only the inner frames are prefetched. The outer ones are mostly those of the sample
+	 * before, and so are still in the processor's cache.
+	 */
 	for (size_t i = 1; i < MIN(sample->chain_length, INNER_FRAMES); i++)
 		prefetch(resolver_slot(resolver, process, sample_chain_entry(sample, i), i > 1));
 	for (size_t i = 0; i < sample->chain_length && *room; i++) {
@@ -107,7 +110,7 @@ void stack_resolve(struct stack *stack, struct resolver *resolver, const struct 
 	if (!push_chain(stack, resolver, sample, thread, &room) && room &&
 	    sample_has_stack_copy(sample))
 		push_unwound(stack, resolver, sample, thread->process, &room);
-	/* What the user has asked to leave out is not missing. */
+	/* A stack that --max-stack has shortened does not count as cut. */
 	if (!room)
 		stack->end = STACK_WHOLE;
 	if (stack->end != STACK_WHOLE)

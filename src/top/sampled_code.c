@@ -86,7 +86,10 @@ static struct kept_body *add_place(struct sampled_code *code, const struct sampl
 	if (!body || !body->candidates)
 		return body ? keep(code, body, place->time) : NULL;
 
-	/* Each is kept, the oldest first, so that the same question comes up again. */
+	/*
+	 * All candidates are kept, the oldest first, so that the new timeline leaves the same ones
+	 * open.
+	 */
 	size_t count = 0;
 
 	while (body->candidates[count])

@@ -1,6 +1,6 @@
 /*
- * Picks from timelines the bodies that samples need, and tells of them again as sightings that
- * carry their bytes. Those stand on their own, in a small timeline or in a recording.
+ * Collects the bodies that a set of samples needs, and reports them as sightings that carry their
+ * bytes. Such sightings need no copies of pages, so they can fill a small timeline or a recording.
  */
 #pragma once
 
@@ -13,7 +13,9 @@ struct sampled_code *sampled_code_create(place_handler *native, void *context);
 void sampled_code_destroy(struct sampled_code *code);
 DEFINE_SCOPED(sampled_code, sampled_code_destroy)
 
-/* A place_handler for a struct sampled_code, for places in time order. A leaf brings its callees.
+/*
+ * A place_handler for a struct sampled_code. Places must come in time order. For a sampled address
+ * it also keeps the bodies that its code calls, so that listings can name them.
  */
 void sampled_code_add(void *context, const struct sampled_place *place);
 

@@ -1,6 +1,7 @@
 /*
- * A process as its samples found it. The machine moves on and forgets; a scene keeps what gives the
- * addresses of those samples their meaning, for as long as any of them is still counted.
+ * A scene is a copy of a process's mappings with a reference to its timeline. The machine forgets
+ * processes and dead code as top runs, so each tally keeps a scene in which its addresses can still
+ * be looked up.
  */
 #pragma once
 
@@ -17,11 +18,18 @@ struct scene *scene_create(struct machine *machine, const struct process *proces
 struct scene *scene_ref(struct scene *scene);
 void scene_unref(struct scene *scene);
 
-/* A frozen copy, whose timeline is empty for the caller to fill. */
+/*
+ * Makes a frozen copy of a scene. Its timeline has no code, and the caller adds what was sampled.
+ */
 struct scene *scene_create_frozen(struct machine *machine, const struct scene *scene);
 
-/* Takes in the process's new mappings. False where they change what an address means. */
+/*
+ * Copies the process's new mappings. It returns false, and copies nothing, if they would change
+ * what an address of the scene means.
+ */
 bool scene_follow(struct scene *scene, struct machine *machine, const struct process *process);
 
-/* Whether it alone keeps a timeline alive, most of which it does not need. */
+/*
+ * Whether the machine has dropped the scene's timeline, so that only the scene keeps it in memory.
+ */
 bool scene_is_orphan(const struct scene *scene, const struct machine *machine);

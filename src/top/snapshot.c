@@ -3,7 +3,7 @@
 #include "base/clock.h"
 #include "top/sampled_code.h"
 
-/* One sample decays to this in 32 refreshes. */
+/* A tally below this weight is dropped. One sample decays to it in 32 refreshes. */
 #define LEAST_SAMPLES (1.0 / 64)
 
 enum {
@@ -41,7 +41,7 @@ void snapshot_destroy(struct snapshot *snapshot)
 	g_free(snapshot);
 }
 
-/* What is cut off goes to the next number, so that sums stay right. */
+/* Rounds down, and carries the remainder over to the next number, so that sums stay right. */
 static uint64_t whole_part(double number, double *spare)
 {
 	uint64_t whole = (uint64_t)(number + *spare);
@@ -88,7 +88,10 @@ static void add_tally(struct snapshot *snapshot, struct tally tally)
 		return;
 	}
 
-	/* The first stays: a name that is still on its way could claim the later ones' time. */
+	/*
+	 * The tally keeps the time of its first sample. With a later time, the name of newer code
+	 * that has not been reported yet could be given to all of its samples.
+	 */
 	struct tally *first = &g_array_index(snapshot->tallies, struct tally, slot->value - 1);
 
 	first->samples += tally.samples;
@@ -97,8 +100,10 @@ static void add_tally(struct snapshot *snapshot, struct tally tally)
 }
 
 /*
- * Where there are too many, light tallies take turns to stand for their neighbours. That keeps each
- * function's expected share, and bounds the work of a refresh on a machine of any size.
+ * Multiplies each tally by `factor`. Where there are too many tallies, the light ones are thinned
+ * out: their weights go into a pool, and the tally that fills the pool is kept with all of that
+ * weight. Each function keeps its expected share, and the work of a refresh stays bounded on a
+ * machine of any size.
  */
 static GArray *decayed(const GArray *tallies, double factor)
 {
@@ -136,7 +141,10 @@ static void restore_body(void *timeline, const struct code_body *body,
 		timeline_remove(timeline, body->address, body->end_time);
 }
 
-/* Fills a map from each orphan among the tallies' scenes to its frozen copy, which it owns. */
+/*
+ * A scene whose process has gone would keep its whole timeline in memory. This makes a frozen copy
+ * of each such scene, with only the sampled code, and maps the scene to its copy in `frozen`.
+ */
 static void freeze_orphans(struct machine *machine, const GArray *tallies, struct intmap *frozen)
 {
 	for (guint i = 0; i < tallies->len; i++) {

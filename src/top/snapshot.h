@@ -1,7 +1,7 @@
 /*
- * The counts at one refresh. Each snapshot is made anew from the tallies of the one before and the
- * samples since, so a name that comes late reaches the earlier samples, and whatever has decayed to
- * nothing is left behind with all that only it kept alive.
+ * A snapshot holds the counts at one refresh. It is made anew from the tallies of the one before
+ * and from the samples since. So a name that comes late also reaches the earlier samples, and a
+ * tally that has decayed to nothing is dropped together with the code that only it needed.
  */
 #pragma once
 
@@ -27,13 +27,13 @@ struct snapshot *snapshot_create(struct machine *machine, const struct perf_meta
 				 const struct profile_options *options);
 void snapshot_destroy(struct snapshot *snapshot);
 
-/* Comes first, and takes over an earlier snapshot's counts, times `factor`. */
+/* Call this first. It takes over an earlier snapshot's counts, multiplied by `factor`. */
 void snapshot_inherit(struct snapshot *snapshot, const struct snapshot *earlier, double factor);
 
 /* The machine must be as it was at the sample's time. */
 void snapshot_add(struct snapshot *snapshot, const struct perf_sample *sample);
 
-/* Comes last. `earlier` may be NULL; otherwise its demangled names are taken over. */
+/* Call this last. It takes over the demangled names of `earlier`, which may be NULL. */
 void snapshot_finish(struct snapshot *snapshot, const struct snapshot *earlier);
 
 /* Sets `in_use` in each dso that it refers to. */

@@ -1,4 +1,6 @@
-/* Samples of one thread at one instruction, with the same callers. The first stands for them all.
+/*
+ * A tally counts the samples of one thread at one instruction with the same callers. It has the
+ * time and the call chain of the first of them.
  */
 #pragma once
 
