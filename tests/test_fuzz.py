@@ -34,7 +34,8 @@ ELF_FORMS = [
     f"gcc {BUILD}; {LINKED}",
     f"gcc {BUILD} -Wl,--build-id=none; {LINKED}",
     f"gcc {BUILD}; cp app app2; dwz -m app.debug app app2",
-    f"gcc {BUILD} -g0; {SPLIT}; xz app.debug; objcopy --add-section .gnu_debugdata=app.debug.xz app",
+    f"gcc {BUILD} -g0; {SPLIT}; xz app.debug; "
+    "objcopy --add-section .gnu_debugdata=app.debug.xz app",
 ]
 
 
@@ -93,7 +94,12 @@ class Seeds:
         seeds = [pieces_of(read())]
         jitlens("record", *CLOCK, "-F", 300, "--call-graph", "dwarf", "--", self.chain, "plain", 20)
         seeds.append(pieces_of(read()))
-        seeds.append(pieces_of(read(ROOT / "tests/fixtures/version-1-hotspot.data")))
+        for runtime in "hotspot", "bpf":
+            seeds.append(pieces_of(read(ROOT / f"tests/fixtures/version-1-{runtime}.data")))
+        words = "jitlens record -- env A=1 /bin/java -cp x -jar /a/b.jar secret".split()
+        # The note of a feature, which holds the command line that titles are made from.
+        seeds[0] += b"\xfeJL\xfe\x03" + struct.pack("<II", 11, len(words))
+        seeds[0] += b"".join(map(Recording().text, words))
         for seed in seeds:
             yield from (seed + b"\xfeJL\xfe\xff" + bytes(padding) for padding in range(15))
 

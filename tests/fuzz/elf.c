@@ -5,6 +5,7 @@
 #include "fuzz.h"
 
 #include "symbols/demangle.h"
+#include "unwind/cfi.h"
 #include "unwind/native.h"
 
 #include <fcntl.h>
@@ -103,6 +104,21 @@ static void visit_functions(const struct subject *subject, const struct symtab *
 	}
 }
 
+/* A jitdump carries the bytes of an .eh_frame without a file around them. */
+static void unwind_as_generated_code(const struct subject *subject)
+{
+	struct elf_file *file = elf_image_file(subject->image);
+	__attribute__((cleanup(arena_deinit))) struct arena arena = { 0 };
+	struct elf_section section;
+	Elf_Data *data = elf_file_section_named(file, ".eh_frame", &section)
+				 ? elf_file_load(file, section.handle)
+				 : NULL;
+
+	if (data && subject->processor)
+		cfi_rule_in_bytes(cursor_over(data->d_buf, data->d_size), section.header.sh_addr,
+				  file->header.e_entry, subject->processor, &arena);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	const uint8_t *end =
@@ -126,6 +142,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
 	visit_functions(&subject, elf_image_symbols(image));
 	visit_functions(&subject, elf_image_unnamed(image));
+	unwind_as_generated_code(&subject);
 	native_rules_destroy(subject.rules);
 	return 0;
 }
