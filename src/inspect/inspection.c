@@ -12,7 +12,7 @@
 #include <inttypes.h>
 #include <sys/mman.h>
 
-/* Reading the mappings is the dearest part of a quick refresh, and they seldom change. */
+/* Reading the mappings is the most expensive part of a quick refresh, and they seldom change. */
 #define MAPPINGS_INTERVAL (100 * MILLISECOND)
 #define MAPPINGS_TIME SECOND
 /* A complete look is cut into turns, so that one large file does not starve the other runtimes. */

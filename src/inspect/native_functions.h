@@ -1,4 +1,6 @@
-/* The ELF files that a running process has mapped, and their functions at their run-time addresses.
+/*
+ * The ELF files that a running process has mapped, and their functions at their run-time
+ * addresses.
  */
 #pragma once
 

@@ -5,7 +5,9 @@
 #include "remote/reader.h"
 #include "unwind/unwinder.h"
 
-/* What the recorder adds, since its processes are running. It is all zero for a recording's reader.
+/*
+ * What the recorder adds, since its processes are running. It is all zero for a recording's
+ * reader.
  */
 struct running_access {
 	/* The file of a mapping, or NULL. */

@@ -108,7 +108,9 @@ char *stack_health_describe(const struct profile *profile, enum stack_end end)
 			       percent_of_end(profile, end), reason);
 }
 
-/* The C library's own functions of this kind have no names without its debug file. */
+/*
+ * Without the C library's debug file its start functions have no names, so any unnamed one counts.
+ */
 static bool starts_threads(const struct routine *routine)
 {
 	static const char *const starts[] = { "_start",	      "__libc_start_",	"libc_start_",

@@ -201,7 +201,8 @@ void address_router_caller(struct address_router *router, struct process *proces
 static void route_function(void *context, struct process *process, uint64_t identity)
 {
 	struct address_router *router = context;
-	/* A function's identity is never the address of code, so it can share the keys of leaves.
+	/*
+	 * A function's identity is never the address of code, so it can share the keys of leaves.
 	 */
 	struct seen *seen = first_sight(router, process, identity, true);
 

@@ -81,8 +81,9 @@ static void add_entry(struct copier *copier, const struct copier_round *round, u
 }
 
 /*
- * A look that finds no change is left out of the recording, unless `always`: the reader needs one
- * look that it knows of within the life of each body.
+ * A page that has not changed is not written to the recording again, unless `always` is set. That
+ * is for a body's first sample: a reader can trust a body's bytes only if they were seen during its
+ * life.
  */
 static const struct page *look_at_page(struct copier *copier, const struct copier_round *round,
 				       uint64_t address, bool always)

@@ -71,7 +71,8 @@ bool jit_capture_may_unwind(const struct jit_capture *capture, const struct proc
 /* The present time on the samples' clock. */
 uint64_t jit_capture_now(const struct jit_capture *capture);
 
-/* Lets go of the processes that have ended, or with `last` of all, and says what was left unread.
+/*
+ * Lets go of the processes that have ended, or with `last` of all, and says what was left unread.
  */
 void jit_capture_end_step(struct jit_capture *capture, bool last);
 

@@ -1,5 +1,4 @@
-/* The sampled threads of one process whose names the kernel may have cut, until they get full ones.
- */
+/* Asks a process's runtime for the full names of sampled threads, which the kernel may have cut. */
 #pragma once
 
 #include "machine/machine.h"

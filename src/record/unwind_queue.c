@@ -18,7 +18,8 @@ enum {
 
 /* A record that has not been passed on yet. */
 struct held {
-	/* What will be passed on. For a sample, it has the best call chain that was found so far.
+	/*
+	 * What will be passed on. For a sample, it has the best call chain that was found so far.
 	 */
 	GByteArray *output;
 	uint64_t time;

@@ -8,8 +8,10 @@
 #include <string.h>
 
 enum {
-	/* Every real page size is a multiple of this, so such a page is readable whole or not at
-	 * all. */
+	/*
+	 * Every real page size is a multiple of this, so such a page is readable whole or not at
+	 * all.
+	 */
 	CACHED_PAGE_SIZE = 4096,
 	CACHED_PAGE_COUNT = 64,
 };

@@ -8,7 +8,7 @@
 
 #include <fcntl.h>
 
-/* Enough for a first line that a runtime has garbled, and for a sound one after it. */
+/* The head of a file has room for a second line, in case a runtime has garbled the first. */
 #define HEAD_SIZE 4096
 
 int32_t code_file_pid(const char *path)

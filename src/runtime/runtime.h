@@ -41,7 +41,8 @@ struct cut_thread {
 /* One turn at a process. */
 struct jit_poll {
 	const struct sighting_sink *sink;
-	/* Everything is wanted now: the process or the run has ended, or a table is to be printed.
+	/*
+	 * Everything is wanted now: the process or the run has ended, or a table is to be printed.
 	 */
 	bool complete;
 	bool last; /* no other look follows this one; implies `complete` */
@@ -87,7 +88,8 @@ struct map_setting {
 /* Any member may be zero, except that a runtime with `attach` needs `poll` and `detach`. */
 struct runtime {
 	const char *name; /* as users know it */
-	/* An extended fnmatch() pattern for its program or library. Without it, `attach` decides.
+	/*
+	 * An extended fnmatch() pattern for its program or library. Without it, `attach` decides.
 	 */
 	const char *files;
 
@@ -150,8 +152,7 @@ struct runtime {
 	struct timeline *(*read_file)(int fd, const char *path, struct notices *notices,
 				      GError **error);
 
-	/* Frames. These get the sightings of this origin, with the `unwind` bytes that it gave
-	 * them. */
+	/* Frames. These get this origin's sightings, with the `unwind` bytes that it gave them. */
 
 	enum code_origin origin;
 	body_rule_finder *frame_rule;

@@ -69,7 +69,7 @@ struct dotnet_state {
 
 static void dotnet_prepare(struct jit_launch *launch)
 {
-	/* There is one such session, and it may be the user's. */
+	/* The environment can describe only one session, so a user's own is left as it is. */
 	if (jit_launch_getenv(launch, "DOTNET_EnableEventPipe") ||
 	    jit_launch_getenv(launch, "COMPlus_EnableEventPipe") || !jit_launch_folder(launch))
 		return;
@@ -163,7 +163,10 @@ static void read_trace_file(struct dotnet_state *state, const struct budget *bud
 				state->file_offset > start && budget_is_spent(budget);
 }
 
-/* With the file we lack only precompiled methods, and a process that has gone needs no advice. */
+/*
+ * The user is not told where we have the trace file, since only precompiled methods are missing
+ * then, nor where the process has gone.
+ */
 static void socket_failed(struct dotnet_state *state, const char *cause)
 {
 	if (state->file < 0 && process_is_running(state->target->handle->pid))
@@ -193,7 +196,8 @@ static struct dotnet_session *open_session(struct dotnet_state *state, enum sess
 	state->next_connect = now + CONNECT_INTERVAL;
 	state->socket_is_useless =
 		!error_is(error, ERROR_MISSING) || now - state->attached > SOCKET_PATIENCE;
-	if (state->socket_is_useless || (complete && !state->target->since))
+	/* A runtime that has answered before, and now has no socket, is shutting down. */
+	if (!state->listed && (state->socket_is_useless || (complete && !state->target->since)))
 		socket_failed(state, error->message);
 	return NULL;
 }

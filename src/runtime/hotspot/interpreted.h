@@ -1,4 +1,5 @@
-/* Names the methods that the interpreter runs. The identity of each is the address of its Method.
+/*
+ * Names the methods that the interpreter runs. The identity of each is the address of its Method.
  */
 #pragma once
 

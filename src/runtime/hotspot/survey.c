@@ -6,10 +6,12 @@
 #include "runtime/hotspot/scopes.h"
 
 #define WALK_TIME_PER_POLL (300 * MICROSECOND)
-/* The pause after a walk, for each block that it read or passed: 300 times what that costs. */
+/*
+ * A walk is followed by a pause of about 300 times its cost. These are the pauses for each block.
+ */
 #define PAUSE_PER_READ (900 * MICROSECOND)
 #define PAUSE_PER_SKIP (15 * MICROSECOND)
-/* One blob may replace another and leave the heap's header as it was, so trust has an end. */
+/* One blob can replace another without changing the heap's header, so it is re-read this often. */
 #define TRUST_TIME (100 * MILLISECOND)
 
 /* Spans tile the heap. Each is a blob that we reported, or a stretch without one. */

@@ -94,7 +94,8 @@ uint32_t hotspot_position(const struct sighting *function, const struct interpre
 {
 	struct hotspot_bytecode bytecode = { 0 };
 
-	/* A call to a stub or to native code need not save the pointer, so it may be an older one.
+	/*
+	 * A call to a stub or to native code need not save the pointer, so it may be an older one.
 	 */
 	if (!function->details ||
 	    !(frame->interrupted || (frame->callee && frame->callee->tier != TIER_STUB)))

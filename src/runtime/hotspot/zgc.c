@@ -15,7 +15,8 @@ static uint64_t read_global(const struct zgc *zgc, const struct hotspot_vm *vm, 
 	return vm_pointer(vm, vm_fetch(vm, zgc->globals, field));
 }
 
-/* The index of the next two words from `from` on that can be a table of this many granules, or 0.
+/*
+ * The index of the next two words from `from` on that can be a table of this many granules, or 0.
  */
 static size_t find_table(const struct hotspot_vm *vm, const uint64_t *words, size_t from,
 			 uint64_t fewest, uint64_t most)

@@ -9,7 +9,8 @@
 
 enum {
 	READ_SIZE = 256 << 10,
-	/* The rest of a longer line is dropped, so that a file with no newline cannot fill memory.
+	/*
+	 * The rest of a longer line is dropped, so that a file with no newline cannot fill memory.
 	 */
 	LONGEST_LINE = 4 << 20,
 };

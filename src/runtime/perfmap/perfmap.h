@@ -21,7 +21,8 @@ struct perfmap_parser {
 /* Reports each whole line. It overwrites the ends of the lines in `text`. */
 void perfmap_parser_feed(struct perfmap_parser *parser, char *text, size_t size);
 
-/* Takes a last line that has no newline, warns of skipped lines, and frees what the parser holds.
+/*
+ * Takes a last line that has no newline, warns of skipped lines, and frees what the parser holds.
  */
 void perfmap_parser_finish(struct perfmap_parser *parser, const char *path,
 			   struct notices *notices);

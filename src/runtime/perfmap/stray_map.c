@@ -1,5 +1,4 @@
-/* Follows a perf map that is not /tmp/perf-PID.map: one that the user names, or one that we find.
- */
+/* Follows a perf map other than /tmp/perf-PID.map, which the user has named or we have found. */
 #include "runtime/file_search.h"
 #include "runtime/perfmap/perfmap.h"
 #include "runtime/perfmap/tail.h"

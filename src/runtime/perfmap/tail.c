@@ -120,7 +120,7 @@ static bool tail_has_changed(const struct perfmap_tail *tail)
 
 static bool was_rewritten(const struct perfmap_tail *tail, uint64_t size)
 {
-	/* Written to, yet no longer than before: there is no telling what changed. */
+	/* If the file was written to but has not grown, any part of it may have changed. */
 	if (size <= tail->offset)
 		return tail->modified != 0;
 	return tail_has_changed(tail);
@@ -177,7 +177,7 @@ static bool is_line_end(char character)
 	return character == '\n' || character == '\r';
 }
 
-/* The file's own time says more about its last line than our looks do. */
+/* The last line is fed separately, because the file's modification time dates it more exactly. */
 static void feed(struct perfmap_tail *tail, char *text, size_t size)
 {
 	struct perfmap_parser *parser = &tail->parser;
