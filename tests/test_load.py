@@ -1,5 +1,6 @@
 """Under load nothing crashes or runs out of descriptors, and kept plus lost adds up."""
 
+import collections
 import json
 import os
 import subprocess
@@ -14,6 +15,8 @@ from support.tools import JITLENS, need_root, program
 
 CALLS = 20
 COUNTED = ["-e", "syscalls:sys_enter_getppid"]
+# It holds a whole run, so no delay of the recorder can excuse a loss.
+AMPLE_RING = ["-m", "64M"]
 FEW_DESCRIPTORS = ["prlimit", "--nofile=256"]
 
 
@@ -29,13 +32,17 @@ def kept_and_lost():
     return report["events"][0]["samples"], report["lost"]
 
 
-@pytest.mark.parametrize("kind, count, key", [
-    ("threads", 1000, "tid"), ("processes", 2000, "tgid"), ("mappings", 20000, "symbol")])
-def test_many(load, kind, count, key):
-    run(*FEW_DESCRIPTORS, JITLENS, "record", *COUNTED, "--", load, kind, count)
-    kept, lost = kept_and_lost()
-    assert kept + lost == count * CALLS and kept > 0
-    assert lost or kind == "mappings" or len(counts(key)) == count
+def samples_by(field):
+    """How many samples share each value of a field of script."""
+    return collections.Counter(jitlens("script", "-F", field).stdout.split())
+
+
+@pytest.mark.parametrize("kind, count, field", [
+    ("threads", 1000, "tid"), ("processes", 2000, "pid"), ("mappings", 20000, "ip")])
+def test_many(load, kind, count, field):
+    run(*FEW_DESCRIPTORS, JITLENS, "record", *COUNTED, *AMPLE_RING, "--", load, kind, count)
+    assert kept_and_lost() == (count * CALLS, 0)
+    assert list(samples_by(field).values()) == [CALLS] * count
 
 
 def test_a_ring_that_is_far_too_small(load):
@@ -48,18 +55,19 @@ def test_attaching_to_a_thousand_threads(load):
     """Each needs a descriptor on each CPU, which is more than the usual soft limit allows."""
     with running(load, "waiting", 1000, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as target:
         assert target.stdout.readline() == "ready\n"
-        with running("prlimit", "--nofile=1024:", JITLENS, "record", "-q", *COUNTED, "-p",
-                     target.pid) as recorder:
+        with running("prlimit", "--nofile=1024:", JITLENS, "record", "-q", *COUNTED, *AMPLE_RING,
+                     "-p", target.pid) as recorder:
             wait_until(lambda: os.path.exists("perf.data"), "the recorder")
             target.stdin.close()
             assert recorder.wait(60) == 0
-    assert sum(kept_and_lost()) == 1000 * CALLS
+    assert kept_and_lost() == (1000 * CALLS, 0)
+    assert list(samples_by("tid").values()) == [CALLS] * 1000
 
 
 def test_ten_kilohertz_with_stack_copies(tinyjit):
     [truth] = record_jit(tinyjit, "run:hot:1000", options=["-c", 100000, "--call-graph", "dwarf"])
     kept, lost = kept_and_lost()
-    assert kept + lost == pytest.approx(truth["cpu"] / 100000, rel=0.25)
+    assert kept == pytest.approx(truth["cpu"] / 100000, rel=0.25) and lost < kept / 20
     assert share(counts("symbol"), "hot") > 80
 
 
