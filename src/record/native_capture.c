@@ -8,15 +8,22 @@
 /* Requests are gathered for this long, which saves wake-ups and makes for fewer, larger notes. */
 #define GATHERING_TIME (100 * MILLISECOND)
 
+enum {
+	/* With two, one slow symbol table, such as the kernel's, does not hold up the others. */
+	SYMBOL_WORKERS = 2
+};
+
 struct known_file {
 	struct native_file *unsent; /* until the first request */
 	struct native_job *job;	    /* the requests that are being gathered, or NULL */
+	struct worker *worker;	    /* the one that has its symbols */
 };
 
 struct native_capture {
 	const struct record_sink *sink;
 	struct notices *notices;
-	struct worker *symbols;
+	struct worker *symbols[SYMBOL_WORKERS];
+	struct worker *last_idle; /* the one of those that was last found idle */
 	struct worker *lines;
 	struct intmap files; /* from a dso's id to a struct known_file */
 	GPtrArray *asked;    /* those that have a job */
@@ -32,7 +39,8 @@ struct native_capture *native_capture_create(const struct record_sink *sink,
 
 	capture->sink = sink;
 	capture->notices = notices;
-	capture->symbols = native_symbols_worker();
+	for (size_t i = 0; i < SYMBOL_WORKERS; i++)
+		capture->symbols[i] = native_symbols_worker();
 	capture->lines = native_lines_worker();
 	capture->asked = g_ptr_array_new();
 	capture->build_ids = g_byte_array_new();
@@ -42,7 +50,8 @@ struct native_capture *native_capture_create(const struct record_sink *sink,
 
 void native_capture_destroy(struct native_capture *capture)
 {
-	worker_destroy(capture->symbols);
+	for (size_t i = 0; i < SYMBOL_WORKERS; i++)
+		worker_destroy(capture->symbols[i]);
 	worker_destroy(capture->lines);
 	for (struct intmap_slot *slot = NULL; (slot = intmap_next(&capture->files, slot));) {
 		struct known_file *file = slot->pointer;
@@ -109,9 +118,19 @@ static void send_requests(struct native_capture *capture)
 	for (guint i = 0; i < capture->asked->len; i++) {
 		struct known_file *file = capture->asked->pdata[i];
 
-		worker_add_job(capture->symbols, g_steal_pointer(&file->job));
+		worker_add_job(file->worker, g_steal_pointer(&file->job));
 	}
 	g_ptr_array_set_size(capture->asked, 0);
+}
+
+/* Where all are busy, the one that began last is the least likely to be stuck. */
+static struct worker *choose_worker(struct native_capture *capture)
+{
+	for (size_t i = 0; i < SYMBOL_WORKERS; i++) {
+		if (worker_wait(capture->symbols[i], 0))
+			capture->last_idle = capture->symbols[i];
+	}
+	return capture->last_idle;
 }
 
 void native_capture_want(struct native_capture *capture, const struct dso *dso, uint64_t place,
@@ -132,6 +151,7 @@ void native_capture_want(struct native_capture *capture, const struct dso *dso, 
 	/* A file is loaded at once, since it may be overwritten when its program ends. */
 	if (file->unsent->image)
 		open_for_lines(capture, dso, file->unsent);
+	file->worker = choose_worker(capture);
 	file->job->file = g_steal_pointer(&file->unsent);
 	send_requests(capture);
 }
@@ -158,17 +178,20 @@ void native_capture_step(struct native_capture *capture)
 		send_requests(capture);
 		capture->next_sending = clock_now() + GATHERING_TIME;
 	}
-	pass_on_results(capture, capture->symbols);
+	for (size_t i = 0; i < SYMBOL_WORKERS; i++)
+		pass_on_results(capture, capture->symbols[i]);
 	pass_on_results(capture, capture->lines);
 }
 
 enum native_progress native_capture_wait(struct native_capture *capture, uint64_t until)
 {
+	bool named = true;
+
 	send_requests(capture);
-
-	bool named = worker_wait(capture->symbols, until);
-
-	pass_on_results(capture, capture->symbols);
+	for (size_t i = 0; i < SYMBOL_WORKERS; i++) {
+		named &= worker_wait(capture->symbols[i], until);
+		pass_on_results(capture, capture->symbols[i]);
+	}
 
 	bool has_lines = worker_wait(capture->lines, until);
 

@@ -1,7 +1,7 @@
 /*
  * Puts the names, bytes and lines of sampled native and kernel functions into the recording, so
- * that it needs no file on disk later. One thread loads symbol tables and another loads DWARF, so
- * a large file does not delay the recorder's rounds, and lines do not delay names.
+ * that it needs no file on disk later. Two threads load symbol tables and another loads DWARF, so a
+ * large file does not delay the recorder's rounds, and lines do not delay names.
  */
 #pragma once
 

@@ -1,4 +1,4 @@
-/* What passes between the native capture and its two threads, for symbols and for source lines. */
+/* What passes between the native capture and its threads for symbols and for source lines. */
 #pragma once
 
 #include "machine/dso.h"
@@ -57,7 +57,7 @@ void native_job_destroy(void *job);
 void native_result_add(struct worker *worker, struct native_result result);
 void native_result_destroy(void *result);
 
-/* Serves symbol requests. Its results are notes, warnings and jobs for the other worker. */
+/* Serves symbol requests. Its results are notes, warnings and jobs for the lines worker. */
 struct worker *native_symbols_worker(void);
 
 /* Serves lines requests. Its results are notes. */

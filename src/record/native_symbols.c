@@ -1,4 +1,4 @@
-/* The thread that finds the names and the bytes of functions for the native capture. */
+/* A thread that finds the names and the bytes of functions for the native capture. */
 #include "base/pack.h"
 #include "disasm/targets.h"
 #include "machine/notes.h"
