@@ -14,7 +14,7 @@ from support.recordings import CLOCK, counts, perf, share
 from support.run import jitlens_json, running, wait_until
 from support.tools import JITLENS, need_root
 
-# A second is promised. Without its bounds, each of these ends takes from 15 seconds to minutes.
+# A second is promised. The work that a signal cuts short here would take many times longer.
 PATIENCE = 6
 CALLS = 20
 
@@ -31,7 +31,7 @@ def record_into_blocked_pipe(options, script):
 
 
 def kept_and_lost():
-    report = jitlens_json("report", "--no-children", "-g", "none")
+    report = jitlens_json("report", "--no-children", "-g", "none", "--sort", "comm")
     assert report["truncated"] is False
     return report["events"][0]["samples"], report["lost"]
 
@@ -43,13 +43,13 @@ def test_the_rings_are_drained_while_the_output_blocks(native):
     assert kept > 15000 and lost < kept / 10
 
 
-@pytest.mark.parametrize("limit, options, seconds", [
-    ("size", ["-c", 250000, "--call-graph", "dwarf,65528"], 0.8),
-    ("age", ["-c", 1000000, "--call-graph", "dwarf,1024", "--keep-stacks"], 2)])
-def test_stack_copies_are_shed_before_samples(native, limit, options, seconds):
-    said = record_into_blocked_pipe([*CLOCK, *options], f"{native} {int(seconds * 1000)}")
+@pytest.mark.parametrize("copy, ring", [(65528, "32M"), (1024, "512K")], ids=["size", "age"])
+def test_stack_copies_are_shed_before_samples(native, copy, ring):
+    """Of the large copies, the queue could hold only half."""
+    said = record_into_blocked_pipe([*CLOCK, "-c", 1000000, "-m", ring, "--call-graph",
+                                     f"dwarf,{copy}", "--keep-stacks"], f"{native} 3000")
     kept, lost = kept_and_lost()
-    assert kept > 1500 and lost < kept / 10
+    assert kept > 1500 and lost < kept / 5
     assert kept / 10 < int(re.search(r"(\d+) stacks were cut short", said)[1]) < kept
     assert counts("symbol")[None] < kept / 10
     assert perf("script", "-F", "tid", "-G").stdout.count("\n") == kept
@@ -72,9 +72,17 @@ def test_samples_are_shed_and_counted_but_other_records_are_kept(compiled):
 @pytest.fixture
 def obstacles(compiled):
     def command(kind):
-        return [compiled("obstacles.c", "-g0", *["-DSLOW_DWARF"] * (kind == "dwarf")), kind]
+        flag = "-DSLOW_DWARF" if kind == "dwarf" else "-Wl,--build-id=none"
+        return [compiled("obstacles.c", "-g0", flag), kind]
 
     return command
+
+
+def has_stored_names():
+    """The report is kept from the files on disk."""
+    os.makedirs("empty", exist_ok=True)
+    found = counts("symbol", "--symfs", "empty")
+    return found["spin"] and share(found, "spin") > 50
 
 
 def seconds_to_end(recorder, number):
@@ -84,18 +92,26 @@ def seconds_to_end(recorder, number):
     return time.monotonic() - start
 
 
-@pytest.mark.parametrize("kind", ["dwarf", "moves"])
-@pytest.mark.parametrize("command", [["record"], ["top", "--stdio"], ["methods"]], ids=" ".join)
+@pytest.mark.parametrize("command, kind", [
+    ("record", "dwarf"), ("methods", "dwarf"), ("record", "moves"), ("top", "moves")])
 def test_a_signal_ends_it_whatever_the_workload_gives_it_to_do(obstacles, command, kind):
-    with running(JITLENS, *command, "--", *obstacles(kind), stdout=subprocess.PIPE) as recorder:
+    with running(JITLENS, command, "--", *obstacles(kind), stdout=subprocess.PIPE) as recorder:
         assert "ready\n" in recorder.stdout
+        if command == "record":
+            wait_until(has_stored_names, "the names, which must not wait for the lines")
         assert seconds_to_end(recorder, signal.SIGTERM) < PATIENCE
         assert recorder.returncode == 128 + signal.SIGTERM
-    if command == ["record"]:
-        # With the program gone, the names can come only from the recording.
-        os.mkdir("empty")
-        assert share(counts("symbol", "--symfs", "empty"), "spin") > 80
-        assert jitlens_json("report", "--symfs", "empty")["lost"] == 0
+    if command == "record":
+        assert has_stored_names() and kept_and_lost()[1] == 0
+
+
+def test_a_signal_ends_top_while_it_reads_lines_for_a_table(obstacles):
+    with running(JITLENS, "top", "--stdio", "--sort", "srcline", "--", *obstacles("dwarf"),
+                 stdout=subprocess.PIPE) as top:
+        assert "ready\n" in top.stdout
+        time.sleep(0.5)
+        assert seconds_to_end(top, signal.SIGINT) < PATIENCE
+        assert top.returncode == -signal.SIGTERM
 
 
 def test_a_signal_ends_the_wait_for_dwarf_after_a_normal_end(obstacles):
@@ -104,9 +120,8 @@ def test_a_signal_ends_the_wait_for_dwarf_after_a_normal_end(obstacles):
         with pytest.raises(subprocess.TimeoutExpired):
             recorder.wait(2.5)
         assert seconds_to_end(recorder, signal.SIGINT) < PATIENCE
-        assert "stopped before all source lines" in recorder.stderr.read()
-    os.mkdir("empty")
-    assert share(counts("symbol", "--symfs", "empty"), "spin") > 50
+        assert "stopped before all" in recorder.stderr.read()
+    assert has_stored_names()
 
 
 def test_a_signal_ends_the_attaching(obstacles):

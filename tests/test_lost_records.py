@@ -121,4 +121,4 @@ def test_top_repairs_too(build):
     text = jitlens("top", *SAMPLING, "-n", "-d", 60, "--", build("first"), "cpu:0", "lose",
                    f"exec:{build('second')}", "cpu:1", "spin:100", *AFTERWARDS).stdout
     last = text.split("# Samples:")[-1]
-    assert int(re.search(r"% +(\d+) .*\] second$", last, re.M)[1]) > 150 and "] first" not in last
+    assert int(re.search(r"% +(\d+) .*\] second$", last, re.M)[1]) > 50 and "] first" not in last

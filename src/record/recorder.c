@@ -181,6 +181,16 @@ static void take_records(struct recorder *recorder, bool last)
 	}
 }
 
+bool recorder_is_over(struct recorder *recorder)
+{
+	return lifetime_is_over(recorder->lifetime);
+}
+
+uint64_t recorder_deadline(struct recorder *recorder)
+{
+	return lifetime_deadline(recorder->lifetime);
+}
+
 bool recorder_step(struct recorder *recorder)
 {
 	uint64_t wake = MIN(recorder->next_round, recorder->end_of_delay), now = clock_now();

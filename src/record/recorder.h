@@ -48,6 +48,12 @@ int recorder_open_file(struct recorder *recorder, const struct dso *dso);
 /* Waits 10 ms at most, and then runs one round. Returns false once the run is over. */
 bool recorder_step(struct recorder *recorder);
 
+/* For a caller that cannot take another round yet. It passes signals on to the workload. */
+bool recorder_is_over(struct recorder *recorder);
+
+/* After the run: see lifetime_deadline(). */
+uint64_t recorder_deadline(struct recorder *recorder);
+
 /*
  * For when the output has failed with `cause`. Nothing more goes to the sink, and the call returns
  * when the run would have ended. That lets a workload finish, and its files are still removed.

@@ -6,8 +6,11 @@
 
 #include <sys/eventfd.h>
 
-/* A sample's name and bytes come with the step after it at the latest. */
+/* A sample's name and bytes come in the round after its own at the latest. */
 #define NAMING_TIME (25 * MILLISECOND)
+#define SIGNAL_CHECK_INTERVAL (50 * MILLISECOND)
+/* The CPU time that the last table may always take, so that a loaded machine still shows it. */
+#define LAST_TABLE_TIME (500 * MILLISECOND)
 
 enum {
 	PRESSING_SIZE = 8 << 20,
@@ -27,11 +30,14 @@ struct feed {
 	struct queue step; /* the thread's own */
 
 	GMutex lock;
-	GCond taken;
+	GCond changed;
 	struct queue ready;
 	uint64_t named_until;
-	bool stopping;
-	bool over;
+	bool started;
+	bool stopping; /* the run is to end */
+	bool over;     /* the recorder has finished, with `status` */
+	bool closing;  /* the thread is to end */
+	int status;
 };
 
 static struct queue new_queue(void)
@@ -70,7 +76,14 @@ static void move_bytes(GByteArray *to, GByteArray *from)
 	g_byte_array_set_size(from, 0);
 }
 
-/* Returns false when the thread is to stop. */
+/* The caller has the lock. */
+static void wait_a_little(struct feed *feed)
+{
+	g_cond_wait_until(&feed->changed, &feed->lock,
+			  (gint64)((clock_now() + SIGNAL_CHECK_INTERVAL) / MICROSECOND));
+}
+
+/* Returns false when the run is to end. */
 static bool publish(struct feed *feed, uint64_t named_until, bool over)
 {
 	G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&feed->lock);
@@ -79,11 +92,36 @@ static bool publish(struct feed *feed, uint64_t named_until, bool over)
 	move_bytes(feed->ready.notes, feed->step.notes);
 	feed->named_until = named_until;
 	feed->over = over;
+	if (over)
+		g_cond_broadcast(&feed->changed);
 	if (over || queue_size(feed->ready) >= PRESSING_SIZE)
 		eventfd_write(feed->signal, 1);
-	while (queue_size(feed->ready) >= FULL_SIZE && !feed->stopping && !over)
-		g_cond_wait(&feed->taken, &feed->lock);
-	return !over && !feed->stopping;
+	while (queue_size(feed->ready) >= FULL_SIZE && !feed->stopping && !over &&
+	       !recorder_is_over(feed->recorder))
+		wait_a_little(feed);
+	return !feed->stopping;
+}
+
+/*
+ * The thread that draws may be deep in a library, reading a huge or hostile file. If it outlasts
+ * the deadline that a signal has set, the process is ended. The terminal's handler restores the
+ * screen.
+ */
+static void enforce_deadline(struct feed *feed)
+{
+	G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&feed->lock);
+	uint64_t cpu_deadline = clock_read(CLOCK_PROCESS_CPUTIME_ID) + LAST_TABLE_TIME;
+	sigset_t term;
+
+	sigemptyset(&term);
+	sigaddset(&term, SIGTERM);
+	for (; !feed->closing; wait_a_little(feed)) {
+		if (clock_now() >= recorder_deadline(feed->recorder) &&
+		    clock_read(CLOCK_PROCESS_CPUTIME_ID) >= cpu_deadline) {
+			pthread_sigmask(SIG_UNBLOCK, &term, NULL);
+			raise(SIGTERM);
+		}
+	}
 }
 
 static void *work(void *context)
@@ -92,15 +130,17 @@ static void *work(void *context)
 
 	g_mutex_lock(&feed->lock);
 
-	bool going = !feed->stopping;
+	bool started = feed->started;
 
 	g_mutex_unlock(&feed->lock);
-	while (going) {
-		uint64_t start = clock_now();
-		bool over = !recorder_step(feed->recorder);
-
-		going = publish(feed, start - NAMING_TIME, over);
-	}
+	if (!started)
+		return NULL;
+	for (uint64_t start = clock_now();
+	     recorder_step(feed->recorder) && publish(feed, start - NAMING_TIME, false);)
+		start = clock_now();
+	feed->status = recorder_finish(feed->recorder).status;
+	publish(feed, TIME_NEVER, true);
+	enforce_deadline(feed);
 	return NULL;
 }
 
@@ -112,7 +152,7 @@ struct feed *feed_create(struct recorder *recorder, GError **error)
 	feed->step = new_queue();
 	feed->ready = new_queue();
 	g_mutex_init(&feed->lock);
-	g_cond_init(&feed->taken);
+	g_cond_init(&feed->changed);
 	feed->signal = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 	if (feed->signal < 0) {
 		error_set_errno(error, "cannot make an eventfd");
@@ -127,7 +167,7 @@ struct feed *feed_create(struct recorder *recorder, GError **error)
 	bool started = recorder_start(
 		recorder, &(struct record_sink){ add_record, add_note, &feed->step }, error);
 
-	feed->stopping = !started;
+	feed->started = started;
 	g_mutex_unlock(&feed->lock);
 	return started ? g_steal_pointer(&feed) : NULL;
 }
@@ -137,8 +177,8 @@ static void end_thread(struct feed *feed)
 	if (!feed->thread)
 		return;
 	g_mutex_lock(&feed->lock);
-	feed->stopping = true;
-	g_cond_signal(&feed->taken);
+	feed->stopping = feed->closing = true;
+	g_cond_broadcast(&feed->changed);
 	g_mutex_unlock(&feed->lock);
 	g_thread_join(g_steal_pointer(&feed->thread));
 }
@@ -150,7 +190,7 @@ void feed_destroy(struct feed *feed)
 	free_queue(feed->step);
 	free_queue(feed->ready);
 	g_mutex_clear(&feed->lock);
-	g_cond_clear(&feed->taken);
+	g_cond_clear(&feed->changed);
 	g_free(feed);
 }
 
@@ -168,12 +208,13 @@ bool feed_is_over(struct feed *feed)
 
 int feed_finish(struct feed *feed)
 {
-	end_thread(feed);
+	G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&feed->lock);
 
-	int status = recorder_finish(feed->recorder).status;
-
-	publish(feed, TIME_NEVER, true);
-	return status;
+	feed->stopping = true;
+	g_cond_broadcast(&feed->changed);
+	while (!feed->over)
+		g_cond_wait(&feed->changed, &feed->lock);
+	return feed->status;
 }
 
 uint64_t feed_take(struct feed *feed, note_handler *handler, void *context, GByteArray *records)
@@ -188,7 +229,7 @@ uint64_t feed_take(struct feed *feed, note_handler *handler, void *context, GByt
 	feed->ready = new_queue();
 	if (!feed->over)
 		eventfd_read(feed->signal, &signals);
-	g_cond_signal(&feed->taken);
+	g_cond_broadcast(&feed->changed);
 	g_mutex_unlock(&feed->lock);
 
 	for (struct cursor cur = cursor_over(taken.notes->data, taken.notes->len);

@@ -1,6 +1,9 @@
 /*
  * Runs a recorder on a thread of its own and queues what it finds, so that loading a symbol table
  * or waiting for a terminal never delays a look at generated code.
+ *
+ * After a signal has ended the run, the feed must be destroyed within about a second. Otherwise its
+ * thread ends the process with SIGTERM.
  */
 #pragma once
 

@@ -6,7 +6,8 @@
  *   moves      it keeps covering a huge executable mapping of a file with anonymous memory
  *   mappings   it has thousands of anonymous executable mappings, each beside one of a file
  *
- * Build it with -g0, and with -DSLOW_DWARF for the first.
+ * Build it with -g0. The first needs -DSLOW_DWARF. The second needs a program without a build id,
+ * or the recorder would read this small file in place of its huge copy.
  */
 #include <fcntl.h>
 #include <stdio.h>
