@@ -14,12 +14,13 @@ else
 fi
 sysroot=$tools/sysroot-arm64
 
-# build FOLDER [meson options]
+# build FOLDER [meson options]: builds everything, or only $target where that is set.
+target=
 build() {
 	local folder=$1 log
 	shift
 	[ ! -e "$folder/build.ninja" ] || set -- --reconfigure "$@"
-	log=$(meson setup "$@" "$folder" "$root" 2>&1 && ninja -C "$folder" 2>&1) || {
+	log=$(meson setup "$@" "$folder" "$root" 2>&1 && ninja -C "$folder" ${target:+"$target"} 2>&1) || {
 		echo "$log" >&2
 		return 1
 	}

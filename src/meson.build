@@ -34,7 +34,24 @@ core = declare_dependency(
   dependencies: libraries,
 )
 
-jitlens = executable('jitlens', 'cmd/main.c', dependencies: core, install: true)
+glib_locks = []
+if get_option('b_sanitize') == 'thread'
+  wrapped = []
+  foreach name : [
+    'async_queue_pop',
+    'async_queue_push',
+    'async_queue_push_front',
+    'cond_wait',
+    'cond_wait_until',
+    'mutex_lock',
+    'mutex_unlock',
+  ]
+    wrapped += '-Wl,--wrap=g_' + name
+  endforeach
+  glib_locks = declare_dependency(sources: files('../tests/support/glib_locks.c'), link_args: wrapped)
+endif
+
+jitlens = executable('jitlens', 'cmd/main.c', dependencies: [core, glib_locks], install: true)
 
 # perf's --objdump takes the name of a program.
 install_symlink('jitlens-objdump', pointing_to: 'jitlens', install_dir: get_option('bindir'))
