@@ -48,7 +48,7 @@ def test_a_loaded_program_is_recorded_listed_and_disassembled(guest, bpf_runner)
         until [ -s ran ]; do sleep 0.1; done
         {RECORD} -a sleep 0.4
         kill -STOP $runner
-        $JITLENS disasm --kernel --json >live
+        $JITLENS disasm --kernel --json >loaded
         grep '\\[bpf\\]' /proc/kallsyms >kallsyms
         $JITLENS methods --kernel --follow >followed & follower=$!
         until grep -qs stir followed; do sleep 0.1; done
@@ -57,13 +57,13 @@ def test_a_loaded_program_is_recorded_listed_and_disassembled(guest, bpf_runner)
         kill $follower; wait $follower || exit
         ! {" ".join(NOBODY)} $JITLENS methods --kernel
     """)
-    live = json.loads(Path("live").read_text())["functions"]
+    loaded = json.loads(Path("live").read_text())["functions"]
     listed = {("0x" + address, name)
               for address, _, name, _ in map(str.split, Path("kallsyms").open())}
     followed = [line.split()[-1] for line in Path("followed").open()]
 
-    assert len(listed) == 2 and {(body["address"], body["symbol"]) for body in live} == listed
-    for body in live:
+    assert len(listed) == 2 and {(body["address"], body["symbol"]) for body in loaded} == listed
+    for body in loaded:
         (recorded,) = annotated(body["symbol"])
         assert code_of(recorded) == code_of(body)
         assert any("ROUNDS" in line.get("source", "") for line in body["instructions"])

@@ -29,8 +29,7 @@ struct mapped_files {
 	struct jit_capture *jit_capture;
 	clockid_t clock;
 	uint64_t clock_offset; /* of our time namespace */
-	/* We may open a file through its mapping, so one with a build id can wait for its samples.
-	 */
+	/* We may open files through /proc/PID/map_files, so most need not be held in advance. */
 	bool is_privileged;
 	GMutex lock;
 	GHashTable *held; /* by key_of() */
@@ -149,7 +148,7 @@ void mapped_files_see(struct mapped_files *files, const struct perf_record *reco
 	    !(mmap.protection & PROT_EXEC) || *mmap.path != '/' || path_is_anonymous(mmap.path))
 		return;
 
-	/* What was mapped before we began has no time, and no later mapping shares its identity. */
+	/* A mapping from before the recording has no time. Its identity is unique anyway. */
 	bool needs_stamp = record->time && !mmap.build_id_size;
 	const struct process *process = machine_process(files->machine, mmap.pid);
 

@@ -22,8 +22,7 @@ void mapped_files_see(struct mapped_files *files, const struct perf_record *reco
 struct elf_image *mapped_files_open(struct mapped_files *files, const struct process_handle *handle,
 				    const struct mapping *mapping, GError **error);
 
-/* A new descriptor for a file that it holds, or -1. Any thread may ask, with a dso of any machine.
- */
+/* A new descriptor for a held file, or -1. Any thread may ask, with a dso of any machine. */
 int mapped_files_descriptor(struct mapped_files *files, const struct dso *dso);
 
 /* For a run without end. Closes the files whose dsos the machine has long forgotten. */

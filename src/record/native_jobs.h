@@ -51,11 +51,11 @@ struct native_file *native_file_create(const struct dso *dso, struct elf_image *
 void native_file_destroy(struct native_file *file);
 
 struct native_job *native_job_create(uint32_t id, size_t request_size);
-void native_job_destroy(void *job);
+void native_job_destroy(void *item);
 
 /* Passes a copy of the struct to the worker's owner. */
 void native_result_add(struct worker *worker, struct native_result result);
-void native_result_destroy(void *result);
+void native_result_destroy(void *item);
 
 /* Serves symbol requests. Its results are notes, warnings and jobs for the lines worker. */
 struct worker *native_symbols_worker(void);

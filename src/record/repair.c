@@ -107,7 +107,7 @@ void repair_sample(struct repair *repair, const struct perf_sample *sample)
 	const struct process *process =
 		machine_thread(repair->setup.machine, sample->pid, sample->tid)->process;
 	struct suspect *suspect = find_suspect(repair, process);
-	/* Only the kernel's part of an exit is sampled after it, so this is the pid's next owner. */
+	/* After an exit only the kernel is sampled, and briefly. Otherwise the pid is reused. */
 	bool is_back =
 		process->ended && (sample->mode == PERF_RECORD_MISC_USER || process->long_ended);
 
@@ -130,8 +130,9 @@ static void send_doubt(const struct repair *repair, int32_t pid, uint64_t since,
 
 	/* Our own machine needs it for unwinding, unless it has forgotten the process. */
 	if (process)
-		machine_apply_note(repair->setup.machine,
-				   &(struct note){ NOTE_DOUBT, cursor_over(note->data, note->len) });
+		machine_apply_note(
+			repair->setup.machine,
+			&(struct note){ NOTE_DOUBT, cursor_over(note->data, note->len) });
 }
 
 static void see_fork(struct repair *repair, const struct perf_record *record)
@@ -163,7 +164,8 @@ static void see_mapping(struct repair *repair, const struct mmap_record *mmap, u
 	for (size_t i = address_space_first_after(space, range.start);
 	     i < space->count && space->mappings[i]->start < range.end; i++) {
 		if (!space->mappings[i]->anonymous || !path_is_anonymous(mmap->path)) {
-			send_doubt(repair, suspect->pid, suspect->since, range, suspect->from, time);
+			send_doubt(repair, suspect->pid, suspect->since, range, suspect->from,
+				   time);
 			return;
 		}
 	}
@@ -225,7 +227,8 @@ static void end_threads(struct repair *repair, const struct process *process,
 /* The machine may have a full name where the kernel has a cut one. */
 static void repair_thread(struct repair *repair, const struct process *process, pid_t tid)
 {
-	const struct thread *thread = intmap_pointer(&repair->setup.machine->threads, (uint32_t)tid);
+	const struct thread *thread =
+		intmap_pointer(&repair->setup.machine->threads, (uint32_t)tid);
 	bool is_known = thread && thread->process == process && !thread->exited;
 	g_autofree char *name = thread_name(tid);
 

@@ -7,7 +7,7 @@
 struct record_sink {
 	/* In time order, but for the microseconds that lie between the draining of two rings. */
 	void (*record)(void *context, const struct perf_record *record);
-	/* The names for a sample's code come after the sample, usually within the same step. */
+	/* The names for a sample's code come after the sample, usually within the same round. */
 	void (*note)(void *context, enum note_kind kind, const void *payload, size_t size);
 	void *context;
 };

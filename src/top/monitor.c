@@ -65,8 +65,9 @@ static void free_snapshot(void *snapshot)
 }
 
 /*
- * Each refresh frees large blocks. Left in the heap, they break it up, and huge pages fill in the
- * holes that were given back. The workload has been forked, so it keeps its own settings.
+ * Each refresh frees large blocks. In the heap they would fragment it, so they are mapped apart.
+ * Huge pages are turned off, because they would fill the freed holes again. The workload has
+ * already been forked, so it keeps its own settings.
  */
 static void keep_heap_small(void)
 {

@@ -31,7 +31,8 @@ static void clear_function(void *function)
 	g_free(((struct function *)function)->announced_name);
 }
 
-struct bpf_tracker *bpf_tracker_create(enum bpf_reporting reporting, clockid_t clock, const struct sighting_sink *sink)
+struct bpf_tracker *bpf_tracker_create(enum bpf_reporting reporting, clockid_t clock,
+				       const struct sighting_sink *sink)
 {
 	struct bpf_tracker *tracker = g_new0(struct bpf_tracker, 1);
 
@@ -132,7 +133,7 @@ static void add_listed(void *context, const struct sighting *found)
 			other->program = function.program;
 			return;
 		}
-		/* The kernel dates a load before the verifier runs, when the address may still be taken. */
+		/* A load is dated before it is verified, when the address may still be taken. */
 		function.since = MAX(function.since, other->last_alive);
 	}
 	g_array_append_val(tracker->functions, function);
@@ -211,8 +212,8 @@ void bpf_tracker_see(struct bpf_tracker *tracker, const struct perf_record *reco
 	}
 }
 
-static struct function *latest_at(const struct bpf_tracker *tracker, uint64_t address, uint64_t time,
-				  bool *replaced_later)
+static struct function *latest_at(const struct bpf_tracker *tracker, uint64_t address,
+				  uint64_t time, bool *replaced_later)
 {
 	struct function *latest = NULL;
 
