@@ -57,7 +57,7 @@ def test_a_loaded_program_is_recorded_listed_and_disassembled(guest, bpf_runner)
         kill $follower; wait $follower || exit
         ! {" ".join(NOBODY)} $JITLENS methods --kernel
     """)
-    loaded = json.loads(Path("live").read_text())["functions"]
+    loaded = json.loads(Path("loaded").read_text())["functions"]
     listed = {("0x" + address, name)
               for address, _, name, _ in map(str.split, Path("kallsyms").open())}
     followed = [line.split()[-1] for line in Path("followed").open()]
