@@ -330,25 +330,27 @@ static bool needs_final_snapshot(const struct dotnet_state *state, bool last)
 
 /*
  * Takes a complete look one step further, and gives whether it is over. The runtime serves one
- * command at a time, so each session has to end before the next step.
+ * command at a time. The snapshot comes before the end of the stream, since it lists every method,
+ * and the stream goes on arriving meanwhile.
  */
 static bool catch_up(struct dotnet_state *state, const struct jit_poll *poll)
 {
 	state->has_final_snapshot &= poll->resumed;
-	if (state->stream && poll->last)
-		dotnet_session_stop(state->stream);
 	if (!read_session(state, &state->snapshot) || !read_session(state, &state->stream))
 		return true;
 	read_trace_file(state, poll->budget);
-	if (state->snapshot || state->file_is_behind ||
-	    (state->stream && (poll->last || budget_is_spent(poll->budget))))
+	if (state->snapshot || state->file_is_behind)
 		return false;
-	if (state->has_final_snapshot || !needs_final_snapshot(state, poll->last))
-		return true;
-	state->has_final_snapshot = true;
-	state->snapshot = open_session(state, SESSION_SNAPSHOT, true);
-	state->wants_snapshot = !state->snapshot;
-	return !state->snapshot;
+	if (!state->has_final_snapshot && needs_final_snapshot(state, poll->last)) {
+		state->has_final_snapshot = true;
+		state->snapshot = open_session(state, SESSION_SNAPSHOT, true);
+		state->wants_snapshot = !state->snapshot;
+		if (state->snapshot)
+			return false;
+	}
+	if (state->stream && poll->last)
+		dotnet_session_stop(state->stream);
+	return !state->stream || !(poll->last || budget_is_spent(poll->budget));
 }
 
 static bool dotnet_poll(void *opaque, const struct jit_poll *poll)
@@ -381,10 +383,11 @@ static void dotnet_give_up(void *opaque)
 	const struct dotnet_session *session = state->stream ?: state->snapshot;
 	bool lacks_precompiled =
 		state->wants_snapshot || (state->snapshot && state->snapshot_was_wanted);
+	bool lacks_compiled = state->stream && (state->snapshot || !state->has_final_snapshot);
 
 	if (session && !dotnet_session_started(session) && state->file < 0 && !state->listed)
 		socket_failed(state, "its diagnostics socket does not answer");
-	else if (lacks_precompiled || state->stream || state->file_is_behind || !state->listed)
+	else if (lacks_precompiled || lacks_compiled || state->file_is_behind || !state->listed)
 		notice(state->target->notices,
 		       "time ran out before the .NET runtime in process %d had listed all its methods, so some may have no name",
 		       state->target->handle->pid);
