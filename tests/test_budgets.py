@@ -119,7 +119,8 @@ def test_a_large_map_that_is_written_at_exit_is_read_after_the_exit(compiled):
 
 
 def test_an_endless_code_cache(compiled, here):
-    library = shutil.copy(compiled("runtimes/endless_jvm.c", "-shared", "-fPIC"), here / "libjvm.so")
+    built = compiled("runtimes/endless_jvm.c", "-shared", "-fPIC")
+    library = shutil.copy(built, here / "libjvm.so")
     with started("sh", "-c", "echo idle; read line", stdin=subprocess.PIPE,
                  env={"LD_PRELOAD": str(library)}) as process:
         assert "before the whole code cache" in interrupted_recording(process)
@@ -128,6 +129,12 @@ def test_an_endless_code_cache(compiled, here):
 def test_a_dotnet_runtime_that_never_stops_talking(here):
     with started(sys.executable, SOURCES / "endless_dotnet.py", env={"TMPDIR": here}) as process:
         assert "had listed all its methods" in interrupted_recording(process)
+
+
+def test_nor_can_it_hold_a_recording_that_ends_without_a_signal(here):
+    with started(sys.executable, SOURCES / "endless_dotnet.py", env={"TMPDIR": here}) as process:
+        done = jitlens("record", "-p", process.pid, "--", "sleep", 0.1, timeout=LIMIT)
+        assert "had listed all its methods" in done.stderr
 
 
 def test_gigabytes_of_mappings(compiled):

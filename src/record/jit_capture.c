@@ -249,7 +249,7 @@ void jit_capture_step(struct jit_capture *capture, bool last)
 				followed->was_sampled || jit_watch_has_questions(followed->watch))))
 			g_ptr_array_add(due, followed);
 	}
-	round_run(due, last);
+	round_run(&capture->context, due, last);
 }
 
 struct remote_reader *jit_capture_unwinder_reader(struct jit_capture *capture,

@@ -4,6 +4,7 @@
 #include "disasm/targets.h"
 #include "machine/machine.h"
 #include "process/handle.h"
+#include "process/lifetime.h"
 #include "record/sink.h"
 #include "remote/reader.h"
 #include "runtime/launch.h"
@@ -14,6 +15,8 @@ struct jit_capture_setup {
 	struct machine *machine;
 	const struct record_sink *sink;
 	clockid_t clock;
+	/* Tells the last round of a signal. Where it is NULL, that round always hurries. */
+	struct lifetime *lifetime;
 	/* The workload and the settings that it was launched with, where there are any. */
 	struct jit_launch *launch;
 	bool unwinds;		/* so the machine needs all that is known of the code */
@@ -55,10 +58,7 @@ bool jit_capture_expects_names(const struct jit_capture *capture, const struct p
 struct process_handle *jit_capture_handle(const struct jit_capture *capture,
 					  const struct process *process);
 
-/*
- * One round: reads new names, and then copies code. It takes ROUND_BUDGET at most, or
- * EXIT_ROUND_BUDGET if a process has just ended, or LAST_ROUND_BUDGET; and then one overdraft.
- */
+/* One round: reads new names, and then copies code, within the times in remote/budget.h. */
 void jit_capture_step(struct jit_capture *capture, bool last);
 
 /* The reader of a running process, with a budget for unwinding in this round. */

@@ -43,6 +43,7 @@ struct pipeline *pipeline_create(const struct pipeline_setup *setup)
 		.machine = machine,
 		.sink = setup->sink,
 		.clock = sampling->clock,
+		.lifetime = setup->options->for_top ? NULL : setup->lifetime,
 		.launch = setup->launch,
 		.unwinds = sampling->stack_copy > 0,
 		.given_file = setup->options->perf_map,

@@ -16,6 +16,7 @@ struct pipeline_setup {
 	const struct recorded_event *tracker; /* the event that made-up records belong to */
 	const struct drain *drain;
 	struct machine *machine;
+	struct lifetime *lifetime;
 	pid_t workload;			       /* or 0 */
 	struct jit_launch *launch;	       /* or NULL */
 	struct native_capture *native_capture; /* or NULL */

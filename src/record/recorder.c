@@ -140,6 +140,7 @@ bool recorder_start(struct recorder *recorder, const struct record_sink *sink, G
 		.launch = recorder->launch,
 		.native_capture = recorder->native_capture,
 		.sink = &recorder->sink,
+		.lifetime = recorder->lifetime,
 	};
 
 	recorder->pipeline = pipeline_create(&setup);

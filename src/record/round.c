@@ -27,47 +27,58 @@ static void give_turns(GPtrArray *due, bool last, uint64_t deadline)
 	}
 }
 
-/*
- * Repeats the turns of the processes that are in their last look, until they have finished. Once
- * reading has taken half of the very last round, the rest of it goes to sampled code alone.
- */
-static void finish_last_looks(GPtrArray *due, bool last, uint64_t round_start)
+/* Keeps only the processes that are in their last look and have not finished it. */
+static void keep_unfinished(GPtrArray *due, bool last)
 {
-	uint64_t deadline = round_start + (last ? LAST_ROUND_BUDGET : EXIT_ROUND_BUDGET);
-	uint64_t busy = clock_now() - round_start;
+	for (guint i = due->len; i-- > 0;) {
+		const struct followed *followed = due->pdata[i];
 
-	for (;;) {
-		for (guint i = due->len; i-- > 0;) {
-			const struct followed *followed = due->pdata[i];
-
-			if (!(last || (followed->process && followed->process->ended)) ||
-			    !(followed_has_names_to_read(followed) ||
-			      followed_has_code_to_copy(followed)))
-				g_ptr_array_remove_index_fast(due, i);
-		}
-
-		uint64_t start = clock_now();
-
-		if (!due->len || start >= deadline)
-			return;
-
-		struct capture_context *capture = ((struct followed *)due->pdata[0])->capture;
-
-		capture->only_sampled = last && busy > LAST_ROUND_BUDGET / 2;
-		give_turns(due, last, deadline);
-
-		uint64_t taken = clock_now() - start;
-
-		busy += taken;
-		if (taken < ANSWER_PAUSE)
-			g_usleep(ANSWER_PAUSE / MICROSECOND);
+		if (!(last || (followed->process && followed->process->ended)) ||
+		    !(followed_has_names_to_read(followed) || followed_has_code_to_copy(followed)))
+			g_ptr_array_remove_index_fast(due, i);
 	}
 }
 
-void round_run(GPtrArray *due, bool last)
+static bool must_hurry(const struct capture_context *capture)
+{
+	return !capture->setup.lifetime || lifetime_deadline(capture->setup.lifetime) != TIME_NEVER;
+}
+
+/*
+ * Repeats the turns until every process has finished. Once reading has taken longer than the time
+ * that is left, the rest goes to sampled code alone. Time spent waiting for an answer does not
+ * count.
+ */
+static void run_last_round(struct capture_context *capture, GPtrArray *due)
+{
+	uint64_t now = clock_now(), deadline = now + LAST_ROUND_BUDGET, busy = 0;
+
+	while (due->len && now < deadline) {
+		uint64_t start = now;
+
+		if (must_hurry(capture))
+			deadline = MIN(deadline, now + HURRIED_BUDGET);
+		capture->only_sampled = busy > deadline - now;
+		give_turns(due, true, MIN(deadline, now + HURRIED_BUDGET / 2));
+		keep_unfinished(due, true);
+		busy += clock_now() - start;
+		if (due->len && clock_now() - start < ANSWER_PAUSE)
+			g_usleep(ANSWER_PAUSE / MICROSECOND);
+		now = clock_now();
+	}
+}
+
+void round_run(struct capture_context *capture, GPtrArray *due, bool last)
 {
 	uint64_t start = clock_now();
 
-	give_turns(due, last, start + (last ? LAST_ROUND_BUDGET / 2 : ROUND_BUDGET));
-	finish_last_looks(due, last, start);
+	if (last) {
+		run_last_round(capture, due);
+		return;
+	}
+	give_turns(due, false, start + ROUND_BUDGET);
+	/* A process that has ended gets more time, as its waiting samples are unwound next. */
+	for (keep_unfinished(due, false); due->len && clock_now() < start + EXIT_ROUND_BUDGET;
+	     keep_unfinished(due, false))
+		give_turns(due, false, start + EXIT_ROUND_BUDGET);
 }

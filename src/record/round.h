@@ -4,4 +4,4 @@
 #include "record/followed.h"
 
 /* `due` holds the struct followed that want a turn. It is reordered, and items are removed. */
-void round_run(GPtrArray *due, bool last);
+void round_run(struct capture_context *capture, GPtrArray *due, bool last);

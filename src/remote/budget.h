@@ -16,8 +16,10 @@
 #define ROUND_BUDGET (20 * MILLISECOND)
 /* A round in which a process has ended, since runtimes write much of what they know at exit. */
 #define EXIT_ROUND_BUDGET (100 * MILLISECOND)
-/* The recorder's last round, for all processes together. */
-#define LAST_ROUND_BUDGET (500 * MILLISECOND)
+/* The recorder's last round, for all processes. .NET may take a second to list its methods. */
+#define LAST_ROUND_BUDGET (3 * SECOND)
+/* What is left of the last round once a signal has asked the recorder to stop. */
+#define HURRIED_BUDGET (500 * MILLISECOND)
 /* One complete look at a process, for a command or the library. */
 #define INSPECTION_BUDGET (5 * SECOND)
 

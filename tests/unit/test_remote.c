@@ -34,7 +34,8 @@ TEST(a_page_is_kept_until_a_refresh_or_the_next_turn)
 /* There are more pages than the cache holds, and every fifth is a guard page. */
 TEST(a_read_of_any_size_ends_at_a_guard_page)
 {
-	const size_t page = (size_t)sysconf(_SC_PAGESIZE), period = 5 * page, size = 40 * period;
+	const size_t page = CLAMP((size_t)sysconf(_SC_PAGESIZE), 4096, 65536);
+	const size_t period = 5 * page, size = 40 * period;
 	uint8_t *area =
 		mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 	scoped(remote_reader) reader = reader_of_self(budget_of_time(PLENTY));
@@ -46,7 +47,7 @@ TEST(a_read_of_any_size_ends_at_a_guard_page)
 	for (size_t guard = period - page; guard < size; guard += period)
 		assert_int_equal(mprotect(area + guard, page, PROT_NONE), 0);
 	for (int i = 0; i < 5000; i++) {
-		size_t start = g_rand_int(random) % size,
+		size_t start = (size_t)g_rand_int_range(random, 0, (int)size),
 		       wanted = 1 + g_rand_int(random) % (2 * page);
 		size_t readable = period - page - MIN(start % period, period - page);
 		size_t count = remote_read_some(reader, (uintptr_t)area + start, copy, wanted);
