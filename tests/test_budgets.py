@@ -139,7 +139,8 @@ def test_nor_can_it_hold_a_recording_that_ends_without_a_signal(here):
 
 def test_gigabytes_of_mappings(compiled):
     with started(compiled("runtimes/long_maps.c")) as process:
-        jitlens("record", "-p", process.pid, "--", "true", timeout=LIMIT)
+        done = jitlens("record", "-p", process.pid, "--", "true", timeout=LIMIT)
+        assert "too many mappings" in done.stderr
         done = jitlens("methods", "-p", process.pid, timeout=LIMIT, status=None)
         assert "too many mappings" in done.stderr
 

@@ -26,7 +26,7 @@ static void describe_process(const struct description *description, pid_t pid)
 		now - description->start < UNHURRIED_TIME ? MOVED_TEXT_TIME : HURRIED_SEARCH_TIME;
 
 	if (!synthesize_process(description->records, description->setup->tracker, pid,
-				now + search_time))
+				now + search_time, description->setup->machine->notices))
 		notice_once(
 			description->setup->machine->notices, "unreadable mappings",
 			"may not read /proc/%d/maps, so the code that was mapped there before now has no names; run as root or with CAP_SYS_PTRACE",

@@ -139,7 +139,7 @@ void synthesize_present_mapping(GByteArray *to, const struct recorded_event *tra
 }
 
 bool synthesize_process(GByteArray *to, const struct recorded_event *tracker, pid_t pid,
-			uint64_t deadline)
+			uint64_t deadline, struct notices *notices)
 {
 	g_autoptr(GArray) threads = process_threads(pid);
 	g_autoptr(GError) error = NULL;
@@ -150,6 +150,10 @@ bool synthesize_process(GByteArray *to, const struct recorded_event *tracker, pi
 	g_autoptr(GArray) mappings =
 		handle ? moved_text_restore_by(handle, listed, deadline) : NULL;
 
+	if (listed && !is_whole)
+		notice(notices,
+		       "process %d has too many mappings to read, so code at higher addresses has no names",
+		       pid);
 	for (guint i = 0; i < threads->len; i++)
 		pack_name(to, tracker, pid, g_array_index(threads, pid_t, i));
 	for (guint i = 0; mappings && i < mappings->len; i++) {

@@ -18,7 +18,7 @@ void synthesize_kernel(GByteArray *to, const struct recorded_event *tracker);
  * for moved text ends at `deadline`.
  */
 bool synthesize_process(GByteArray *to, const struct recorded_event *tracker, pid_t pid,
-			uint64_t deadline);
+			uint64_t deadline, struct notices *notices);
 
 /* Only the name of a process's first thread. */
 void synthesize_name(GByteArray *to, const struct recorded_event *tracker, pid_t pid);
