@@ -62,15 +62,19 @@ def test_names_are_right_while_a_small_code_cache_turns_over(commands, jdk):
                    "-XX:+UseSerialGC", "Churn")
     turns = {name: (int(start) / 1e9, int(end) / 1e9)
              for name, start, end in re.findall(r"^(Turn\d+) (\d+) (\d+)$", done.stdout, re.M)}
-    timed = [(found[1], float(found[0])) for found in re.findall(
-        r"([\d.]+): .*(Turn\d+)", jitlens("script", "-F", "time,ip,sym", "--ns").stdout)]
-    misplaced = [name for name, time in timed if not turns[name][0] <= time <= turns[name][1]]
+    # A sample from a round in which its address changed hands may have both names.
+    lines = jitlens("script", "-F", "time,ip,sym", "--ns").stdout.splitlines()
+    timed = [(names, float(line.split(":")[0])) for line in lines
+             if (names := re.findall(r"Turn\d+", line))]
+    misplaced = [names for names, time in timed
+                 if not any(turns[name][0] <= time <= turns[name][1] for name in names)]
     rows = [row for row in methods() if "applyAsInt" in row["function"]]
     owners = collections.Counter(address for address, _ in
                                  {(row["address"], row["function"]) for row in rows})
 
     assert max(owners.values()) > 1
-    assert len({name for name, _ in timed}) >= 0.8 * len(turns)
+    assert len({names[0] for names, _ in timed if len(names) == 1}) >= 0.8 * len(turns)
+    assert sum(len(names) > 1 for names, _ in timed) <= 0.15 * len(timed)
     assert len(misplaced) <= 0.01 * len(timed)
     assert sum(row["samples"] for row in methods() if row["origin"] == "anonymous") \
         <= 0.02 * len(timed)
