@@ -16,7 +16,7 @@ def calls_in(body):
 
 
 def test_programs_are_sampled_unloaded_and_then_annotated(guest, bpf_runner):
-    text = guest.shell(f"{RECORD} -g {bpf_runner} 400 first_filter second_filter").stdout
+    text = guest.shell(f"{RECORD} -g {bpf_runner} 1000 first_filter second_filter").stdout
     spans = {name: (float(start), float(end))
              for name, _, start, end in map(str.split, text.splitlines())}
     spans["stir"] = spans["first_filter"]
