@@ -4,6 +4,7 @@
 #include "machine/disk_names.h"
 #include "machine/kernel_symbols.h"
 #include "process/maps.h"
+#include "runtime/bpf/tracker.h"
 #include "runtime/jitdump/jitdump.h"
 
 #include <sys/mman.h>
@@ -100,6 +101,7 @@ void machine_destroy(struct machine *machine)
 	intmap_deinit(&machine->objects);
 	frame_table_deinit(&machine->frames);
 	g_clear_pointer(&machine->disk_names, disk_names_destroy);
+	g_clear_pointer(&machine->bpf, bpf_tracker_destroy);
 	kernel_symbols_destroy(machine->kernel_symbols);
 	clear_process(&machine->kernel);
 	g_ptr_array_unref(machine->processes);
@@ -354,22 +356,26 @@ static void apply_mmap(struct machine *machine, const struct perf_record *record
 		disk_names_add_dump(machine->disk_names, process, mmap.path);
 }
 
+static void add_kernel_code(void *machine, const struct sighting *sighting)
+{
+	timeline_add(machine_timeline(machine, KERNEL_PID, 0), sighting);
+}
+
+static void remove_kernel_code(void *machine, uint64_t address, uint64_t time)
+{
+	timeline_remove(machine_timeline(machine, KERNEL_PID, 0), address, time);
+}
+
 /* A recording with notes has the same in those, with the programs' code. */
 static void apply_ksymbol(struct machine *machine, const struct perf_record *record)
 {
-	struct ksymbol_record news;
-
-	if (!machine->lacks_notes || !ksymbol_record_parse(record, &news) || !news.is_bpf)
+	if (!machine->lacks_notes)
 		return;
-
-	struct timeline *timeline = machine_timeline(machine, KERNEL_PID, 0);
-	struct sighting sighting = { news.address, news.size,	 ORIGIN_BPF, TIER_UNKNOWN,
-				     record->time, record->time, news.name };
-
-	if (news.removed)
-		timeline_remove(timeline, news.address, record->time);
-	else
-		timeline_add(timeline, &sighting);
+	if (!machine->bpf)
+		machine->bpf = bpf_tracker_create(
+			BPF_REPORT_ANNOUNCED, CLOCK_MONOTONIC,
+			&(struct sighting_sink){ add_kernel_code, remove_kernel_code, machine });
+	bpf_tracker_see(machine->bpf, record);
 }
 
 static void apply_lost_samples(struct machine *machine, const struct perf_record *record)

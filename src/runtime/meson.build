@@ -1,7 +1,5 @@
 sources += files(
   'advice.c',
-  'bpf/programs.c',
-  'bpf/runtime.c',
   'code_file.c',
   'cpython/runtime.c',
   'dolphin/runtime.c',

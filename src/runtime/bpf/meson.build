@@ -1,3 +1,5 @@
 sources += files(
+  'programs.c',
+  'runtime.c',
   'tracker.c',
 )
