@@ -109,7 +109,7 @@ def test_a_line_within_another_is_a_part_and_one_across_its_end_is_a_rival():
     names, said = names_from("perf-map", text([
         f"{start:x} 1000 outer", f"{start + 0xA0:x} 10 nested", f"{start + 0x140:x} a0 old",
         f"{start + 0x150:x} 100 overlapping", f"{start:x} 0 empty"]))
-    assert names == ["outer", "outer", "nested", "outer", "old", "overlapping | old",
+    assert names == ["outer", "outer", "nested", "outer", "old", "old | overlapping",
                      "overlapping", "outer"] and said == ""
 
 

@@ -89,6 +89,20 @@ def test_threads_that_share_a_cut_name_say_so(compiled):
     assert "threads)" not in jitlens("report", "--stdio", "--sort", "comm,tid").stdout
 
 
+def test_a_full_name_does_not_stand_for_the_longer_names():
+    def selected(*threads):
+        made = Recording()
+        records = [made.note(1, b"9.9\0")]
+        for tid, name in enumerate(threads, 200):
+            records += [made.note(9, struct.pack("<IQ", tid, 1) + name.encode() + b"\0"),
+                        made.comm(name[:15], tid=tid, time=1), made.sample(ip=70, tid=tid)]
+        Path("perf.data").write_bytes(made.file(*records, made.note(2, b"")))
+        return set(counts("comm", "--comms", "pool-1-thread-1"))
+
+    assert selected("pool-1-thread-10", "pool-1-thread-1") == {"pool-1-thread-1"}
+    assert selected("pool-1-thread-10", "pool-2-thread-10") == {"pool-1-thread-10"}
+
+
 @pytest.mark.parametrize("number", [26, 27, 28, 29, 30, 200, 255])
 def test_a_tier_and_an_origin_of_a_later_release(number):
     made = Recording()

@@ -20,7 +20,6 @@ from support.tools import JITLENS
     ("record -C 9999 --no-inherit", "whole CPUs"),
     ("record -F 99 -e cpu-clock/period=100000/", "would apply to no event"),
     ("record -D 18446744073709551615", "too long"),
-    ("top --children", "needs call chains"),
     ("top --stdio -M intel", "prints no instructions"),
     ("top --tui", "needs a terminal"),
     ("report --tui", "needs a terminal"),
@@ -55,9 +54,9 @@ def test_what_would_be_ignored_is_refused(command, reason):
 def test_what_holds_anyway_is_accepted(native):
     jitlens("record", "-T", "--sample-cpu", "-N", "--", native, 20)
     assert jitlens("script", "-F", "cpu,time").stdout.startswith("[")
-    for options in ["--no-children"], ["-g", "none"], ["--json", "-g", "none"]:
+    for options in ["--children"], ["--no-children"], ["-g", "none"], ["--json", "-g", "none"]:
         jitlens("report", *options)
-    for option in "--children", "-g", "-G":
+    for option in "-g", "-G":
         assert "the recording has none" in jitlens("report", option, status=1).stderr
 
 

@@ -71,6 +71,11 @@ def test_no_code_takes_source_text_out_of_names():
         whole, bare = export(name), export(name, "--no-code")
         assert b"hunter2" in whole and b"hunter3" in whole
         assert b"hunter" not in bare and b"RegExp" in bare
+    assert "source text in some names" in jitlens("export", "-o", "a.folded").stderr
+    jitlens("diff", "--no-code", "--html", "diff.html", "perf.data", "perf.data")
+    assert "hunter" not in Path("diff.html").read_text()
+    assert "hunter" in jitlens("diff", "--all", "perf.data", "perf.data").stdout
+    assert "hunter" not in jitlens("diff", "--all", "--no-code", "perf.data", "perf.data").stdout
 
 
 @pytest.mark.parametrize("words, title", [
@@ -78,6 +83,9 @@ def test_no_code_takes_source_text_out_of_names():
     ("-- /usr/bin/node --expose-gc -r ./setup.js /srv/app.js hunter2.js", "node app.js"),
     ("-- node -e 'login(\"hunter2\")' hunter2", "node"),
     ("-- node --eval=run() hunter2", "node"),
+    ("-- node --eval=run() hunter2.js", "node"),
+    ("-- python3 -cmain() hunter2.py", "python3"),
+    ("-- sh -c 'KEY hunter2' hunter2.sh", "sh"),
     ("-- node --title hunter2 app.js", "node"),
     ("-- java -Dkey=hunter2 -cp a.jar:b.jar com.shop.Main hunter2", "java com.shop.Main"),
     ("-- java -Xmx1g -jar /srv/shop.jar hunter2", "java shop.jar"),

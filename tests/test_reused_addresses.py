@@ -94,17 +94,27 @@ def test_perfs_recording_with_a_map_says_that_it_is_one_of_several(tinyjit):
         text = jitlens("report", "--stdio").stdout
         reason = jitlens("annotate", "-s", row["symbol"]).stdout
         listed = jitlens_json("methods", "-s", row["symbol"])["methods"]
+        table = jitlens("methods").stdout
     finally:
         remove_maps([ran[0]["pid"]])
     assert row["percent"] > 90 and row["candidates"] == [second, first]
     assert (row["function"], row["tier"]) == ("work a.js:1:1", None)
     assert f"[.] {second} | {first}" in text and "nothing tells which one ran" in reason
     assert [method["samples"] for method in listed] == [row["samples"]]
+    assert f"{second} | {first}" in table
 
 
 def test_many_candidates_are_not_all_spelt_out():
     write([line(f"f{i}", CODE, 16, 0, 0) for i in range(40)], (5, CODE))
-    assert names() == ["f39 | f38 | f37 | and more"]
+    assert names() == ["f37 | f38 | f39 | and more"]
+    write([line(f"f{i % 2}", CODE, 16, 0, 0) for i in range(1000)], (5, CODE))
+    assert names() == ["f0 | f1 | and more"]
+
+
+def test_rows_of_the_same_candidates_merge_and_go_by_either_name():
+    write([line(name, at, 16, 0, 0) for at, order in [(CODE, "ab"), (CODE + 16, "ba")]
+           for name in order], (5, CODE), (6, CODE + 16))
+    assert counts("symbol", "--symbols", "b") == {"a | b": 2}
 
 
 def test_a_jitdump_on_another_clock_is_decided_by_its_bytes(tinyjit):

@@ -78,7 +78,8 @@ static GArray *sorted_hits(const struct profile *profile, struct filter *filter)
 		if (routine_is_named(routine) &&
 		    filter_takes_routine(filter,
 					 counted_at(profile->resolver, routine, hit->offset)) &&
-		    filter_takes_thread(filter, who->pid, who->tid, who->comm))
+		    filter_takes_thread(filter, profile->resolver->machine, who->pid, who->tid,
+					who->comm))
 			g_array_append_vals(hits, hit, 1);
 	}
 	if (profile->resolver->machine->is_running)

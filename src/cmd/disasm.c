@@ -110,7 +110,9 @@ static bool choose(const struct settings *settings, struct code_source *source, 
 		    no_match		   ? no_match->message
 		    : source->methods->len ? "that is bytecode, not machine code"
 					   : "no generated code was found",
-		    source->processes && !settings->all ? "; --all adds the native functions" : "");
+		    source->replay ? "; annotate lists a recording's native functions"
+		    : source->processes && !settings->all ? "; --all adds the native functions"
+							  : "");
 }
 
 struct job {

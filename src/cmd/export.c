@@ -97,6 +97,30 @@ static char *choose_output(struct settings *settings, GError **error)
 	return path ? g_strdup(path) : g_strconcat("profile", settings->format->endings[0], NULL);
 }
 
+static bool has_source_in_names(const struct resolver *resolver)
+{
+	for (guint i = 0; i < resolver->routines->len; i++) {
+		const struct code_body *body =
+			((struct routine *)resolver->routines->pdata[i])->body;
+		g_autofree char *cut = body ? label_text(body->symbol, LABEL_NO_SOURCE) : NULL;
+
+		if (cut && strcmp(cut, body->symbol) != 0)
+			return true;
+	}
+	return false;
+}
+
+static const char *code_in_export(const struct job *job)
+{
+	if (job->settings->export.no_code)
+		return "no code";
+	if (job->settings->format->has_code)
+		return "machine code and source text (--no-code leaves those out)";
+	return has_source_in_names(job->filtered->profile->resolver)
+		       ? "the source text in some names (--no-code cuts it out)"
+		       : "no code";
+}
+
 static void tell_contents(struct notices *notices, const struct job *job, const char *path)
 {
 	const struct settings *settings = job->settings;
@@ -107,10 +131,7 @@ static void tell_contents(struct notices *notices, const struct job *job, const 
 	notice(notices,
 	       "wrote %" PRIu64
 	       " samples to %s, with the names of threads, functions and files%s, and %s",
-	       job->filtered->total.samples, path, command ?: "",
-	       settings->format->has_code && !settings->export.no_code
-		       ? "machine code and source text (--no-code leaves those out)"
-		       : "no code");
+	       job->filtered->total.samples, path, command ?: "", code_in_export(job));
 }
 
 static bool check_settings(const struct settings *settings, GError **error)

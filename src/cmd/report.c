@@ -204,11 +204,10 @@ static bool run(void *data, struct invocation *call, GError **error)
 		header_print(call->out, replay->meta);
 		return true;
 	}
-	if (!replay_has_stacks(replay) &&
-	    (settings->children == SWITCH_ON || settings->asks_for_graphs))
+	if (!replay_has_stacks(replay) && settings->asks_for_graphs)
 		return fail(
 			error, ERROR_FAILED,
-			"--children, -g and -G need call chains, and the recording has none; record with -g");
+			"-g and -G need call chains, and the recording has none; record with -g");
 	settings->table.filter = filter;
 	settings->table.children = replay_has_stacks(replay) && settings->children != SWITCH_OFF;
 

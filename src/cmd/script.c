@@ -47,7 +47,8 @@ static bool passes(struct filter *filter, struct replay *replay, const struct re
 {
 	const struct thread *thread = item->thread;
 
-	return filter_takes_thread(filter, thread->pid, thread->tid, thread->comm) &&
+	return filter_takes_thread(filter, replay->machine, thread->pid, thread->tid,
+				   thread->comm) &&
 	       filter_takes_routine(
 		       filter,
 		       sample_inner_leaf(replay->resolver, &item->sample, thread).routine->counted);
@@ -81,7 +82,7 @@ static void print_record(const struct job *job, const struct perf_record *record
 
 	const char *comm = machine_thread(job->replay->machine, side.pid, side.tid)->comm;
 
-	if (!filter_takes_thread(job->filter, side.pid, side.tid, comm))
+	if (!filter_takes_thread(job->filter, job->replay->machine, side.pid, side.tid, comm))
 		return;
 	if (job->json)
 		script_json_record(job->json, &side, comm);

@@ -55,8 +55,6 @@ static bool check_settings(const struct top_settings *settings, GError **error)
 	const struct refusal refusals[] = {
 		{ settings->monitor.hide_kernel && settings->monitor.hide_user,
 		  "-K and -U together leave nothing to show" },
-		{ settings->children == SWITCH_ON && !settings->monitor.profile.stacks,
-		  "--children needs call chains: add -g or --call-graph dwarf" },
 		{ settings->stdio &&
 			  (settings->listing.syntax == SYNTAX_INTEL || settings->listing.raw_bytes),
 		  "-M and --asm-raw are for the browser: --stdio prints no instructions" },

@@ -13,6 +13,7 @@
 enum {
 	MOST_CANDIDATES = 16,
 	MOST_NAMED_CANDIDATES = 3,
+	MOST_RIVALS = 512, /* a map may repeat a few names at one address without end */
 };
 
 /* The versions of one claim. */
@@ -203,7 +204,12 @@ static const struct code_body *version_at(const struct lineage *lineage, uint64_
 	return lineage->versions[next - 1];
 }
 
-/* Each different name once: "a | b | c | and more". */
+static int compare_names(const void *a, const void *b)
+{
+	return strcmp(*(char *const *)a, *(char *const *)b);
+}
+
+/* The newest names, each once: "a | b | c | and more". They are sorted, so that rows merge. */
 static const char *joined_names(struct body_cache *cache, const struct code_body *several,
 				bool functions)
 {
@@ -220,6 +226,7 @@ static const char *joined_names(struct body_cache *cache, const struct code_body
 		else
 			has_more = true;
 	}
+	g_ptr_array_sort(names, compare_names);
 	g_ptr_array_add(names, has_more ? "and more" : NULL);
 	g_ptr_array_add(names, NULL);
 
@@ -228,7 +235,7 @@ static const char *joined_names(struct body_cache *cache, const struct code_body
 	return arena_string(&cache->arena, joined);
 }
 
-/* `candidates` has two or more, and ends with NULL. */
+/* `candidates` ends with NULL, and has at least two unless there are more. */
 static const struct code_body *one_of(struct body_cache *cache, struct shelf *shelf,
 				      const struct code_body *const *candidates, bool has_more)
 {
@@ -263,7 +270,7 @@ static const struct code_body *one_of(struct body_cache *cache, struct shelf *sh
 					 (count + 1) * sizeof(struct code_body *)),
 		.has_more_candidates = has_more,
 	};
-	for (size_t i = 1; i < count; i++)
+	for (size_t i = 0; i < count; i++)
 		body->tier =
 			candidates[i]->tier == body->tier && !has_more ? body->tier : TIER_UNKNOWN;
 	body->symbol = joined_names(cache, body, false);
@@ -291,11 +298,13 @@ static const struct code_body *with_rivals(struct body_cache *cache, struct shel
 	const struct code_body *candidates[MOST_CANDIDATES + 1] = { newest };
 	size_t count = 1;
 
-	while (!naming.inherited) {
+	for (unsigned rivals = 0; !naming.inherited; rivals++) {
 		naming = timeline_rival(shelf->timeline, naming.claim, address, time);
 		*until = MIN(*until, naming.until);
 		if (!naming.claim)
 			break;
+		if (rivals == MOST_RIVALS)
+			return one_of(cache, shelf, candidates, true);
 		if (is_among(candidates, naming.claim->sighting.symbol))
 			continue;
 		if (count == MOST_CANDIDATES)

@@ -81,6 +81,7 @@ struct machine *machine_create(const struct symbol_options *options, struct noti
 	machine->architecture = disasm_native_machine();
 	machine->processes = g_ptr_array_new_with_free_func(free_process);
 	machine->timelines = g_hash_table_new_full(hash_key, same_key, g_free, release_timeline);
+	machine->uncut_names = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 	machine->comms = g_string_chunk_new(1024);
 	machine->next_body_id = 1;
 	machine->kernel.pid = KERNEL_PID;
@@ -97,6 +98,7 @@ void machine_destroy(struct machine *machine)
 	for (struct intmap_slot *slot = NULL; (slot = intmap_next(&machine->full_names, slot));)
 		g_free(slot->pointer);
 	intmap_deinit(&machine->full_names);
+	g_hash_table_destroy(machine->uncut_names);
 	intmap_deinit(&machine->current_processes);
 	intmap_deinit(&machine->objects);
 	frame_table_deinit(&machine->frames);
@@ -242,6 +244,8 @@ void machine_set_full_name(struct machine *machine, int32_t tid, uint64_t named_
 
 	g_free(slot->pointer);
 	slot->pointer = g_strdup(name);
+	if (strlen(name) == KERNEL_NAME_LENGTH)
+		g_hash_table_add(machine->uncut_names, g_strdup(name));
 	if (thread && thread->named && thread->named_at == named_at)
 		name_thread(machine, thread, thread->comm, named_at);
 }

@@ -58,6 +58,7 @@ struct machine {
 	GHashTable *timelines;
 	GStringChunk *comms;
 	struct intmap full_names; /* those that wait for their thread's records; it owns them */
+	GHashTable *uncut_names;  /* full names that are just as long as the kernel's can be */
 	struct frame_table frames;
 	struct intmap objects; /* from the ids in notes to dsos */
 	uint32_t next_revision;

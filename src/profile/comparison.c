@@ -263,7 +263,8 @@ struct comparison *comparison_create(const struct filtered_profile *old,
 	comparison->sides[SIDE_OLD] = old;
 	comparison->sides[SIDE_NEW] = new;
 	comparison->options = *options;
-	comparison->labels = labels_create(LABEL_OBJECT);
+	comparison->labels =
+		labels_create(LABEL_OBJECT | (options->no_source ? LABEL_NO_SOURCE : 0));
 	comparison->changes = g_array_new(FALSE, TRUE, sizeof(struct change));
 	find_undivided_files(comparison);
 	for (enum side side = 0; side < SIDE_COUNT; side++) {

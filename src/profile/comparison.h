@@ -21,6 +21,7 @@ enum measure {
 struct comparison_options {
 	enum measure measure;
 	bool children;		 /* a function's weight includes what it calls */
+	bool no_source;		 /* names lose the source text in them */
 	double work[SIDE_COUNT]; /* each side's periods are divided by this */
 };
 

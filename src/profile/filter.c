@@ -129,21 +129,24 @@ static bool allows_id(const GArray *ids, int32_t id)
 	return !ids;
 }
 
-static bool allows_comm(GHashTable *comms, const char *comm)
+/* Where "pool-1-thread-1" is all of one thread's name, it does not mean "pool-1-thread-10". */
+static bool allows_comm(GHashTable *comms, const struct machine *machine, const char *comm)
 {
 	char cut[KERNEL_NAME_LENGTH + 1];
 
 	if (!comms || g_hash_table_contains(comms, comm))
 		return true;
 	g_strlcpy(cut, comm, sizeof(cut));
-	return g_hash_table_contains(comms, cut);
+	return g_hash_table_contains(comms, cut) &&
+	       !g_hash_table_contains(machine->uncut_names, cut);
 }
 
-bool filter_takes_thread(const struct filter *filter, int32_t pid, int32_t tid, const char *comm)
+bool filter_takes_thread(const struct filter *filter, const struct machine *machine, int32_t pid,
+			 int32_t tid, const char *comm)
 {
 	return !filter || (allows_id(filter->pids, pid) && allows_id(filter->tids, tid) &&
 			   (!filter->focus.one_thread || filter->focus.tid == tid) &&
-			   allows_comm(filter->comms, comm));
+			   allows_comm(filter->comms, machine, comm));
 }
 
 static bool is_in_focus(const struct filter_focus *focus, struct routine *routine)
@@ -152,6 +155,16 @@ static bool is_in_focus(const struct filter_focus *focus, struct routine *routin
 	       (!focus->dso || strcmp(focus->dso, routine->dso->name) == 0) &&
 	       (!focus->search || strcasestr(routine_symbol(routine), focus->search) ||
 		strcasestr(routine_function(routine), focus->search));
+}
+
+static bool names_a_candidate(GHashTable *symbols, const struct routine *routine)
+{
+	for (size_t i = 0; routine->is_several && routine->body->candidates[i]; i++) {
+		if (g_hash_table_contains(symbols, routine->body->candidates[i]->symbol) ||
+		    g_hash_table_contains(symbols, routine->body->candidates[i]->function))
+			return true;
+	}
+	return false;
 }
 
 static bool decide(const struct filter *filter, struct routine *routine)
@@ -163,7 +176,8 @@ static bool decide(const struct filter *filter, struct routine *routine)
 		return false;
 	return !filter->symbols ||
 	       g_hash_table_contains(filter->symbols, routine_symbol(routine)) ||
-	       g_hash_table_contains(filter->symbols, routine_function(routine));
+	       g_hash_table_contains(filter->symbols, routine_function(routine)) ||
+	       names_a_candidate(filter->symbols, routine);
 }
 
 bool filter_takes_routine(struct filter *filter, struct routine *routine)

@@ -38,8 +38,12 @@ void filter_set_focus(struct filter *filter, const struct filter_focus *focus);
  */
 const char *thread_label(const char *comm, unsigned namesakes, GString *scratch);
 
-/* A NULL filter takes everything. A thread matches by its name, and by the kernel's part of it. */
-bool filter_takes_thread(const struct filter *filter, int32_t pid, int32_t tid, const char *comm);
+/*
+ * A NULL filter takes everything. A thread matches by its name, and by the kernel's part of it
+ * unless that is another thread's full name.
+ */
+bool filter_takes_thread(const struct filter *filter, const struct machine *machine, int32_t pid,
+			 int32_t tid, const char *comm);
 
 /* A dso matches by name or path, and a function by symbol or function. For one resolver only. */
 bool filter_takes_routine(struct filter *filter, struct routine *routine);

@@ -67,7 +67,8 @@ static bool takes_entry(const struct filtered_profile *filtered, struct filter *
 	const struct profile_context *who = profile_context(profile, entry->context);
 
 	return who->event == filtered->event->index &&
-	       filter_takes_thread(filter, who->pid, who->tid, who->comm) &&
+	       filter_takes_thread(filter, profile->resolver->machine, who->pid, who->tid,
+				   who->comm) &&
 	       filter_takes_routine(filter,
 				    profile_routine(profile, profile_sampled(profile, entry)));
 }

@@ -52,8 +52,8 @@ static void classify_contexts(struct table *table)
 		}
 
 		bool taken = context->event == table->event &&
-			     filter_takes_thread(table->options.filter, context->pid, context->tid,
-						 context->comm);
+			     filter_takes_thread(table->options.filter, profile->resolver->machine,
+						 context->pid, context->tid, context->comm);
 
 		table->context_classes[i] = taken ? class : UINT32_MAX;
 		if (taken && sort_keys_have(keys, SORT_COMM) &&

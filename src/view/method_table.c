@@ -85,7 +85,7 @@ void method_table_row(struct out *out, const struct method *method,
 		out_printf(out, "%*" PRIu64 "  ", SAMPLES_COLUMN, method->samples);
 	if (columns->samples && columns->times)
 		print_running(out, method);
-	out_text(out, body->function);
+	out_text(out, body->candidates ? body->symbol : body->function);
 	if (method->chosen_for) {
 		out_string(out, ", which inlines ");
 		out_text(out, method->chosen_for);

@@ -30,13 +30,12 @@ static const char *const front_ends[] = {
 
 static bool takes_flag(const char *emulator)
 {
-	g_autoptr(GMappedFile) file = g_file_test(emulator, G_FILE_TEST_IS_REGULAR)
-					      ? g_mapped_file_new(emulator, FALSE, NULL)
-					      : NULL;
+	g_autofree char *bytes = NULL;
+	gsize size;
 
-	return file && g_mapped_file_get_length(file) &&
-	       memmem(g_mapped_file_get_contents(file), g_mapped_file_get_length(file), FLAG,
-		      strlen(FLAG));
+	return g_file_test(emulator, G_FILE_TEST_IS_REGULAR) &&
+	       g_file_get_contents(emulator, &bytes, &size, NULL) &&
+	       memmem(bytes, size, FLAG, strlen(FLAG));
 }
 
 /* An installation or a release has its programs in bin, and its emulators in erts-VERSION/bin. */

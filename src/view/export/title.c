@@ -9,6 +9,7 @@ struct runtime {
 	const char *program;
 	const char *naming; /* the options whose value is what runs */
 	const char *valued; /* other options whose value is the next word */
+	const char *giving; /* options that give the program as text: no word is then a script */
 	const char *script; /* what a word must look like to be trusted after an option */
 };
 
@@ -16,14 +17,15 @@ static const struct runtime runtimes[] = {
 	{ "java", "-jar|-m|--module",
 	  "-cp|-classpath|-p|--(class-path|(upgrade-)?module-path|add-[a-z]+|limit-modules|"
 	  "patch-module|enable-native-access|source)",
-	  "[\\w$.]+|[^@=\\s]+\\.(java|jar)" },
-	{ "node(js)?|bun|deno", NULL, "-r|--require|--import|--loader", "[^=\\s]+\\.[cm]?[jt]sx?" },
-	{ "dotnet|mono(-sgen)?", NULL, "--(runtimeconfig|depsfile|roll-forward|fx-version)",
+	  NULL, "[\\w$.]+|[^@=\\s]+\\.(java|jar)" },
+	{ "node(js)?|bun|deno", NULL, "-r|--require|--import|--loader",
+	  "-(e|p|pe)|--(eval|print)(=.*)?|eval", "[^=\\s]+\\.[cm]?[jt]sx?" },
+	{ "dotnet|mono(-sgen)?", NULL, "--(runtimeconfig|depsfile|roll-forward|fx-version)", NULL,
 	  "[^=\\s]+\\.(dll|exe)" },
-	{ "(python|pypy)[\\d.]*t?", "-m", "-X|-W", "[^=\\s]+\\.pyz?" },
-	{ "php[\\d.]*", "-f", "-d|-c", "[^=\\s]+\\.(php|phar)" },
+	{ "(python|pypy)[\\d.]*t?", "-m", "-X|-W", "-[a-zA-Z]*c.*", "[^=\\s]+\\.pyz?" },
+	{ "php[\\d.]*", "-f", "-d|-c", "-[rBRE].*", "[^=\\s]+\\.(php|phar)" },
 	{ "(ruby|perl|lua(jit)?|julia|(ba|da|z)?sh)[\\d.]*", NULL, "-I",
-	  "[^=\\s]+\\.(rb|pl|lua|jl|sh)" },
+	  "-[a-zA-Z]*[ceE].*|--(eval|print).*", "[^=\\s]+\\.(rb|pl|lua|jl|sh)" },
 };
 
 /* Programs that only run another. */
@@ -38,7 +40,7 @@ static bool matches(const char *pattern, const char *word)
 {
 	g_autofree char *whole = g_strdup_printf("^(?:%s)\\z", pattern ?: "(?!)");
 
-	return g_regex_match_simple(whole, word, G_REGEX_RAW, 0);
+	return g_regex_match_simple(whole, word, G_REGEX_RAW | G_REGEX_DOTALL, 0);
 }
 
 static const char *without_folders(const char *word)
@@ -107,6 +109,8 @@ static const char *find_script(const struct runtime *runtime, const char **words
 	for (; *words; words++) {
 		if (matches(runtime->naming, *words) && words[1] && words[1][0] != '-')
 			return words[1];
+		if (matches(runtime->giving, *words))
+			return NULL;
 		/* This gives what runs, so that every plain word is an argument. */
 		if (g_str_has_prefix(*words, "--module=") && runtime->naming)
 			return *words + strlen("--module=");
