@@ -22,7 +22,7 @@
 			if (condition)                                              \
 				search_high = index;                                \
 			else                                                        \
-				search_low = index + 1;                             \
+				search_low = (index) + 1;                           \
 		}                                                                   \
 		search_low;                                                         \
 	})

@@ -136,7 +136,7 @@ static void add_to_batch(struct batch *batch, const struct replay_item *item)
 							     : 0 };
 		prefetch(resolver_slot(profile->resolver, process, sample->ip, false));
 	}
-	if (pending.process == thread->process && is_early(batch, process)) {
+	if (pending.process && process == thread->process && is_early(batch, process)) {
 		g_array_append_val(batch->early, ((struct early_leaf){ *leaf, pending }));
 		return;
 	}
