@@ -11,7 +11,11 @@
  */
 #define PAUSE_PER_READ (900 * MICROSECOND)
 #define PAUSE_PER_SKIP (15 * MICROSECOND)
-/* One blob can replace another without changing the heap's header, so it is re-read this often. */
+/*
+ * One blob can replace another without changing the heap's header. So a sampled blob is read again
+ * in every turn, and only once the header has stayed the same for CALM_TIME, every TRUST_TIME.
+ */
+#define CALM_TIME (2 * SECOND)
 #define TRUST_TIME (100 * MILLISECOND)
 
 /* Spans tile the heap. Each is a blob that we reported, or a stretch without one. */
@@ -120,6 +124,9 @@ static struct span *replace_spans(struct heap_survey *survey, const struct heap_
 		struct span old = *found;
 		uint64_t valid = valid_until(survey, found);
 
+		/* It may have been replaced while it was only trusted. */
+		if (old.code)
+			valid -= MIN(valid - old.read, TRUST_TIME);
 		g_tree_remove(survey->spans, found);
 		if (old.code)
 			survey->sink->vanished(survey->sink->context, old.code, clock_now());
@@ -267,9 +274,11 @@ void heap_survey_check(struct heap_survey *survey, uint64_t address)
 		return;
 
 	struct span *span = span_at(survey, address);
+	bool is_trusted = survey->now - survey->changed > CALM_TIME &&
+			  valid_until(survey, span) == survey->now &&
+			  survey->now - span->read < TRUST_TIME;
 
-	if (span->detailed && valid_until(survey, span) == survey->now &&
-	    survey->now - span->read < TRUST_TIME)
+	if (span->detailed && (span->read == survey->now || is_trusted))
 		span->valid = survey->now;
 	else
 		inspect(survey, address, true);
