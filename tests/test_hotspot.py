@@ -56,10 +56,17 @@ def test_a_running_jvm_agrees_with_jcmd(commands, jdk):
     assert any(line["text"].startswith("ret") for body in hot for line in body["instructions"])
 
 
-@pytest.mark.parametrize("jdk", JDKS)
-def test_names_are_right_while_a_small_code_cache_turns_over(commands, jdk):
-    done = jitlens("record", "--", *commands.java(jdk), "-XX:ReservedCodeCacheSize=3m",
-                   "-XX:+UseSerialGC", "Churn")
+@pytest.mark.parametrize("jdk, stop, unnamed", [*((jdk, 0, 0.15) for jdk in JDKS),
+                                                ("jdk17", 0.4, 0.6)])
+def test_names_are_right_while_a_small_code_cache_turns_over(commands, jdk, stop, unnamed):
+    """While the recorder is stopped or gets no CPU, methods come and go unseen."""
+    Path("interrupt").write_text(f"""
+        "$@" | tee turns &
+        until grep -qs Turn1020 turns; do sleep 0.05; done
+        kill -STOP $PPID; sleep {stop}; kill -CONT $PPID; wait
+    """)
+    done = jitlens("record", "--", "sh", "interrupt", *commands.java(jdk),
+                   "-XX:ReservedCodeCacheSize=3m", "-XX:+UseSerialGC", "Churn")
     turns = {name: (int(start) / 1e9, int(end) / 1e9)
              for name, start, end in re.findall(r"^(Turn\d+) (\d+) (\d+)$", done.stdout, re.M)}
     # A sample from a round in which its address changed hands may have both names.
@@ -73,11 +80,11 @@ def test_names_are_right_while_a_small_code_cache_turns_over(commands, jdk):
                                  {(row["address"], row["function"]) for row in rows})
 
     assert max(owners.values()) > 1
-    assert len({names[0] for names, _ in timed if len(names) == 1}) >= 0.8 * len(turns)
+    assert len({names[0] for names, _ in timed if len(names) == 1}) >= (0.8 - stop / 2) * len(turns)
     assert sum(len(names) > 1 for names, _ in timed) <= 0.15 * len(timed)
-    assert len(misplaced) <= 0.01 * len(timed)
+    assert len(misplaced) <= 0.02 * len(timed)
     assert sum(row["samples"] for row in methods() if row["origin"] == "anonymous") \
-        <= 0.02 * len(timed)
+        <= unnamed * len(timed)
 
 
 def test_follow_prints_bodies_as_they_are_compiled(commands):

@@ -17,6 +17,12 @@
  */
 #define CALM_TIME (2 * SECOND)
 #define TRUST_TIME (100 * MILLISECOND)
+/*
+ * If turns lie further apart than LONGEST_GAP, other code may have come and gone in memory that is
+ * being reused. What a turn finds there then stands only for REACH before and after it.
+ */
+#define LONGEST_GAP (50 * MILLISECOND)
+#define REACH (10 * MILLISECOND)
 
 /* Spans tile the heap. Each is a blob that we reported, or a stretch without one. */
 struct span {
@@ -27,6 +33,7 @@ struct span {
 	uint64_t code; /* 0: no blob */
 	struct blob_identity identity;
 	uint64_t absent, seen; /* as reported */
+	bool reused;	       /* a blob has been removed from it */
 	bool detailed;	       /* its lines were reported too */
 };
 
@@ -51,6 +58,7 @@ struct heap_survey {
 	/* The string behind the last blob's name field: nearly always "nmethod". */
 	uint64_t name_address;
 	char *name;
+	uint64_t previous_turn;
 	/* Of the current poll. */
 	uint64_t now;
 	const struct sighting_sink *sink;
@@ -117,7 +125,9 @@ static uint64_t valid_until(const struct heap_survey *survey, const struct span 
  */
 static struct span *replace_spans(struct heap_survey *survey, const struct heap_block *block)
 {
-	uint64_t absent = 0;
+	bool is_late = survey->now - survey->previous_turn > LONGEST_GAP;
+	uint64_t absent = 0, gone = is_late ? survey->previous_turn + REACH : clock_now();
+	bool reused = false;
 
 	for (uint64_t at = block->start; at < block->end;) {
 		struct span *found = span_at(survey, at);
@@ -129,18 +139,21 @@ static struct span *replace_spans(struct heap_survey *survey, const struct heap_
 			valid -= MIN(valid - old.read, TRUST_TIME);
 		g_tree_remove(survey->spans, found);
 		if (old.code)
-			survey->sink->vanished(survey->sink->context, old.code, clock_now());
+			survey->sink->vanished(survey->sink->context, old.code,
+					       MAX(gone, old.seen + 1));
+		reused |= old.code || old.reused;
 		if (old.start < block->start)
-			add_span(survey, old.start, block->start, valid);
+			add_span(survey, old.start, block->start, valid)->reused = reused;
 		if (old.end > block->end)
-			add_span(survey, block->end, old.end, valid);
+			add_span(survey, block->end, old.end, valid)->reused = reused;
 		absent = MAX(absent, valid);
 		at = old.end;
 	}
 
 	struct span *span = add_span(survey, block->start, block->end, survey->now);
 
-	span->absent = absent;
+	span->absent = reused && is_late ? MAX(absent, survey->now - REACH) : absent;
+	span->reused = reused;
 	return span;
 }
 
@@ -328,6 +341,7 @@ void heap_survey_begin_turn(struct heap_survey *survey, const struct jit_poll *p
 {
 	bool starts_complete_look = poll->complete && !poll->resumed;
 
+	survey->previous_turn = survey->now;
 	survey->now = clock_now();
 	survey->sink = poll->sink;
 	vm_refresh(survey->vm);
