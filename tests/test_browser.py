@@ -27,7 +27,7 @@ def made(session_folder, tinyjit, native):
             "threads", cwd=folder)
     record_jit(tinyjit, "dump", "run:twice:150", "run:twice:50", "calls:100",
                options=["-o", "jit"], cwd=folder)
-    record_jit(tinyjit, f"run:{WIDE}:90", "run:plain:60", f"run:{HOSTILE}:30",
+    record_jit(tinyjit, "dump", f"run:{WIDE}:90", "run:plain:60", f"run:{HOSTILE}:30",
                f"run:{WIDE * 20}:10", options=["-o", "names"], cwd=folder)
     return folder
 

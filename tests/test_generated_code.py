@@ -16,13 +16,16 @@ TURNS = [f"run:{name}:200" for name in NAMES]
 
 
 def assert_true_shares(names, ran):
+    """A sample in a row with several names may be that of any of them."""
     found = counts("symbol")
-    total_samples = sum(found[name] for name in names)
+    rows = {name: [row for row in found if name in (row or "").split(" | ")] for name in names}
+    total_samples = sum(found[row] for row in set().union(*rows.values()))
     total_cpu = sum(truth["cpu"] for truth in ran)
-    assert share(found, *names) > 90
+    assert share(found, *names) > 80 and total_samples > 0.9 * found.total()
     for name, truth in zip(names, ran, strict=True):
-        assert 100 * found[name] / total_samples == pytest.approx(100 * truth["cpu"] / total_cpu,
-                                                                  abs=2), name
+        least, most = found[name], sum(found[row] for row in rows[name])
+        assert least / total_samples - 0.02 < truth["cpu"] / total_cpu \
+            < most / total_samples + 0.02, name
 
 
 def assert_true_bytes(names, ran):

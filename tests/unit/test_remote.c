@@ -3,13 +3,19 @@
 
 #include "remote/reader.h"
 
+#include <errno.h>
 #include <sys/mman.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 #define PLENTY (60 * SECOND)
 
 static struct remote_reader *reader_of_self(struct budget budget)
 {
+	/* QEMU's emulation of a single program lacks this system call. */
+	if (process_vm_readv(getpid(), NULL, 0, NULL, 0, 0) < 0 && errno == ENOSYS)
+		skip();
+
 	struct remote_reader *reader = remote_reader_create(getpid());
 
 	remote_begin_turn(reader, budget);
