@@ -9,9 +9,9 @@ from pathlib import Path
 
 import pytest
 
-from support.recordings import CLOCK, perf, perf_counts, share
+from support.recordings import CLOCK, counts, perf, perf_counts, share
 from support.run import jitlens, jitlens_json
-from support.tools import lacking
+from support.tools import lacking, program
 
 SAMPLING = [*CLOCK, "-c", 1000000, "-m", 16]
 # The recorder gets time to look at the process while it still runs.
@@ -115,6 +115,29 @@ def test_generated_code_keeps_its_names(tinyjit):
     report = jitlens_json("report", "--sort", "symbol", "--comms", "tinyjit")
     assert report["lost"] > 300
     assert share({row["symbol"]: row["samples"] for row in report["events"][0]["rows"]}, "hot") > 70
+
+
+@pytest.mark.parametrize("cpu", [0, 1], ids=["all-lost", "later-mappings-recorded"])
+def test_a_jit_whose_exec_was_lost_has_names_from_its_map(build, cpu):
+    """It has written its map before the repair, and the map is still removed at the end."""
+    Path("hot.js").write_text("""
+        function hot(n) { let sum = 0; while (n--) sum = (sum * 31 + n) | 0; return sum; }
+        function run(ms) { for (const end = Date.now() + ms; Date.now() < end;) hot(1e5); }
+        const [cpu, recorder] = [process.argv[2], process.env.RECORDER];
+        require("child_process").execSync(`taskset -apc ${cpu} ${process.pid}`);
+        run(300);
+        process.kill(recorder, "SIGCONT");
+        run(2000);
+        console.log(process.pid, require("fs").existsSync(`/tmp/perf-${process.pid}.map`));
+    """)
+    done = jitlens("record", *SAMPLING, "--", build("first"), "cpu:0", "lose",
+                   f"exec:{program('node')}", "hot.js",
+                   sorted(os.sched_getaffinity(0))[cpu])
+    pid, had_map = done.stdout.split()
+    assert had_map == "true" and not os.path.exists(f"/tmp/perf-{pid}.map")
+    assert "does not name its code" not in done.stderr
+    late = counts("symbol", "--time", "70%-100%")
+    assert sum(late[name] for name in late if "hot.js" in (name or "")) > 0.7 * late.total()
 
 
 def test_top_repairs_too(build):

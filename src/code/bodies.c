@@ -123,7 +123,7 @@ static const struct lineage *brought_up_to_date(struct body_cache *cache,
 	g_autoptr(GArray) versions = versions_of(timeline, lineage->claim, lineage->inherited);
 	struct code_body **known = lineage->versions;
 
-	if (versions->len > lineage->count)
+	if (!known || versions->len > lineage->count)
 		lineage->versions =
 			arena_alloc(&cache->arena, versions->len * sizeof(struct code_body *));
 	for (guint i = 0; i < versions->len; i++) {
@@ -335,7 +335,8 @@ const struct code_body *body_cache_find(struct body_cache *cache, struct timelin
 			     : unnamed_lineage(cache, shelf, address, naming.vacant_since);
 	const struct code_body *body = lineage ? version_at(lineage, time, until) : NULL;
 
-	return naming.claim ? with_rivals(cache, shelf, naming, body, address, time, until) : body;
+	return body && naming.claim ? with_rivals(cache, shelf, naming, body, address, time, until)
+				    : body;
 }
 
 const struct code_body *body_cache_function(struct body_cache *cache, struct timeline *timeline,

@@ -1,6 +1,7 @@
 #include "code/timeline.h"
 
 #include "base/clock.h"
+#include "base/search.h"
 
 #include <string.h>
 
@@ -24,6 +25,7 @@ struct timeline {
 	struct claim_index unnamed;   /* code without a name, as top saves it */
 	struct claim_index functions; /* by identity, not by address */
 	GArray *doubts;
+	GArray *doubts_over; /* for each doubt, the time when it and all before it have ended */
 	struct page_history history;
 };
 
@@ -37,6 +39,7 @@ struct timeline *timeline_create(int32_t pid, uint64_t *next_id)
 	timeline->generation = 1;
 	timeline->claims = g_ptr_array_new();
 	timeline->doubts = g_array_new(FALSE, FALSE, sizeof(struct doubt));
+	timeline->doubts_over = g_array_new(FALSE, FALSE, sizeof(uint64_t));
 	return timeline;
 }
 
@@ -55,6 +58,7 @@ static void clear_timeline(void *box)
 	claim_index_deinit(&timeline->unnamed);
 	claim_index_deinit(&timeline->functions);
 	g_array_unref(timeline->doubts);
+	g_array_unref(timeline->doubts_over);
 	g_ptr_array_unref(timeline->claims);
 	arena_deinit(&timeline->arena);
 	g_clear_pointer(&timeline->parent, timeline_unref);
@@ -234,6 +238,11 @@ bool timeline_add_copy(struct timeline *timeline, const struct page_copy *copy)
 
 void timeline_add_doubt(struct timeline *timeline, const struct doubt *doubt)
 {
+	GArray *over = timeline->doubts_over;
+	uint64_t end =
+		MAX(doubt->until, over->len ? g_array_index(over, uint64_t, over->len - 1) : 0);
+
+	g_array_append_val(over, end);
 	g_array_append_vals(timeline->doubts, doubt, 1);
 	timeline->generation++;
 }
@@ -246,9 +255,11 @@ const GArray *timeline_doubts(const struct timeline *timeline)
 bool timeline_is_in_doubt(const struct timeline *timeline, uint64_t address, uint64_t time,
 			  uint64_t *until)
 {
+	const GArray *over = timeline->doubts_over;
+	size_t first = search_first(i, 0, over->len, g_array_index(over, uint64_t, i) > time);
 	bool holds = false;
 
-	for (guint i = 0; i < timeline->doubts->len; i++) {
+	for (size_t i = first; i < timeline->doubts->len; i++) {
 		const struct doubt *doubt = &g_array_index(timeline->doubts, struct doubt, i);
 
 		if (address < doubt->start || address >= doubt->end || time >= doubt->until)

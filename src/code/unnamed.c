@@ -80,9 +80,10 @@ static bool is_code(const struct page_history *history, uint64_t address)
 
 static uint64_t with_zero_ending(const struct page_history *history, uint64_t end, uint64_t limit)
 {
-	uint64_t time = place_at(history, end - 1).piece->time, reached = end;
+	const struct page_piece *piece = place_at(history, end - 1).piece;
+	uint64_t time = piece ? piece->time : 0, reached = end;
 
-	if (byte_at(history, end - 1, time) == X86_RETURN)
+	if (!piece || byte_at(history, end - 1, time) == X86_RETURN)
 		return end;
 	while (reached < MIN(limit, end + LONGEST_ZERO_ENDING) && reached % CODE_PAGE_SIZE &&
 	       !is_code(history, reached) && !byte_at(history, reached, time))
@@ -118,7 +119,7 @@ bool unnamed_code_at(const struct timeline *timeline, uint64_t address, uint64_t
 	while (start < address && !is_code(history, start))
 		start++;
 
-	const struct page_piece *head = place_at(history, start).piece;
+	const struct page_piece *head = place_at(history, start).piece ?: own.piece;
 	uint64_t look =
 		page_history_first_look(history, start, MAX(head->time, vacant_since), TIME_NEVER);
 

@@ -15,7 +15,7 @@ enum {
 #define TIME_AFTER_EXIT (5 * SECOND)
 
 struct followed *followed_create(struct capture_context *capture, struct process *process,
-				 struct process_handle *handle, bool launched)
+				 struct process_handle *handle, uint64_t began, bool launched)
 {
 	struct notices *notices = capture->setup.machine->notices;
 	struct followed *followed = g_new0(struct followed, 1);
@@ -25,9 +25,8 @@ struct followed *followed_create(struct capture_context *capture, struct process
 	followed->pid = process->pid;
 	followed->since = process->since;
 	followed->handle = handle;
-	followed->watch = jit_watch_create(
-		handle, launched ? capture->setup.launch : NULL,
-		process->since ? process->since - capture->clock_offset : 0, notices);
+	followed->watch = jit_watch_create(handle, launched ? capture->setup.launch : NULL,
+					   began ? began - capture->clock_offset : 0, notices);
 	jit_watch_give_file(followed->watch, capture->setup.given_file);
 	followed->copier = copier_create(process, jit_watch_reader(followed->watch), notices);
 	followed->thread_names = thread_names_create(capture->setup.sink);

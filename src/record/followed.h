@@ -38,9 +38,12 @@ struct followed {
 	unsigned unwinder_step; /* the step in which the unwinder last began a turn */
 };
 
-/* Takes over `handle`. `launched` says that the process has the settings of our launch. */
+/*
+ * Takes over `handle`. `began` is the time of the program's start, or 0 if that was not seen.
+ * `launched` says that the process has the settings of our launch.
+ */
 struct followed *followed_create(struct capture_context *capture, struct process *process,
-				 struct process_handle *handle, bool launched);
+				 struct process_handle *handle, uint64_t began, bool launched);
 void followed_destroy(struct followed *followed);
 
 /* Has the code at an address named in the next turn, and with `with_code` also copied. */

@@ -22,6 +22,7 @@ struct jit_capture {
 	uint64_t namespace_offset; /* by which our time namespace shifts the samples' clock */
 	unsigned active_count;
 	bool any_was_active;
+	bool is_over; /* the last turns have been taken */
 };
 
 static void measure_clock(struct jit_capture *capture)
@@ -91,11 +92,11 @@ struct process_handle *jit_capture_handle(const struct jit_capture *capture,
 	return handle_of(capture, process, 0);
 }
 
-static struct followed *follow(struct jit_capture *capture, struct process *process)
+static struct followed *follow(struct jit_capture *capture, struct process *process, uint64_t began)
 {
 	bool launched = intmap_get(&capture->launched, (uint32_t)process->pid);
-	struct followed *followed = followed_create(&capture->context, process,
-						    jit_capture_handle(capture, process), launched);
+	struct followed *followed = followed_create(
+		&capture->context, process, jit_capture_handle(capture, process), began, launched);
 
 	g_ptr_array_add(capture->all, followed);
 	intmap_claim(&capture->by_process, (uintptr_t)process)->pointer = followed;
@@ -122,7 +123,7 @@ static struct followed *adopt(struct jit_capture *capture, struct process *proce
 
 	if (followed)
 		return followed;
-	followed = follow(capture, process);
+	followed = follow(capture, process, process->since);
 	for (size_t i = 0; i < process->space.count; i++)
 		show_mapping(followed, process->space.mappings[i]);
 	return followed;
@@ -185,7 +186,24 @@ static void see_mapping(struct jit_capture *capture, const struct perf_record *r
 		adopt(capture, process);
 }
 
-void jit_capture_see(struct jit_capture *capture, const struct perf_record *record)
+/*
+ * The exec of a repair comes some time after the real one. So the program is followed as one that
+ * was already running, and the files under its pid are still in use.
+ */
+static void see_exec(struct jit_capture *capture, pid_t pid, bool is_repair)
+{
+	struct process *process = machine_process(capture->context.setup.machine, pid);
+
+	for (guint i = 0; is_repair && i < capture->all->len; i++) {
+		const struct followed *followed = capture->all->pdata[i];
+
+		if (followed->pid == pid)
+			jit_watch_leave_files(followed->watch);
+	}
+	follow(capture, process, is_repair ? 0 : process->since);
+}
+
+void jit_capture_see(struct jit_capture *capture, const struct perf_record *record, bool is_repair)
 {
 	struct comm_record comm;
 
@@ -196,13 +214,13 @@ void jit_capture_see(struct jit_capture *capture, const struct perf_record *reco
 	else if (record->type == PERF_RECORD_MMAP2)
 		see_mapping(capture, record);
 	else if (record->type == PERF_RECORD_COMM && comm_record_parse(record, &comm) && comm.exec)
-		follow(capture, machine_process(capture->context.setup.machine, comm.pid));
+		see_exec(capture, comm.pid, is_repair);
 }
 
 void jit_capture_sampled(struct jit_capture *capture, struct process *process, pid_t tid,
 			 uint64_t address)
 {
-	followed_sampled(adopt(capture, process), address, tid != 0);
+	followed_sampled(adopt(capture, process), address, tid != 0 && !capture->is_over);
 }
 
 void jit_capture_interpreted(struct jit_capture *capture, struct process *process,
@@ -231,11 +249,11 @@ bool jit_capture_expects_names(const struct jit_capture *capture, const struct p
 void jit_capture_step(struct jit_capture *capture, bool last)
 {
 	g_autoptr(GPtrArray) due = g_ptr_array_new();
-	bool poll_idle = last || capture->active_count <= FEW_PROCESSES ||
-			 capture->context.steps % IDLE_POLL_STEPS == 0;
+	unsigned step = ++capture->context.steps;
+	bool poll_idle =
+		last || capture->active_count <= FEW_PROCESSES || step % IDLE_POLL_STEPS == 0;
 
 	measure_clock(capture);
-	capture->context.steps++;
 	capture->active_count = 0;
 	for (guint i = 0; i < capture->all->len; i++) {
 		struct followed *followed = capture->all->pdata[i];
@@ -250,6 +268,7 @@ void jit_capture_step(struct jit_capture *capture, bool last)
 			g_ptr_array_add(due, followed);
 	}
 	round_run(&capture->context, due, last);
+	capture->is_over = last;
 }
 
 struct remote_reader *jit_capture_unwinder_reader(struct jit_capture *capture,

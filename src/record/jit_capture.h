@@ -31,8 +31,8 @@ struct jit_capture;
 struct jit_capture *jit_capture_create(const struct jit_capture_setup *setup);
 void jit_capture_destroy(struct jit_capture *capture);
 
-/* Takes each record but the samples, after the machine has. */
-void jit_capture_see(struct jit_capture *capture, const struct perf_record *record);
+/* Takes each record but the samples, after the machine has. A repair makes up lost records. */
+void jit_capture_see(struct jit_capture *capture, const struct perf_record *record, bool is_repair);
 
 /* Starts on a process that was running before we began. It does nothing the second time. */
 void jit_capture_adopt(struct jit_capture *capture, struct process *process);

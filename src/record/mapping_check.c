@@ -117,7 +117,7 @@ bool mapping_check_init(struct mapping_check *check, const struct mapping_check_
 		moved_text_restore_by(handle, listed, deadline - TIME_FOR_FILES / 2);
 
 	*check = (struct mapping_check){ g_array_new(FALSE, FALSE, sizeof(struct address_range)),
-					 g_byte_array_new() };
+					 g_byte_array_new(), g_byte_array_new() };
 	for (guint i = 0; i < mappings->len; i++) {
 		const struct process_mapping *mapping =
 			&g_array_index(mappings, struct process_mapping, i);
@@ -129,6 +129,8 @@ bool mapping_check_init(struct mapping_check *check, const struct mapping_check_
 		struct present present = { mapping, image };
 		uint64_t unchanged = find_unchanged(check, setup->files, &process->space, &present);
 
+		if (is_code)
+			pack_present(check->all_records, setup, process->pid, &present);
 		if (!is_code || unchanged == mapping->end - mapping->start)
 			continue;
 		pack_present(check->records, setup, process->pid, &present);
@@ -142,4 +144,5 @@ void mapping_check_deinit(struct mapping_check *check)
 {
 	g_array_unref(check->unchanged);
 	g_byte_array_unref(check->records);
+	g_byte_array_unref(check->all_records);
 }

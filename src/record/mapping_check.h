@@ -14,7 +14,8 @@ struct mapping_check {
 	GArray *unchanged;
 	/* MMAP2 records for the code that the records lack, or have wrong. */
 	GByteArray *records;
-	bool has_other_program; /* the program or the vdso is not where it was */
+	GByteArray *all_records; /* the same for all of its code */
+	bool has_other_program;	 /* the program or the vdso is not where it was */
 };
 
 struct mapping_check_setup {

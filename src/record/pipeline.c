@@ -18,6 +18,7 @@ struct pipeline {
 	struct unwind_queue *unwind_queue;
 	struct bpf_tracker *bpf;
 	struct repair *repair;
+	bool is_repairing;
 	uint64_t time; /* of the latest record */
 	uint64_t next_tidy;
 };
@@ -27,9 +28,13 @@ static void route_call(void *context, struct process *process, uint64_t target)
 	address_router_callee(((struct pipeline *)context)->router, process, target);
 }
 
-static void take_repairs(void *pipeline, GByteArray *records)
+static void take_repairs(void *context, GByteArray *records)
 {
+	struct pipeline *pipeline = context;
+
+	pipeline->is_repairing = true;
 	pipeline_take_made_up(pipeline, records);
+	pipeline->is_repairing = false;
 }
 
 struct pipeline *pipeline_create(const struct pipeline_setup *setup)
@@ -101,7 +106,7 @@ static void take_sample(struct pipeline *pipeline, const struct perf_record *rec
 static void apply(struct pipeline *pipeline, const struct perf_record *record)
 {
 	machine_apply(pipeline->setup.machine, record);
-	jit_capture_see(pipeline->jit_capture, record);
+	jit_capture_see(pipeline->jit_capture, record, pipeline->is_repairing);
 	bpf_tracker_see(pipeline->bpf, record);
 	unwind_queue_add(pipeline->unwind_queue, record, NULL);
 }
@@ -174,6 +179,9 @@ void pipeline_end_round(struct pipeline *pipeline, bool last)
 {
 	if (drain_is_empty(pipeline->setup.drain))
 		repair_step(pipeline->repair, last);
+	/* The callers that unwinding finds need the last turn too. */
+	if (last)
+		unwind_queue_step(pipeline->unwind_queue, false);
 	jit_capture_step(pipeline->jit_capture, last);
 	address_router_next_step(pipeline->router);
 	unwind_queue_step(pipeline->unwind_queue, last);

@@ -336,6 +336,7 @@ static void examine(struct repair *repair, const struct suspect *suspect)
 	}
 
 	uint64_t now = drain_now(repair->setup.drain);
+	GByteArray *records = check.records;
 
 	if (process->ended ||
 	    (check.has_other_program && !intmap_get(&repair->loading, (uint32_t)process->pid))) {
@@ -343,11 +344,12 @@ static void examine(struct repair *repair, const struct suspect *suspect)
 		restart(repair, process);
 		process = machine_process(machine, suspect->pid);
 		g_array_set_size(check.unchanged, 0);
+		records = check.all_records;
 	}
 	/* A child that was forked before the present may not have had the new mappings. */
-	if (check.records->len)
+	if (records->len)
 		repair->loss.until = MAX(repair->loss.until, now);
-	apply(repair, check.records);
+	apply(repair, records);
 	doubt_the_changed(repair, process, check.unchanged, suspect->from, now);
 	repair_threads(repair, process);
 	mapping_check_deinit(&check);

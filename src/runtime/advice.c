@@ -114,7 +114,7 @@ static void advice_detach(void *opaque)
 {
 	struct advice *state = opaque;
 
-	if (state->caused_files) {
+	if (state->caused_files && !state->target->leave_files) {
 		remove_file(state->target->handle, "/tmp/perf-%d.map");
 		remove_file(state->target->handle, "/tmp/jit-%d.dump");
 	}

@@ -29,6 +29,7 @@ struct jit_target {
 	uint64_t since;
 	struct notices *notices; /* where one has a cure, that is its second line */
 	char *given_file; /* the absolute path of a map or dump that the user named, or NULL */
+	bool leave_files; /* `detach` must remove no file, as another watch goes on with them */
 };
 
 /* A thread whose name is as long as the kernel allows, so that it may have been cut. */

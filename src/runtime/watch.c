@@ -65,6 +65,11 @@ void jit_watch_give_file(struct jit_watch *watch, const char *path)
 	watch->target.given_file = path ? g_canonicalize_filename(path, NULL) : NULL;
 }
 
+void jit_watch_leave_files(struct jit_watch *watch)
+{
+	watch->target.leave_files = true;
+}
+
 const struct process_handle *jit_watch_handle(const struct jit_watch *watch)
 {
 	return watch->target.handle;

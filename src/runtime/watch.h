@@ -16,6 +16,9 @@ DEFINE_SCOPED(jit_watch, jit_watch_destroy)
 /* Tells it of a map or dump that the user named, or NULL, before any mapping is shown. */
 void jit_watch_give_file(struct jit_watch *watch, const char *path);
 
+/* Keeps it from removing the files that our launch has caused. */
+void jit_watch_leave_files(struct jit_watch *watch);
+
 const struct process_handle *jit_watch_handle(const struct jit_watch *watch);
 
 /* Tells it of an executable mapping. */

@@ -399,7 +399,7 @@ static void dotnet_detach(void *opaque)
 
 	g_clear_pointer(&state->stream, dotnet_session_destroy);
 	g_clear_pointer(&state->snapshot, dotnet_session_destroy);
-	if (state->file >= 0)
+	if (state->file >= 0 && !state->target->leave_files)
 		process_handle_remove(state->target->handle, state->path, state->file);
 	fd_close(&state->file);
 	g_clear_pointer(&state->file_trace, nettrace_destroy);

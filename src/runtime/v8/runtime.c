@@ -142,7 +142,7 @@ static void detach(void *state)
 	struct budget budget = budget_of_time(CLEANUP_TIME);
 
 	node->is_node |= map >= 0 && was_written_by_v8(map);
-	if (map >= 0 && node->is_node && !node->wishes.map)
+	if (map >= 0 && node->is_node && !node->wishes.map && !node->target->leave_files)
 		process_handle_remove(handle, path, map);
 	if (causes_logs(node))
 		remove_logs(node, &budget);
