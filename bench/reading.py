@@ -30,9 +30,16 @@ def samply(path: str) -> Contender:
 
 
 def agree_on_symbols(path: str) -> None:
-    """Where a JIT has reused an address, perf's name is arbitrary, so a few may differ."""
-    ours, theirs = counts("symbol", "-i", path), perf_counts("-i", path, "--no-inline")
-    agree("samples in user space have perf's symbol", (ours & theirs).total(), theirs.total(), 0.97)
+    """perf has no name where we have FILE+0xSTART, and takes any one where we have several."""
+    ours, theirs = collections.Counter(), perf_counts("-i", path, "--no-inline")
+    several = 0
+    for name, count in counts("symbol", "-i", path).items():
+        if name and " | " in name:
+            several += count
+        else:
+            ours[None if name and re.fullmatch(r"\S+\+0x[0-9a-f]+", name) else name] += count
+    agree(f"samples in user space have perf's symbol, leaving aside {several} with several names",
+          (ours & theirs).total(), theirs.total() - several, 0.97)
 
 
 def flat() -> None:
