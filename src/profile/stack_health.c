@@ -19,6 +19,7 @@ const char *stack_end_name(enum stack_end end)
 		[STACK_CUT_OTHER_STACK] = "other_stack", [STACK_CUT_GENERATED] = "generated",
 		[STACK_CUT_BAD_RULE] = "bad_rule",	 [STACK_CUT_NO_MAPPING] = "no_mapping",
 		[STACK_CUT_REGISTERS] = "registers",
+		[STACK_CUT_FROZEN] = "frozen",
 	};
 
 	return names[end];
@@ -90,6 +91,9 @@ static char *explain(const struct profile *profile, enum stack_end end)
 	case STACK_CUT_REGISTERS:
 		return g_strdup(
 			"their samples lack the stack pointer or the instruction pointer, or are not of x86 or aarch64 code");
+	case STACK_CUT_FROZEN:
+		return g_strdup(
+			"they are of virtual threads that have resumed, whose outer callers were still frozen in the heap; no flag mends that");
 	default:
 		return g_strdup_printf(
 			"they have more than %d frames, which is the most that is followed",

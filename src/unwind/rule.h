@@ -44,6 +44,7 @@ enum rule_kind {
 	RULE_GUESS,  /* it holds only if its result is plausible */
 	RULE_SIGNAL, /* the caller was interrupted rather than calling */
 	RULE_OUTERMOST,
+	RULE_FROZEN, /* the frame's callers are not on the stack: a runtime has moved them away */
 };
 
 struct rule {

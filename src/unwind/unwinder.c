@@ -254,9 +254,9 @@ static bool step(struct walk *walk, const struct rule *rule, const struct frame 
 {
 	unsigned sp = walk->processor->sp;
 
-	*end = STACK_WHOLE;
+	*end = rule->kind == RULE_FROZEN ? STACK_CUT_FROZEN : STACK_WHOLE;
 	walk->stack.exceeded = false;
-	if (rule->kind == RULE_OUTERMOST)
+	if (rule->kind == RULE_OUTERMOST || rule->kind == RULE_FROZEN)
 		return false;
 	for (; !try_rule(walk, rule, frame, caller); rule = rule->fallback) {
 		if (!rule->fallback) {

@@ -24,6 +24,7 @@ enum stack_end {
 	STACK_CUT_BAD_RULE,	/* a function's unwind tables lead to no caller */
 	STACK_CUT_NO_MAPPING,	/* no code is known to be mapped where the sample fell */
 	STACK_CUT_REGISTERS,	/* the registers are too few, or of a processor that we lack */
+	STACK_CUT_FROZEN,	/* the callers in a virtual thread are in the runtime's heap */
 	STACK_END_COUNT,
 };
 
