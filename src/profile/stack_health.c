@@ -18,8 +18,7 @@ const char *stack_end_name(enum stack_end end)
 		[STACK_CUT_NO_COPY] = "no_copy",	 [STACK_CUT_SIGNAL_STACK] = "signal_stack",
 		[STACK_CUT_OTHER_STACK] = "other_stack", [STACK_CUT_GENERATED] = "generated",
 		[STACK_CUT_BAD_RULE] = "bad_rule",	 [STACK_CUT_NO_MAPPING] = "no_mapping",
-		[STACK_CUT_REGISTERS] = "registers",
-		[STACK_CUT_FROZEN] = "frozen",
+		[STACK_CUT_REGISTERS] = "registers",	 [STACK_CUT_FROZEN] = "frozen",
 	};
 
 	return names[end];
