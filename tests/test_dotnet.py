@@ -14,7 +14,7 @@ from support.run import jitlens, jitlens_json, run, running, wait_until
 from support.runtimes import DOTNET_TIERS, DOTNETS, SOURCES, idling, record_pool, work_again
 from support.tools import JITLENS
 
-HOT = "Hot.hot(int32)"
+HOT = "Hot.hot(int)"
 
 
 def environment(**settings):
@@ -46,7 +46,7 @@ def test_a_short_program_loses_no_methods(commands):
     rows = methods("--", *commands.dotnet("dotnet10"), 0)
 
     assert named(rows, "Hot.Main(string[])")[0]["start_time"]
-    assert named(rows, "Hot.Work(int64)")[0]["tier"] == "tier0"
+    assert named(rows, "Hot.Work(long)")[0]["tier"] == "tier0"
 
 
 def test_samples_in_stubs_and_precompiled_code_are_named(commands):

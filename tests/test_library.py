@@ -116,7 +116,7 @@ def test_the_csharp_example_agrees_with_the_runtimes_events(method_size, version
     done = run(dotnet_home(version) / "dotnet", method_size, env={})
     events = {(int(start), int(size), DOTNET_TIERS[int(flags) >> 7 & 7]) for start, size, flags
               in re.findall(r"^(\d+) (\d+) (\d+) Program\.Mix$", done.stdout, re.M)}
-    answers = re.findall(r"^Program\.Mix\(int32,int32\): pointer (\w+), start (\w+), (\d+) bytes, "
+    answers = re.findall(r"^Program\.Mix\(int, int\): pointer (\w+), start (\w+), (\d+) bytes, "
                          r"(\S+)\n((?:0x\w+\t.*\n)+)", done.stdout, re.M)
 
     assert len(answers) == 2 and answers[0][3] == "tier0" and not done.stderr

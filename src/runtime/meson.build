@@ -3,6 +3,7 @@ sources += files(
   'code_file.c',
   'cpython/runtime.c',
   'dolphin/runtime.c',
+  'dotnet/csharp.c',
   'dotnet/methods.c',
   'dotnet/nettrace.c',
   'dotnet/runtime.c',

@@ -1,9 +1,9 @@
 #include "runtime/dotnet/symbol.h"
 
+#include "runtime/dotnet/csharp.h"
+
 #include <glib.h>
 #include <string.h>
-
-#define PUNCTUATION " ,()<>[]&*"
 
 static const char *const tier_labels[TIER_COUNT] = {
 	[TIER_MINOPTS] = "[MinOptJitted]",    [TIER_FULLOPTS] = "[Optimized]",
@@ -19,68 +19,6 @@ static enum code_tier tier_of_label(const char *label)
 			return tier;
 	}
 	return TIER_UNKNOWN;
-}
-
-/* Appends the word at `at` in its common spelling, and gives what follows it. */
-static const char *append_word(GString *text, const char *at)
-{
-	static const char *const spellings[][2] = {
-		{ "class", "" },
-		{ "valuetype", "" },
-		{ "value class", "" },
-		{ "System.String", "string" },
-		{ "System.Object", "object" },
-		{ "wchar", "char" },
-		{ "unsigned int8", "uint8" },
-		{ "unsigned int16", "uint16" },
-		{ "unsigned int32", "uint32" },
-		{ "unsigned int64", "uint64" },
-		{ "int", "nint" },
-		{ "native int", "nint" },
-		{ "unsigned int", "nuint" },
-		{ "native uint", "nuint" },
-	};
-
-	for (size_t i = 0; i < G_N_ELEMENTS(spellings); i++) {
-		size_t length = strlen(spellings[i][0]);
-
-		if (*at == *spellings[i][0] && strncmp(at, spellings[i][0], length) == 0 &&
-		    strchr(PUNCTUATION, at[length])) {
-			g_string_append(text, spellings[i][1]);
-			return at + length + (!*spellings[i][1] && at[length] == ' ');
-		}
-	}
-
-	/* Events give a nested type without the types around it. */
-	const char *end = at + strcspn(at, PUNCTUATION);
-	const char *slash = memrchr(at, '/', (size_t)(end - at));
-
-	at = slash ? slash + 1 : at;
-	g_string_append_len(text, at, end - at);
-	return end;
-}
-
-/* `arguments` starts with the opening parenthesis. */
-static char *function_of(const char *type, const char *name, const char *arguments)
-{
-	GString *text = g_string_sized_new(127);
-
-	g_string_append(g_string_append_c(g_string_append(text, type), '.'), name);
-	for (const char *at = arguments; *at;) {
-		/* Brackets before a type hold its assembly, and a comment an address. */
-		const char *closing = *at == '[' && at[-1] == ' '   ? "]"
-				      : g_str_has_prefix(at, " /*") ? "*/"
-								    : NULL;
-		const char *close = closing ? strstr(at, closing) : NULL;
-
-		if (close)
-			at = close + strlen(closing);
-		else if (strchr(PUNCTUATION, *at))
-			g_string_append_c(text, *at++);
-		else
-			at = append_word(text, at);
-	}
-	return g_string_free(text, FALSE);
 }
 
 /* Walks back over a type's name, which holds spaces only inside its brackets. */
@@ -111,7 +49,7 @@ char *dotnet_symbol_parse(const char *symbol, enum code_tier *tier)
 	g_autofree char *name = g_strndup(colons + 2, (size_t)(open - colons - 2));
 	g_autofree char *arguments = g_strndup(open, (size_t)(close + 1 - open));
 
-	return function_of(type, name, arguments);
+	return csharp_method_name(type, name, arguments);
 }
 
 char *dotnet_symbol_compose(const char *type, const char *name, const char *signature,
@@ -126,6 +64,6 @@ char *dotnet_symbol_compose(const char *type, const char *name, const char *sign
 
 	g_autofree char *result = g_strndup(signature, (size_t)(gap - signature));
 
-	*function = function_of(type, name, gap + 2);
+	*function = csharp_method_name(type, name, gap + 2);
 	return g_strconcat(result, " ", type, "::", name, gap + 2, tier_labels[tier], NULL);
 }

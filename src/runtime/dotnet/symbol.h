@@ -1,6 +1,6 @@
 /*
  * The names of .NET methods. The runtime spells types one way in its perf map and another in its
- * events, and both give the same function here: "Hot.hot(string,uint8[])".
+ * events, and both give the same function here: "Hot.hot(string, byte[])".
  */
 #pragma once
 
