@@ -21,6 +21,12 @@ def environment(**settings):
     return {**os.environ, **{f"DOTNET_{name}": str(value) for name, value in settings.items()}}
 
 
+def name_in(symbol):
+    """The type and the method, in the runtime's spelling."""
+    before, _, after = symbol.partition("::")
+    return f"{before.rpartition(' ')[2]}.{after.partition('(')[0]}"
+
+
 @pytest.mark.parametrize("version", DOTNETS)
 @pytest.mark.parametrize("debug, settings, tier", [
     (False, {}, "tier1-OSR"),
@@ -31,7 +37,7 @@ def test_bodies_equal_those_of_a_listener_in_the_process(commands, version, debu
     heard = jitlens("record", "--", *commands.dotnet(version, debug), "listen",
                     env=environment(**settings)).stdout
     rows = methods()
-    ours = {(int(row["address"], 16), row["size"], row["tier"], row["function"].split("(")[0])
+    ours = {(int(row["address"], 16), row["size"], row["tier"], name_in(row["symbol"]))
             for row in rows}
     theirs = {(int(address), int(size), DOTNET_TIERS[int(flags) >> 7 & 7], name)
               for address, size, flags, name in (line.split(" ", 3) for line in heard.splitlines())}
