@@ -101,15 +101,20 @@ static void summarize(struct notices *notices, const struct recorder_totals *tot
 	if (totals->shed.stack_copies)
 		notice(notices,
 		       "%" PRIu64
-		       " stacks were cut short because the recorder fell behind; a lower -F or a faster output avoids that",
+		       " stacks lost their copies because the recorder fell behind, and may be cut short; a lower -F or a faster output avoids that",
 		       totals->shed.stack_copies);
+	if (totals->shed.large_copies)
+		notice(notices,
+		       "%" PRIu64
+		       " samples came too fast for each to get a large copy of its stack, so theirs go only as far as frame pointers do; a --filter or a larger -c avoids that",
+		       totals->shed.large_copies);
 }
 
 static bool check_settings(const struct settings *settings, GError **error)
 {
 	const struct sampling_options *sampling = &settings->recorder.sampling;
 	const struct refusal refusals[] = {
-		{ sampling->keep_stacks && !sampling->stack_copy,
+		{ sampling->keep_stacks && sampling->call_graph != CALL_GRAPH_COPIES,
 		  "--keep-stacks needs --call-graph dwarf" },
 		{ settings->timestamp == SWITCH_OFF,
 		  "--no-timestamp is not supported: a sample's time tells which code was at its address" },

@@ -34,7 +34,8 @@ static bool parse_call_graph(void *field, const char *value, GError **error)
 	const char *size = g_str_has_prefix(value, "dwarf,") ? value + strlen("dwarf,") : NULL;
 	uint64_t bytes = DEFAULT_STACK_COPY;
 
-	sampling->call_graph = strcmp(value, "fp") == 0;
+	sampling->call_graph =
+		strcmp(value, "fp") == 0 ? CALL_GRAPH_FRAME_POINTERS : CALL_GRAPH_NONE;
 	sampling->stack_copy = 0;
 	if (sampling->call_graph || strcmp(value, "no") == 0)
 		return true;
@@ -48,7 +49,22 @@ static bool parse_call_graph(void *field, const char *value, GError **error)
 	if (!bytes || bytes > LARGEST_STACK_COPY)
 		return fail(error, ERROR_USAGE, "a copy of the stack has from 1 to %d bytes",
 			    LARGEST_STACK_COPY);
+	sampling->call_graph = CALL_GRAPH_COPIES;
 	sampling->stack_copy = (uint32_t)(bytes + 7) / 8 * 8;
+	return true;
+}
+
+/* As in perf, --call-graph decides the method, whether it comes before -g or after it. */
+static bool parse_plain_call_graph(void *field, const char *value G_GNUC_UNUSED,
+				   GError **error G_GNUC_UNUSED)
+{
+	struct sampling_options *sampling = field;
+
+	if (!sampling->call_graph) {
+		sampling->call_graph =
+			SAMPLED_REGISTERS ? CALL_GRAPH_AUTOMATIC : CALL_GRAPH_FRAME_POINTERS;
+		sampling->stack_copy = SAMPLED_REGISTERS ? LARGEST_STACK_COPY : 0;
+	}
 	return true;
 }
 
@@ -109,13 +125,13 @@ const struct option_spec sampling_option_specs[] = {
 	  parse_frequency },
 	{ OPTION_CALL, 'c', "count", "N", "one sample for every N events", AT(sampling),
 	  parse_period },
-	{ OPTION_FLAG, 'g', NULL, NULL, "take call chains, by frame pointers",
-	  AT(sampling.call_graph) },
+	{ OPTION_CALL, 'g', NULL, NULL, "take call chains, of code with or without frame pointers",
+	  AT(sampling), parse_plain_call_graph },
 	{ OPTION_CALL, 0, "call-graph", "HOW",
-	  "fp, the same as -g; or dwarf[,SIZE], which unwinds copies of the stack (8192 bytes) and needs no frame pointers",
+	  "take them in one way only: fp follows frame pointers, and dwarf[,SIZE] unwinds copies of the stack (8192 bytes)",
 	  AT(sampling), parse_call_graph, .choices = "fp dwarf" },
 	{ OPTION_CALL, 'm', "mmap-pages", "SIZE",
-	  "the ring for each CPU, in pages or like 4M (512K; more with dwarf)",
+	  "the ring for each CPU, in pages or like 4M (512K; more with -g or dwarf)",
 	  AT(sampling.ring_pages), parse_ring_size },
 	{ OPTION_PATH, 0, "perf-map", "FILE", "a perf map or jitdump that is in no usual place",
 	  AT(perf_map) },

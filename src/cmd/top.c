@@ -74,8 +74,7 @@ static bool run(void *data, struct invocation *call, GError **error)
 	settings->recorder.argv = call->argv;
 	settings->recorder.for_top = true;
 	settings->stdio |= settings->tui == SWITCH_OFF;
-	wanted->stacks =
-		settings->recorder.sampling.call_graph || settings->recorder.sampling.stack_copy;
+	wanted->stacks = settings->recorder.sampling.call_graph != CALL_GRAPH_NONE;
 	wanted->no_native_inlines = true;
 	wanted->lines = sort_keys_need_lines(&settings->table.keys);
 	wanted->hits = !settings->stdio;

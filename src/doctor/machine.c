@@ -137,7 +137,7 @@ static void check_pmu(GArray *findings)
 }
 
 /* The limit covers all of a user's recordings, so only a try can tell what is left of it. */
-static bool can_map_rings(const GArray *cpus, size_t pages)
+static bool can_map_rings(const GArray *cpus)
 {
 	g_autofree struct ring *rings = g_new0(struct ring, cpus->len);
 	bool ok = true;
@@ -146,7 +146,7 @@ static bool can_map_rings(const GArray *cpus, size_t pages)
 		scoped_fd fd = probe_event(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY, false,
 					   g_array_index(cpus, int, i));
 
-		ok = fd >= 0 && ring_init(&rings[i], fd, pages);
+		ok = fd >= 0 && ring_init(&rings[i], fd, DEFAULT_RING_SIZE);
 	}
 	for (guint i = 0; i < cpus->len; i++)
 		ring_deinit(&rings[i]);
@@ -157,16 +157,15 @@ static void check_locked_memory(GArray *findings)
 {
 	g_autoptr(GArray) cpus = cpus_online();
 	int64_t page = sysconf(_SC_PAGESIZE), limit = read_number(SYSCTL "perf_event_mlock_kb", 0);
-	int64_t pages = (int64_t)ring_default_pages(0, cpus->len);
-	bool ok = can_map_rings(cpus, (size_t)pages);
-	struct finding *finding = findings_add(
-		findings, "locked-memory", "%s for a ring of %" PRId64 " KB on each of %u CPUs",
-		ok ? "room" : "no room", pages * page >> 10, cpus->len);
+	bool ok = can_map_rings(cpus);
+	struct finding *finding =
+		findings_add(findings, "locked-memory", "%s for a ring of %d KB on each of %u CPUs",
+			     ok ? "room" : "no room", DEFAULT_RING_SIZE >> 10, cpus->len);
 
 	if (!ok)
 		finding_lacks(finding, "record and top, unless -m asks for a smaller ring",
 			      "sudo sysctl kernel.perf_event_mlock_kb=%" PRId64,
-			      limit + ((pages + 1) * page >> 10));
+			      limit + ((DEFAULT_RING_SIZE + page) >> 10));
 }
 
 static void check_ftrace(GArray *findings, int tracefs)

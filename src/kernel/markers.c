@@ -32,7 +32,7 @@ struct markers *markers_create(void)
 	for (guint i = 0; i < markers->cpus->len && !markers->failed; i++)
 		markers->failed =
 			!ring_open(&markers->rings[i], g_array_index(markers->cpus, int, i),
-				   ring_default_pages(0, markers->cpus->len), CLOCK_MONOTONIC);
+				   DEFAULT_RING_SIZE, CLOCK_MONOTONIC);
 	return markers;
 }
 
@@ -95,7 +95,7 @@ void markers_read(struct markers *markers,
 	for (guint i = 0; i < markers->cpus->len; i++) {
 		guint before = records->len;
 
-		ring_drain(&markers->rings[i], records);
+		ring_drain(&markers->rings[i], records, NULL, NULL);
 		/* The kernel reports a loss only with the next record, so a full ring counts as
 		 * one. */
 		markers->failed |= records->len - before + 2 * sizeof(struct switch_record) >=

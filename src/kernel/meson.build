@@ -1,5 +1,6 @@
 sources += files(
   'attach.c',
+  'copy_sizes.c',
   'counters.c',
   'event.c',
   'event_catalog.c',
@@ -15,6 +16,7 @@ sources += files(
   'own_threads.c',
   'pmu.c',
   'ring.c',
+  'ring_set.c',
   'sampler.c',
   'sampling.c',
   'trace_fields.c',

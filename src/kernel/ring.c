@@ -8,45 +8,18 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-enum {
-	/* With its control page, this is what an unprivileged user may lock for each CPU. */
-	SMALL_RING = 512 << 10,
-	/* A quarter of a second at the default rate. */
-	COPIES_IN_A_RING = 1024,
-	ALL_RINGS = 256 << 20,
-};
-
 static size_t page_size(void)
 {
 	return (size_t)sysconf(_SC_PAGESIZE);
 }
 
-/* Locking memory needs the same rights as mapping a ring does. The test touches no page. */
-static bool may_lock(size_t size)
+bool ring_init(struct ring *ring, int fd, size_t size)
 {
-	void *memory = mmap(NULL, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_LOCKED, -1, 0);
-
-	return memory != MAP_FAILED && munmap(memory, size) == 0;
-}
-
-size_t ring_default_pages(size_t stack_copy, size_t rings)
-{
-	size_t size = SMALL_RING;
-
-	while (size < stack_copy * COPIES_IN_A_RING && 2 * size * rings <= ALL_RINGS &&
-	       may_lock((2 * size + page_size()) * rings))
-		size *= 2;
-	return size / page_size();
-}
-
-bool ring_init(struct ring *ring, int fd, size_t pages)
-{
-	void *memory =
-		mmap(NULL, (pages + 1) * page_size(), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+	void *memory = mmap(NULL, size + page_size(), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
 
 	if (memory == MAP_FAILED)
 		return false;
-	*ring = (struct ring){ memory, pages * page_size(), fd };
+	*ring = (struct ring){ memory, size, fd };
 	return true;
 }
 
@@ -57,7 +30,7 @@ void ring_deinit(struct ring *ring)
 	ring->control = NULL;
 }
 
-bool ring_open(struct ring *ring, int cpu, size_t pages, clockid_t clock)
+bool ring_open(struct ring *ring, int cpu, size_t size, clockid_t clock)
 {
 	struct perf_event_attr owner = {
 		.type = PERF_TYPE_SOFTWARE,
@@ -66,12 +39,17 @@ bool ring_open(struct ring *ring, int cpu, size_t pages, clockid_t clock)
 		.disabled = 1,
 		.exclude_kernel = 1,
 		.exclude_hv = 1,
+		.watermark = 1,
+		.wakeup_watermark = (uint32_t)(size / 4),
 		.use_clockid = 1,
 		.clockid = clock,
 	};
 	scoped_fd fd = event_open(&owner, 0, cpu, -1);
 
-	return fd >= 0 && ring_init(ring, fd, pages) && g_steal_fd(&fd) >= 0;
+	if (fd < 0 || !ring_init(ring, fd, size))
+		return false;
+	ring->cpu = cpu;
+	return g_steal_fd(&fd) >= 0;
 }
 
 void ring_close(struct ring *ring)
@@ -86,7 +64,44 @@ bool ring_connect(const struct ring *ring, int event)
 	return ioctl(event, PERF_EVENT_IOC_SET_OUTPUT, ring->fd) == 0;
 }
 
-size_t ring_drain(struct ring *ring, GByteArray *to)
+static const uint8_t *byte_at(const struct ring *ring, uint64_t position)
+{
+	return (const uint8_t *)ring->control + page_size() + (position & (ring->size - 1));
+}
+
+static size_t room_before_wrap(const struct ring *ring, uint64_t position)
+{
+	return ring->size - (position & (ring->size - 1));
+}
+
+static void pack_span(const struct ring *ring, uint64_t position, size_t size, GByteArray *to)
+{
+	size_t first = MIN(size, room_before_wrap(ring, position));
+
+	pack_bytes(to, byte_at(ring, position), first);
+	pack_bytes(to, byte_at(ring, 0), size - first);
+}
+
+static void pass_to_copier(const struct ring *ring, uint64_t tail, uint64_t head, GByteArray *to,
+			   ring_copier *copier, void *context)
+{
+	for (size_t size; tail < head; tail += size) {
+		const uint8_t *record = byte_at(ring, tail);
+
+		size = ((const struct perf_event_header *)record)->size;
+		if (size <= room_before_wrap(ring, tail)) {
+			copier(context, record, size, to);
+			continue;
+		}
+
+		g_autoptr(GByteArray) joined = g_byte_array_sized_new((guint)size);
+
+		pack_span(ring, tail, size, joined);
+		copier(context, joined->data, size, to);
+	}
+}
+
+size_t ring_drain(struct ring *ring, GByteArray *to, ring_copier *copier, void *context)
 {
 	if (!ring->control)
 		return 0;
@@ -96,13 +111,10 @@ size_t ring_drain(struct ring *ring, GByteArray *to)
 
 	if (head == tail)
 		return ring->size;
-
-	const uint8_t *data = (const uint8_t *)ring->control + page_size();
-	size_t start = tail & (ring->size - 1);
-	size_t before_wrap = MIN(head - tail, ring->size - start);
-
-	pack_bytes(to, data + start, before_wrap);
-	pack_bytes(to, data, head - tail - before_wrap);
+	if (copier)
+		pass_to_copier(ring, tail, head, to, copier, context);
+	else
+		pack_span(ring, tail, head - tail, to);
 	__atomic_store_n(&ring->control->data_tail, head, __ATOMIC_SEQ_CST);
 
 	/* The kernel went on writing while we copied. */

@@ -6,12 +6,10 @@
 #include "kernel/attach.h"
 #include "kernel/event_filter.h"
 #include "kernel/event_open.h"
-#include "kernel/ring.h"
 #include "kernel/tracing_data.h"
 #include "process/status.h"
 
 #include <inttypes.h>
-#include <poll.h>
 #include <sys/ioctl.h>
 
 enum {
@@ -34,6 +32,7 @@ struct descriptor {
 	int fd;
 	guint source;
 	int cpu;
+	bool takes_large_copies; /* for its source, whose own samples have small ones */
 };
 
 struct sampler {
@@ -48,9 +47,7 @@ struct sampler {
 	GArray *tracked_processes;
 	const GArray *single_threads; /* or NULL */
 	GPtrArray *threads;	      /* for each, an array of struct descriptor */
-	size_t ring_pages;
-	struct ring *rings; /* one for each of `online` */
-	GArray *polls;
+	struct ring_set rings;	      /* in the order of `online` */
 };
 
 static struct source *source_at(const struct sampler *sampler, guint index)
@@ -58,9 +55,14 @@ static struct source *source_at(const struct sampler *sampler, guint index)
 	return &g_array_index(sampler->sources, struct source, index);
 }
 
+static const struct descriptor *descriptor_at(const struct source *source, guint index)
+{
+	return &g_array_index(source->descriptors, struct descriptor, index);
+}
+
 static int fd_at(const struct source *source, guint index)
 {
-	return g_array_index(source->descriptors, struct descriptor, index).fd;
+	return descriptor_at(source, index)->fd;
 }
 
 static int index_of(const GArray *numbers, int number)
@@ -172,30 +174,41 @@ static void plan_sources(struct sampler *sampler, const struct sampling_options 
 	sampling_add_tracking(&source_at(sampler, sampler->tracker)->event->attr, options);
 }
 
-static bool explain_ring_refusal(const struct sampler *sampler, GError **error)
+static bool needs_large_copies(const struct source *source)
 {
-	size_t kilobytes = sampler->ring_pages * (size_t)sysconf(_SC_PAGESIZE) >> 10;
-
-	if (errno != EPERM)
-		return fail_errno(error, "cannot map a ring of %zu KB; try a smaller -m",
-				  kilobytes);
-	return fail(
-		error, ERROR_DENIED,
-		"may not lock a ring of %zu KB for each CPU: kernel.perf_event_mlock_kb is %" PRId64
-		"; raise it or ulimit -l, or give a smaller -m",
-		kilobytes, read_number("/proc/sys/kernel/perf_event_mlock_kb", 0));
+	return !source->tracks_only && takes_small_copies(&source->event->attr);
 }
 
-static bool create_rings(struct sampler *sampler, clockid_t clock, GError **error)
+/* An event's copies cannot change once it is open, so their size is settled here with the rings'.
+ */
+static bool create_rings(struct sampler *sampler, const struct sampling_options *options,
+			 GError **error)
 {
-	for (guint i = 0; i < sampler->online->len; i++) {
-		struct ring *ring = &sampler->rings[i];
+	struct ring_wishes wishes = { .size_is_fixed = options->ring_pages,
+				      .clock = options->clock };
+	size_t cpus = sampler->online->len;
+	uint64_t rate = 0;
 
-		if (!ring_open(ring, g_array_index(sampler->online, int, i), sampler->ring_pages,
-			       clock))
-			return explain_ring_refusal(sampler, error);
-		g_array_append_val(sampler->polls,
-				   ((struct pollfd){ .fd = ring->fd, .events = POLLIN }));
+	for (guint i = 0; i < sampler->sources->len; i++) {
+		const struct source *source = source_at(sampler, i);
+
+		if (needs_large_copies(source))
+			wishes.size_for_copies = ring_size_for_large_copies(cpus);
+		else if (!source->tracks_only)
+			rate += event_rate(&source->event->attr) ?: DEFAULT_FREQUENCY;
+	}
+	wishes.size = wishes.size_is_fixed
+			      ? options->ring_pages * (size_t)sysconf(_SC_PAGESIZE)
+			      : MAX(ring_size_for_copies(options->stack_copy, rate, cpus),
+				    wishes.size_for_copies / 2);
+	if (!ring_set_open(&sampler->rings, sampler->online, wishes, error))
+		return false;
+	for (guint i = 0; i < sampler->sources->len; i++) {
+		struct perf_event_attr *attr = &source_at(sampler, i)->event->attr;
+
+		if (takes_automatic_copies(attr) && !takes_small_copies(attr))
+			attr->sample_stack_user =
+				copy_size_for_ring(sampler->rings.rings[0].size, rate);
 	}
 	return true;
 }
@@ -207,7 +220,7 @@ static int group_fd(const struct sampler *sampler, const struct source *source,
 	for (guint i = 0; source->event->leader && i < opened->len; i++) {
 		const struct descriptor *other = &g_array_index(opened, struct descriptor, i);
 
-		if (other->cpu == cpu &&
+		if (other->cpu == cpu && !other->takes_large_copies &&
 		    source_at(sampler, other->source)->event == source->event->leader)
 			return other->fd;
 	}
@@ -231,6 +244,15 @@ static int open_one(struct sampler *sampler, struct source *source, pid_t tid, i
 	}
 }
 
+/* The kernel writes the sample of a group's later member first, so a large copy precedes its
+ * sample. */
+static int open_for_large_copies(const struct source *source, pid_t tid, int cpu, int leader)
+{
+	struct perf_event_attr attr = sampling_for_large_copies(&source->event->attr);
+
+	return event_open(&attr, tid, cpu, leader);
+}
+
 static bool open_source(struct sampler *sampler, guint index, pid_t tid, GArray *opened,
 			GError **error)
 {
@@ -243,16 +265,23 @@ static bool open_source(struct sampler *sampler, guint index, pid_t tid, GArray 
 			    event->name);
 	for (guint i = 0; i < source->cpus->len; i++) {
 		int cpu = g_array_index(source->cpus, int, i);
-		int fd =
-			open_one(sampler, source, tid, cpu, group_fd(sampler, source, opened, cpu));
+		int group = group_fd(sampler, source, opened, cpu);
+		int fd = open_one(sampler, source, tid, cpu, group);
 
+		if (fd >= 0)
+			g_array_append_val(opened, ((struct descriptor){ fd, index, cpu }));
+		if (fd >= 0 && needs_large_copies(source)) {
+			fd = open_for_large_copies(source, tid, cpu, group >= 0 ? group : fd);
+			if (fd >= 0)
+				g_array_append_val(opened,
+						   ((struct descriptor){ fd, index, cpu, true }));
+		}
 		if (fd < 0 && errno == ESRCH)
 			break;
 		if (fd < 0) {
 			event_explain_refusal(error, event->name, &event->attr, tid, cpu, errno);
 			return false;
 		}
-		g_array_append_val(opened, ((struct descriptor){ fd, index, cpu }));
 	}
 	if (wanted_kernel && event->attr.exclude_kernel)
 		notice(sampler->notices,
@@ -320,7 +349,8 @@ static bool describe_source(struct source *source, struct perf_meta *meta, GErro
 	for (guint i = 0; i < source->descriptors->len; i++) {
 		uint64_t id;
 
-		if (ioctl(fd_at(source, i), PERF_EVENT_IOC_ID, &id) == 0)
+		if (!descriptor_at(source, i)->takes_large_copies &&
+		    ioctl(fd_at(source, i), PERF_EVENT_IOC_ID, &id) == 0)
 			perf_meta_add_id(meta, source->recorded, id);
 	}
 	return source->descriptors->len ||
@@ -376,17 +406,21 @@ struct sampler *sampler_create(const struct sampling_options *options,
 	sampler->whole_processes = g_array_new(FALSE, FALSE, sizeof(int));
 	sampler->tracked_processes = g_array_new(FALSE, FALSE, sizeof(int));
 	sampler->threads = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref);
-	sampler->polls = g_array_new(FALSE, FALSE, sizeof(struct pollfd));
-	sampler->rings = g_new0(struct ring, sampler->online->len);
-	sampler->ring_pages =
-		options->ring_pages ? options->ring_pages
-				    : ring_default_pages(options->stack_copy, sampler->online->len);
 	if (!choose_places(sampler, target, error))
 		return NULL;
 	plan_sources(sampler, options, target, delayed);
 	raise_descriptor_limit();
-	if (!open_target(sampler, target, error) || !create_rings(sampler, options->clock, error))
+
+	/* A user who may not sample at all gets no rings either. The events can say why. */
+	g_autoptr(GError) ring_error = NULL;
+	bool has_rings = create_rings(sampler, options, &ring_error);
+
+	if (!open_target(sampler, target, error))
 		return NULL;
+	if (!has_rings) {
+		g_propagate_error(error, g_steal_pointer(&ring_error));
+		return NULL;
+	}
 	list_descriptors(sampler);
 	for (guint i = 0; i < sampler->sources->len; i++) {
 		if (!describe_source(source_at(sampler, i), meta, error))
@@ -398,8 +432,7 @@ struct sampler *sampler_create(const struct sampling_options *options,
 
 void sampler_destroy(struct sampler *sampler)
 {
-	for (guint i = 0; i < sampler->online->len; i++)
-		ring_close(&sampler->rings[i]);
+	ring_set_close(&sampler->rings);
 	for (guint i = 0; i < sampler->sources->len; i++)
 		g_array_unref(source_at(sampler, i)->descriptors);
 	g_ptr_array_unref(sampler->threads);
@@ -409,8 +442,6 @@ void sampler_destroy(struct sampler *sampler)
 	g_array_unref(sampler->cpus);
 	g_array_unref(sampler->whole_processes);
 	g_array_unref(sampler->tracked_processes);
-	g_array_unref(sampler->polls);
-	g_free(sampler->rings);
 	g_free(sampler);
 }
 
@@ -447,10 +478,13 @@ static bool apply_filters(const struct sampler *sampler, GError **error)
 static bool start_source(const struct sampler *sampler, const struct source *source, GError **error)
 {
 	for (guint i = 0; i < source->descriptors->len; i++) {
-		int cpu = g_array_index(source->descriptors, struct descriptor, i).cpu;
+		const struct descriptor *descriptor = descriptor_at(source, i);
+		const struct ring *rings = descriptor->takes_large_copies
+						   ? sampler->rings.for_copies
+						   : sampler->rings.rings;
+		int cpu = descriptor->cpu;
 
-		if (!ring_connect(&sampler->rings[index_of(sampler->online, cpu)],
-				  fd_at(source, i)))
+		if (!ring_connect(&rings[index_of(sampler->online, cpu)], descriptor->fd))
 			return fail_errno(error, "cannot direct an event to the ring of CPU %d",
 					  cpu);
 	}
@@ -490,32 +524,9 @@ void sampler_stop(struct sampler *sampler)
 		control(source_at(sampler, i), PERF_EVENT_IOC_DISABLE);
 }
 
-size_t sampler_ring_count(const struct sampler *sampler)
+struct ring_set *sampler_rings(struct sampler *sampler)
 {
-	return sampler->online->len;
-}
-
-size_t sampler_ring_size(const struct sampler *sampler)
-{
-	return sampler->rings[0].size;
-}
-
-bool sampler_wait(struct sampler *sampler, int stop)
-{
-	guint rings = sampler->polls->len;
-
-	g_array_append_val(sampler->polls, ((struct pollfd){ .fd = stop, .events = POLLIN }));
-	poll((struct pollfd *)sampler->polls->data, sampler->polls->len, -1);
-
-	bool stopped = g_array_index(sampler->polls, struct pollfd, rings).revents;
-
-	g_array_set_size(sampler->polls, rings);
-	return !stopped;
-}
-
-size_t sampler_drain(struct sampler *sampler, size_t ring, GByteArray *to)
-{
-	return ring_drain(&sampler->rings[ring], to);
+	return &sampler->rings;
 }
 
 uint64_t sampler_lost(const struct sampler *sampler, unsigned event)
@@ -530,7 +541,8 @@ uint64_t sampler_lost(const struct sampler *sampler, unsigned event)
 			uint64_t value, id, lost;
 		} counts;
 
-		if (read(fd_at(source, i), &counts, sizeof(counts)) == sizeof(counts))
+		if (!descriptor_at(source, i)->takes_large_copies &&
+		    read(fd_at(source, i), &counts, sizeof(counts)) == sizeof(counts))
 			lost += counts.lost;
 	}
 	return lost;

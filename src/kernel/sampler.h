@@ -1,7 +1,8 @@
-/* The open events of a recording, and one ring for each CPU that they all write to. */
+/* The open events of a recording, and the rings that they write to. */
 #pragma once
 
 #include "base/scoped.h"
+#include "kernel/ring_set.h"
 #include "kernel/sampling.h"
 #include "perfdata/meta.h"
 
@@ -29,17 +30,8 @@ bool sampler_start(struct sampler *sampler, GError **error);
 void sampler_end_delay(struct sampler *sampler);
 void sampler_stop(struct sampler *sampler);
 
-size_t sampler_ring_count(const struct sampler *sampler);
-size_t sampler_ring_size(const struct sampler *sampler);
-
-/*
- * Sleeps until half of a ring has been written, or until `stop` is readable, when it returns false.
- * One thread may wait while others use the sampler.
- */
-bool sampler_wait(struct sampler *sampler, int stop);
-
-/* See ring_drain(). One thread at a time may drain. */
-size_t sampler_drain(struct sampler *sampler, size_t ring, GByteArray *to);
+/* One thread at a time may drain a ring. They last as long as the sampler. */
+struct ring_set *sampler_rings(struct sampler *sampler);
 
 /* How many records the kernel has dropped of the event with this index, if it counts them. */
 uint64_t sampler_lost(const struct sampler *sampler, unsigned event);

@@ -61,19 +61,47 @@ void sampling_configure(struct event *event, const struct sampling_options *opti
 		attr->sample_type |= PERF_SAMPLE_RAW;
 	if (several)
 		attr->sample_type |= PERF_SAMPLE_IDENTIFIER;
-	if (options->call_graph || options->stack_copy)
+	if (options->call_graph)
 		attr->sample_type |= PERF_SAMPLE_CALLCHAIN;
 	if (options->stack_copy) {
 		attr->sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
 		attr->sample_regs_user = SAMPLED_REGISTERS;
 		attr->sample_stack_user = options->stack_copy;
-		attr->exclude_callchain_user = 1;
+		attr->exclude_callchain_user = options->call_graph == CALL_GRAPH_COPIES;
+		if (options->call_graph == CALL_GRAPH_AUTOMATIC && !event_rate(attr))
+			attr->sample_stack_user = SMALL_STACK_COPY;
 	}
 	keep_chains_in_user_space(attr);
 	attr->read_format = PERF_FORMAT_ID | PERF_FORMAT_LOST;
 	attr->sample_id_all = 1;
 	attr->use_clockid = 1;
 	attr->clockid = options->clock;
+}
+
+struct perf_event_attr sampling_for_large_copies(const struct perf_event_attr *sampled)
+{
+	/*
+	 * Asking for the period changes when a software event fires, so the two must agree in that.
+	 * Otherwise the CPU takes its place, which keeps the layout the same.
+	 */
+	uint64_t second_field = sampled->sample_type & PERF_SAMPLE_PERIOD ?: PERF_SAMPLE_CPU;
+
+	return (struct perf_event_attr){
+		.type = sampled->type,
+		.size = sampled->size,
+		.config = sampled->config,
+		.sample_period = sampled->sample_period,
+		.sample_type = PERF_SAMPLE_TIME | second_field | PERF_SAMPLE_REGS_USER |
+			       PERF_SAMPLE_STACK_USER,
+		.inherit = sampled->inherit,
+		.exclude_user = sampled->exclude_user,
+		.exclude_kernel = sampled->exclude_kernel,
+		.exclude_hv = sampled->exclude_hv,
+		.use_clockid = 1,
+		.clockid = sampled->clockid,
+		.sample_regs_user = sampled->sample_regs_user,
+		.sample_stack_user = LARGEST_STACK_COPY,
+	};
 }
 
 bool sampling_has_tracepoints(const struct sampling_options *options)

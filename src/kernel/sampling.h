@@ -2,15 +2,21 @@
 #pragma once
 
 #include "base/notices.h"
+#include "kernel/copy_sizes.h"
 #include "kernel/event.h"
 
 #include <sys/types.h>
 #include <time.h>
 
 enum {
-	DEFAULT_FREQUENCY = 4000,
-	DEFAULT_STACK_COPY = 8192,
-	LARGEST_STACK_COPY = 65528,
+	DEFAULT_FREQUENCY = 4000
+};
+
+enum call_graph {
+	CALL_GRAPH_NONE,
+	CALL_GRAPH_FRAME_POINTERS,
+	CALL_GRAPH_COPIES,
+	CALL_GRAPH_AUTOMATIC, /* both, with copies as large as the rate and the rings allow */
 };
 
 /* The highest frequency that the kernel allows. */
@@ -23,8 +29,8 @@ struct sampling_options {
 	uint64_t period;    /* instead of a frequency, unless 0 */
 	uint64_t ring_pages;
 	clockid_t clock;
-	bool call_graph;
-	uint32_t stack_copy; /* how many bytes of the user stack a sample takes along, or 0 */
+	enum call_graph call_graph;
+	uint32_t stack_copy; /* the most bytes of the user stack that a sample takes along, or 0 */
 	bool keep_stacks;    /* the copies are for a reader to unwind */
 	bool no_inherit;
 	bool inherit_from_threads; /* also from those of `tids`, which are otherwise sampled alone
@@ -68,6 +74,12 @@ static inline bool target_is_system_wide(const struct sampling_target *target)
 /* Sets the rate, and what each sample holds. `several` is for one of several events. */
 void sampling_configure(struct event *event, const struct sampling_options *options, bool several,
 			struct notices *notices);
+
+/*
+ * The attributes of an event that fires together with one that takes small copies. Its samples have
+ * the time, one more word, the registers and a large copy.
+ */
+struct perf_event_attr sampling_for_large_copies(const struct perf_event_attr *sampled);
 
 /* Makes this the event that reports threads and mappings. */
 void sampling_add_tracking(struct perf_event_attr *attr, const struct sampling_options *options);

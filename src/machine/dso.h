@@ -109,6 +109,12 @@ void dso_set_forget_unused(struct dso_set *set);
 /* Takes in the recording's table of build ids. */
 void dso_set_read_build_ids(struct dso_set *set, const struct perf_meta *meta);
 
+static inline bool dso_is_c_library(const struct dso *dso)
+{
+	return g_str_has_prefix(dso->name, "libc.so") || g_str_has_prefix(dso->name, "libc-2.") ||
+	       g_str_has_prefix(dso->name, "ld-musl");
+}
+
 /* The file on disk, if it is the one that was recorded; otherwise NULL. */
 struct elf_image *dso_image(struct dso *dso);
 

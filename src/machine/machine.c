@@ -37,6 +37,7 @@ static void release_timeline(void *timeline)
 static void clear_process(struct process *process)
 {
 	address_space_deinit(&process->space);
+	g_clear_pointer(&process->starts, g_free);
 	timeline_unref(process->timeline);
 }
 

@@ -4,6 +4,7 @@
 #include "code/timeline.h"
 #include "machine/frame_table.h"
 #include "machine/space.h"
+#include "machine/thread_starts.h"
 
 /* One program in one process: an exec ends it and begins another with the same pid. */
 struct process {
@@ -21,6 +22,7 @@ struct process {
 	size_t mappings_kept; /* by the last dead_code_forget() */
 	struct timeline *timeline;
 	struct dso *generated; /* stands for the code of its timeline, from its first sample on */
+	struct thread_starts *starts; /* NULL until a stack is unwound with the kernel's chain */
 };
 
 /* A thread stays known after its exit, because the kernel's part of that is still sampled. */

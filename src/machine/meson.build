@@ -12,6 +12,7 @@ sources += files(
   'source_places.c',
   'space.c',
   'stored_lines.c',
+  'thread_starts.c',
   'unwinding.c',
   'vmlinux.c',
 )

@@ -1,6 +1,7 @@
 #include "machine/unwinding.h"
 
 #include "code/bodies.h"
+#include "perfdata/chain.h"
 #include "runtime/runtime.h"
 
 struct moment {
@@ -132,13 +133,20 @@ const struct unwound *sample_unwind(struct sample_unwinder *unwinder, struct pro
 		.registers = sample->registers,
 		.stack = sample->stack,
 		.stack_goes_on = sample->stack_is_full,
+		.chain = sample_user_chain(sample),
 	};
 
 	if (!unwinder->unwinder)
 		unwinder->unwinder = unwinder_create();
 	unwinder_run(unwinder->unwinder, &state, &locator, depth, &unwinder->result);
+	if (cursor_remaining(&state.chain)) {
+		if (!process->starts)
+			process->starts = g_new0(struct thread_starts, 1);
+		thread_starts_apply(process->starts, &process->space, sample->time,
+				    &unwinder->result);
+	}
 	/* Without registers, only the sample itself can tell where the program was. */
-	if (!unwinder->result.count && !sample->chain_length)
+	if (!unwinder->result.count && !sample_kernel_chain_length(sample))
 		unwinder->result.frames[unwinder->result.count++] = machine_code_frame(sample->ip);
 	return &unwinder->result;
 }

@@ -19,6 +19,7 @@ const char *stack_end_name(enum stack_end end)
 		[STACK_CUT_OTHER_STACK] = "other_stack", [STACK_CUT_GENERATED] = "generated",
 		[STACK_CUT_BAD_RULE] = "bad_rule",	 [STACK_CUT_NO_MAPPING] = "no_mapping",
 		[STACK_CUT_REGISTERS] = "registers",	 [STACK_CUT_FROZEN] = "frozen",
+		[STACK_CUT_BUSY] = "too_busy",
 	};
 
 	return names[end];
@@ -41,17 +42,29 @@ static double percent_of_end(const struct profile *profile, enum stack_end end)
 static char *explain_copy(const struct perf_meta *meta)
 {
 	uint32_t size = 0;
+	bool automatic = false;
 
-	for (unsigned i = 0; i < meta->event_count; i++)
-		size = MAX(size, meta->events[i]->attr.sample_stack_user);
+	for (unsigned i = 0; i < meta->event_count; i++) {
+		const struct perf_event_attr *attr = &meta->events[i]->attr;
+
+		size = MAX(size,
+			   takes_small_copies(attr) ? LARGEST_STACK_COPY : attr->sample_stack_user);
+		automatic |= takes_automatic_copies(attr);
+	}
 	if (size >= LARGEST_STACK_COPY)
-		return g_strdup("they are deeper than the largest copy that the kernel makes; "
-				"-g has no such limit, but needs frame pointers");
+		return g_strdup_printf(
+			"they are deeper than the largest copy that the kernel makes; %s",
+			automatic
+				? "their inner frames are there, and frame pointers lead no further"
+				: "plain -g goes on beyond it where the code keeps frame pointers");
+	if (automatic)
+		return g_strdup_printf(
+			"they are deeper than the %u bytes for which the rings had room at this rate; "
+			"a lower -F or a higher ulimit -l gives larger copies",
+			size);
 	return g_strdup_printf("they are deeper than the %u bytes that were copied; "
-			       "record with --call-graph dwarf,%u",
-			       size,
-			       size < LARGEST_STACK_COPY / 4 ? MAX(size * 4, DEFAULT_STACK_COPY)
-							     : LARGEST_STACK_COPY);
+			       "record with plain -g, which chooses the size",
+			       size);
 }
 
 static char *explain(const struct profile *profile, enum stack_end end)
@@ -73,11 +86,11 @@ static char *explain(const struct profile *profile, enum stack_end end)
 	case STACK_CUT_SIGNAL_STACK:
 		return g_strdup(
 			"a signal handler ran on an alternate stack, and the kernel copies only that one; "
-			"-g goes on into the interrupted code, but needs frame pointers");
+			"plain -g goes on into the interrupted code where that keeps frame pointers");
 	case STACK_CUT_OTHER_STACK:
 		return g_strdup(
 			"the program switched stacks, and the kernel copies only the one in use; "
-			"-g goes on into the other, but needs frame pointers");
+			"plain -g goes on into the other where the code keeps frame pointers");
 	case STACK_CUT_GENERATED:
 		return g_strdup(
 			"they reach generated code that keeps no frame pointer, and whose frames its runtime had not described");
@@ -90,6 +103,10 @@ static char *explain(const struct profile *profile, enum stack_end end)
 	case STACK_CUT_REGISTERS:
 		return g_strdup(
 			"their samples lack the stack pointer or the instruction pointer, or are not of x86 or aarch64 code");
+	case STACK_CUT_BUSY:
+		return g_strdup(
+			"their samples came too fast to keep a large copy of the stack, and they reach code without frame pointers; "
+			"take fewer samples, with -F, -c or --filter");
 	case STACK_CUT_FROZEN:
 		return g_strdup(
 			"they are of virtual threads that have resumed, whose outer callers were still frozen in the heap; no flag mends that");
@@ -121,8 +138,7 @@ static bool starts_threads(const struct routine *routine)
 					      "_dl_start",    "runtime.goexit", "runtime.mstart" };
 
 	if (!routine->symbol || routine->symbol->unnamed)
-		return g_str_has_prefix(routine->dso->name, "libc.so") ||
-		       g_str_has_prefix(routine->dso->name, "ld-musl");
+		return dso_is_c_library(routine->dso);
 	for (size_t i = 0; i < G_N_ELEMENTS(starts); i++) {
 		if (g_str_has_prefix(routine->symbol->name, starts[i]))
 			return true;
@@ -193,7 +209,7 @@ void stack_health_warn(const struct profile *profile, struct notices *notices)
 
 	if (broken > 50)
 		notice(notices,
-		       "%.0f%% of the stacks%s are broken, as -g follows frame pointers and this code has none; "
-		       "record with --call-graph dwarf, or use -fno-omit-frame-pointer (for Java, -XX:+PreserveFramePointer)",
+		       "%.0f%% of the stacks%s are broken, as they were taken by frame pointers and this code has none; "
+		       "take them with jitlens record -g, or use -fno-omit-frame-pointer (for Java, -XX:+PreserveFramePointer)",
 		       broken, all > 50 ? "" : " in generated code");
 }

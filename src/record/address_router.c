@@ -1,5 +1,7 @@
 #include "record/address_router.h"
 
+#include "perfdata/chain.h"
+
 enum {
 	SEEN_BITS = 14
 };
@@ -174,7 +176,12 @@ void address_router_sample(struct address_router *router, const struct perf_samp
 			      true);
 	jit_capture_thread_sampled(router->jit_capture, thread);
 	route_fields(router, thread, sample->raw);
-	for (size_t i = 0; i < sample->chain_length; i++) {
+
+	/* With a copy, the unwinder decides which of the entries in user space are callers. */
+	size_t length = sample_has_stack_copy(sample) ? sample_kernel_chain_length(sample)
+						      : sample->chain_length;
+
+	for (size_t i = 0; i < length; i++) {
 		uint64_t entry = sample_chain_entry(sample, i);
 
 		if (entry >= (uint64_t)PERF_CONTEXT_MAX)

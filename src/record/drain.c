@@ -5,6 +5,7 @@
 #include "base/thread.h"
 #include "perfdata/order.h"
 #include "process/status.h"
+#include "record/large_copies.h"
 
 #include <sys/eventfd.h>
 
@@ -46,7 +47,7 @@ struct ring_state {
 };
 
 struct drain {
-	struct sampler *sampler;
+	struct ring_set *set;
 	const struct perf_meta *meta;
 	clockid_t clock;
 	uint64_t clock_offset; /* of our time namespace */
@@ -66,7 +67,8 @@ struct drain {
 	uint64_t newest;
 	GByteArray *loss_records; /* for the samples that were shed */
 	struct drain_totals totals;
-	uint64_t shortened[RECORD_MAX_SIZE / sizeof(uint64_t) + 1];
+	struct large_copies *large_copies; /* or NULL */
+	uint64_t changed[RECORD_MAX_SIZE / sizeof(uint64_t) + 1];
 };
 
 static void queue_init(struct queue *queue)
@@ -124,6 +126,17 @@ static enum shed_level level_of_size(const struct drain *drain, size_t size)
 	return size > drain->usual_size ? SHED_STACK_COPIES : SHED_NOTHING;
 }
 
+static void take_from_ring(void *context, const uint8_t *start, size_t size, GByteArray *to)
+{
+	struct drain *drain = context;
+	struct perf_record record = perf_record_at(drain->meta, start);
+	guint end = to->len;
+
+	g_byte_array_set_size(to, end + (guint)size);
+	g_byte_array_set_size(to, end + (guint)shed_record(&record, level_of_size(drain, end),
+							   to->data + end, &drain->waiting.shed));
+}
+
 /*
  * The kernel reports a loss only with the next record that it writes to the same ring, which may be
  * much later or never. So a full ring counts as a loss at once, and the report of that one is
@@ -133,11 +146,10 @@ static void drain_ring(struct drain *drain, size_t index)
 {
 	struct ring_state *ring = &drain->rings[index];
 	GByteArray *records = drain->waiting.records;
-	size_t kept = records->len;
-	enum shed_level level = level_of_size(drain, kept);
-	size_t room = sampler_drain(drain->sampler, index, records);
+	size_t first = records->len;
+	size_t room = ring_drain(&drain->set->rings[index], records, take_from_ring, drain);
 
-	for (size_t at = kept; at < records->len;) {
+	for (size_t at = first; at < records->len;) {
 		struct perf_record record = perf_record_at(drain->meta, records->data + at);
 
 		if (record.type == PERF_RECORD_LOST && ring->room >= LITTLE_ROOM &&
@@ -146,11 +158,7 @@ static void drain_ring(struct drain *drain, size_t index)
 		ring->room = room;
 		ring->newest = perf_record_time(&record);
 		at += record.size;
-		kept += level == SHED_NOTHING ? record.size
-					      : shed_record(&record, level, records->data + kept,
-							    &drain->waiting.shed);
 	}
-	g_byte_array_set_size(records, (guint)kept);
 	if (room < LITTLE_ROOM)
 		add_loss(drain, ring->newest);
 }
@@ -160,7 +168,7 @@ static void drain_rings(struct drain *drain)
 	struct queue *queue = &drain->waiting;
 	size_t before = queue->records->len;
 
-	for (size_t i = 0; i < sampler_ring_count(drain->sampler); i++)
+	for (size_t i = 0; i < drain->set->count; i++)
 		drain_ring(drain, i);
 	if (queue->records->len > before)
 		g_array_append_val(queue->arrivals,
@@ -171,7 +179,7 @@ static void *keep_rings_empty(void *context)
 {
 	struct drain *drain = context;
 
-	while (sampler_wait(drain->sampler, drain->stop)) {
+	while (ring_set_wait(drain->set, drain->stop)) {
 		g_mutex_lock(&drain->lock);
 		if (drain->waiting.records->len < 2 * drain->usual_size)
 			drain_rings(drain);
@@ -191,18 +199,19 @@ struct drain *drain_create(struct sampler *sampler, const struct perf_meta *meta
 	}
 
 	struct drain *drain = g_new0(struct drain, 1);
-	size_t rings = sampler_ring_count(sampler);
+	struct ring_set *set = sampler_rings(sampler);
+	size_t rings = set->count;
 
-	drain->sampler = sampler;
+	drain->set = set;
+	drain->large_copies = large_copies_create(set);
 	drain->meta = meta;
 	drain->clock = clock;
 	drain->clock_offset = process_clock_offset(getpid(), clock);
-	drain->usual_size =
-		CLAMP(rings * sampler_ring_size(sampler), SMALLEST_QUEUE, LARGEST_QUEUE);
+	drain->usual_size = CLAMP(rings * set->rings[0].size, SMALLEST_QUEUE, LARGEST_QUEUE);
 	drain->stop = stop;
 	drain->rings = g_new0(struct ring_state, rings);
 	for (size_t i = 0; i < rings; i++)
-		drain->rings[i].room = sampler_ring_size(sampler);
+		drain->rings[i].room = set->rings[0].size;
 	drain->loss_records = g_byte_array_new();
 	queue_init(&drain->waiting);
 	queue_init(&drain->fetched);
@@ -221,6 +230,7 @@ void drain_destroy(struct drain *drain)
 	queue_deinit(&drain->fetched);
 	record_order_deinit(&drain->order);
 	g_byte_array_unref(drain->loss_records);
+	g_clear_pointer(&drain->large_copies, large_copies_destroy);
 	g_free(drain->rings);
 	g_free(drain);
 }
@@ -259,7 +269,7 @@ static void take_queue(struct drain *drain, bool last)
 
 	size_t settled = drain->waiting.records->len;
 
-	for (size_t i = 0; i < sampler_ring_count(drain->sampler); i++)
+	for (size_t i = 0; i < drain->set->count; i++)
 		newest = MAX(newest, drain->rings[i].newest);
 	drain_rings(drain);
 	drain->fetched = drain->waiting;
@@ -293,6 +303,8 @@ struct loss drain_fetch(struct drain *drain, bool last)
 		drain->fetched.shed.stack_copies = 0;
 		queue_clear(&drain->fetched);
 		take_queue(drain, last);
+		if (drain->large_copies)
+			large_copies_fetch(drain->large_copies);
 		put_in_order(drain, drain->fetched.records);
 		loss = drain->fetched.loss;
 	}
@@ -326,7 +338,7 @@ static bool take_next(struct drain *drain, struct timed_record *next)
 
 bool drain_next(struct drain *drain, enum shed_level at_least, struct perf_record *record)
 {
-	uint8_t *shortened = (uint8_t *)drain->shortened;
+	uint8_t *changed = (uint8_t *)drain->changed;
 
 	for (struct timed_record next; take_next(drain, &next);) {
 		enum shed_level level = MAX(at_least, level_of_age(drain, next.start));
@@ -334,9 +346,12 @@ bool drain_next(struct drain *drain, enum shed_level at_least, struct perf_recor
 		*record = perf_record_at(drain->meta, next.start);
 		drain->newest = next.time;
 		if (level != SHED_NOTHING) {
-			if (!shed_record(record, level, shortened, &drain->fetched.shed))
+			if (!shed_record(record, level, changed, &drain->fetched.shed))
 				continue;
-			*record = perf_record_at(drain->meta, shortened);
+			*record = perf_record_at(drain->meta, changed);
+		} else if (drain->large_copies &&
+			   large_copies_apply(drain->large_copies, record, changed)) {
+			*record = perf_record_at(drain->meta, changed);
 		}
 		record->time = next.time;
 		return true;
@@ -349,5 +364,6 @@ struct drain_totals drain_totals(const struct drain *drain)
 	struct drain_totals totals = drain->totals;
 
 	totals.stack_copies += drain->fetched.shed.stack_copies;
+	totals.large_copies = drain->large_copies ? large_copies_missed(drain->large_copies) : 0;
 	return totals;
 }

@@ -1,9 +1,9 @@
 /*
  * Empties the kernel's rings into a bounded queue, and gives out the records in time order.
  *
- * A thread that does nothing else wakes whenever half a ring has been written, so the rings do not
- * overflow while the recorder is busy. drain_fetch() adds what has come since, which spares that
- * thread a wake-up in every round. All functions are for the recorder's thread.
+ * A thread that does nothing else wakes whenever a quarter of a ring has been written, so the rings
+ * do not overflow while the recorder is busy. drain_fetch() adds what has come since, which spares
+ * that thread a wake-up in every round. All functions are for the recorder's thread.
  *
  * When the queue is too large or too old, it sheds copies of stacks first and then samples. It
  * never drops another record: once it is full, they stay in the rings.
@@ -20,6 +20,7 @@ struct loss {
 };
 
 struct drain_totals {
+	uint64_t large_copies; /* that the kernel had no room for: see record/large_copies.h */
 	uint64_t stack_copies;
 	uint64_t samples;
 };

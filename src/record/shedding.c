@@ -1,53 +1,31 @@
 #include "record/shedding.h"
 
+#include "kernel/copy_sizes.h"
+#include "record/copy_change.h"
 #include "record/synthesize.h"
-
-enum {
-	/* With a few words left, the unwinder marks the stack as cut at the end of its copy. */
-	KEPT_STACK = 64
-};
-
-static uint8_t *put(uint8_t *to, const void *bytes, size_t size)
-{
-	return (uint8_t *)memmove(to, bytes, size) + size;
-}
-
-/* A copy lies between two words: the room that it was given, and how much of that is valid. */
-static size_t shorten_copy(const struct perf_record *record, const struct perf_sample *sample,
-			   uint8_t *to)
-{
-	const uint64_t kept = KEPT_STACK;
-	uint8_t *end =
-		put(to, record->start, (size_t)(sample->stack.at - record->start) - sizeof(kept));
-
-	end = put(end, &kept, sizeof(kept));
-	end = put(end, sample->stack.at, kept);
-	end = put(end, &kept, sizeof(kept));
-	end = put(end, sample->rest.at, cursor_remaining(&sample->rest));
-
-	uint16_t size = (uint16_t)(end - to);
-
-	put(to + offsetof(struct perf_event_header, size), &size, sizeof(size));
-	return size;
-}
 
 size_t shed_record(const struct perf_record *record, enum shed_level level, uint8_t *to,
 		   struct shed_counts *counts)
 {
 	struct perf_sample sample;
 
-	if (level != SHED_NOTHING && record->type == PERF_RECORD_SAMPLE &&
-	    perf_sample_parse(record, &sample)) {
+	if (record->type == PERF_RECORD_SAMPLE && perf_sample_parse(record, &sample)) {
+		size_t valid = cursor_remaining(&sample.stack);
+
 		if (level == SHED_SAMPLES) {
 			intmap_claim(&counts->samples, (uintptr_t)sample.event)->value++;
 			return 0;
 		}
-		if (cursor_remaining(&sample.stack) > KEPT_STACK) {
+		if (level == SHED_STACK_COPIES && valid > SMALL_STACK_COPY) {
 			counts->stack_copies++;
-			return shorten_copy(record, &sample, to);
+			return sample_change_copy(record, &sample,
+						  cursor_over(sample.stack.at, SMALL_STACK_COPY),
+						  true, to);
 		}
+		if (sample.stack.at && !sample.stack_is_full && sample.stack.at != sample.rest.at)
+			return sample_change_copy(record, &sample, sample.stack, false, to);
 	}
-	put(to, record->start, record->size);
+	memcpy(to, record->start, record->size);
 	return record->size;
 }
 

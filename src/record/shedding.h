@@ -6,8 +6,8 @@
 
 /* Each level includes the one before it. Records other than samples are kept at every level. */
 enum shed_level {
-	SHED_NOTHING,
-	SHED_STACK_COPIES, /* a sample keeps only the top few words of its copy */
+	SHED_NOTHING,	   /* but the room that a copy has not filled */
+	SHED_STACK_COPIES, /* a sample keeps only a small copy */
 	SHED_SAMPLES,
 };
 
@@ -18,8 +18,8 @@ struct shed_counts {
 };
 
 /*
- * Writes what is left of a record to `to`, and returns the size of that, which may be 0. `to` may
- * be the record's own place or an earlier one in the same buffer.
+ * Writes what is left of a record to `to`, and returns the size of that, which may be 0. It is
+ * never larger than the record.
  */
 size_t shed_record(const struct perf_record *record, enum shed_level level, uint8_t *to,
 		   struct shed_counts *counts);

@@ -1,6 +1,7 @@
 #include "record/unwind_queue.h"
 
 #include "base/clock.h"
+#include "kernel/copy_sizes.h"
 #include "machine/unwinding.h"
 #include "perfdata/chain.h"
 
@@ -144,7 +145,7 @@ static void pack_sample(GByteArray *to, const struct perf_record *record,
 	pack_between(to, record->start, after_cpu - sizeof(uint32_t));
 	pack_u32(to, 1 + end);
 	pack_between(to, after_cpu, chain_length);
-	chain_pack(to, sample, sample->chain_length, &user);
+	chain_pack(to, sample, sample_kernel_chain_length(sample), &user);
 	pack_between(to, sample->chain + sample->chain_length * word, sample->registers.at - word);
 	pack_u64(to, PERF_SAMPLE_REGS_ABI_NONE);
 	pack_u64(to, 0); /* the size of the copy */
@@ -160,6 +161,16 @@ static bool is_no_worse(const struct unwound *unwound, const struct held *held)
 {
 	return unwound->end == STACK_WHOLE || unwound->end == STACK_CUT_COPY ||
 	       (!held->whole && unwound->count >= held->depth);
+}
+
+/* A stack that has run out of a small copy would have needed the large one that it missed. */
+static enum stack_end stored_end(const struct unwound *unwound, const struct perf_sample *sample)
+{
+	const struct perf_event_attr *attr = &sample->event->attr;
+	bool missed_copy = cursor_remaining(&sample->stack) <= SMALL_STACK_COPY &&
+			   (attr->sample_stack_user > SMALL_STACK_COPY || takes_small_copies(attr));
+
+	return unwound->end == STACK_CUT_COPY && missed_copy ? STACK_CUT_BUSY : unwound->end;
 }
 
 static void unwind(struct unwind_queue *queue, struct held *held)
@@ -183,8 +194,8 @@ static void unwind(struct unwind_queue *queue, struct held *held)
 		return;
 	held->whole = unwound->end == STACK_WHOLE;
 	held->depth = unwound->count;
-	pack_sample(g_byte_array_set_size(held->output, 0), &record, &sample, unwound->end,
-		    encode_frames(queue, unwound));
+	pack_sample(g_byte_array_set_size(held->output, 0), &record, &sample,
+		    stored_end(unwound, &sample), encode_frames(queue, unwound));
 }
 
 static bool name_has_come(const struct held *held)

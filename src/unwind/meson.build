@@ -1,6 +1,7 @@
 sources += files(
   'aarch64.c',
   'cfi.c',
+  'frame_chain.c',
   'native.c',
   'rule.c',
   'unwinder.c',

@@ -29,7 +29,7 @@ struct rule *rule_create(struct arena *arena, enum rule_kind kind,
 	return rule;
 }
 
-static inline bool load_word(struct stack_copy *stack, uint64_t address, uint64_t *value)
+bool stack_copy_load(struct stack_copy *stack, uint64_t address, uint64_t *value)
 {
 	struct cursor cur = stack->bytes;
 	uint64_t offset = address - stack->address, size = cursor_remaining(&cur);
@@ -113,7 +113,7 @@ static bool operate(struct evaluation *state, const Dwarf_Op *operation)
 	case DW_OP_call_frame_cfa:
 		return push_register(state, REGISTER_CFA, 0);
 	case DW_OP_deref:
-		return top && load_word(state->stack, *top, top);
+		return top && stack_copy_load(state->stack, *top, top);
 	case DW_OP_drop:
 		return top && state->depth--;
 	case DW_OP_plus_uconst:
@@ -150,7 +150,7 @@ static void recover(const struct recovery *recovery, const struct registers *fra
 	/* In an epilogue a slot may lie below the stack pointer: it has been popped back. */
 	if (found && recovery->load && value < stack->address && recovery->target < REGISTER_PC)
 		return;
-	if (found && (!recovery->load || load_word(stack, value, &value)))
+	if (found && (!recovery->load || stack_copy_load(stack, value, &value)))
 		register_set(caller, recovery->target, value);
 	else
 		caller->known &= ~register_bit(recovery->target);

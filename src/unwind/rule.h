@@ -29,6 +29,9 @@ struct stack_copy {
 	bool exceeded; /* something was wanted from beyond its end */
 };
 
+/* Fails for a word that is not in the copy. */
+bool stack_copy_load(struct stack_copy *stack, uint64_t address, uint64_t *value);
+
 /* target = base + offset, or the word at that address. An expression replaces base and offset. */
 struct recovery {
 	uint8_t target;

@@ -1,6 +1,7 @@
 #include "unwind/unwinder.h"
 
 #include "base/intmap.h"
+#include "unwind/frame_chain.h"
 #include "unwind/native.h"
 
 enum {
@@ -324,6 +325,51 @@ static void show_function(const struct code_locator *locator, const struct regis
 	result->frames[result->count++] = function;
 }
 
+static inline void add_frame(const struct frame *frame, const struct rule *rule,
+			     struct unwound *result)
+{
+	result->frames[result->count++] =
+		machine_code_frame(frame->registers.values[REGISTER_PC] -
+				   !(frame->interrupted || rule->kind == RULE_SIGNAL));
+	if (frame->site.generated && !frame->site.body && !result->unnamed.identity)
+		result->unnamed = result->frames[result->count - 1];
+}
+
+/* Adds the callers of a frame that has `rule`, for as long as each keeps a frame pointer. */
+static void add_callers(struct walk *walk, const struct rule *rule, struct cursor callers,
+			size_t depth, struct unwound *result)
+{
+	struct frame frame = { 0 };
+
+	while (cursor_remaining(&callers) && result->count < depth &&
+	       rule_follows_frame_pointer(rule, walk->processor)) {
+		register_set(&frame.registers, REGISTER_PC,
+			     cursor_u64(&callers) & walk->processor->address_mask);
+		if (!locate(walk, &frame))
+			return;
+		rule = rule_for(walk, &frame);
+		add_frame(&frame, rule, result);
+		if (rule->kind == RULE_OUTERMOST || rule->kind == RULE_FROZEN)
+			result->end = rule->kind == RULE_FROZEN ? STACK_CUT_FROZEN : STACK_WHOLE;
+	}
+}
+
+/* Goes on with the kernel's chain from `last`, the outermost frame that the copy has given. */
+static void leave_copy(struct walk *walk, struct cursor chain, uint64_t sampled_fp,
+		       const struct frame *last, size_t depth, struct unwound *result)
+{
+	const struct processor *processor = walk->processor;
+	const struct rule *rule = rule_for(walk, last);
+	uint64_t fp = last->registers.values[processor->fp];
+	uint64_t sp = last->registers.values[processor->sp];
+
+	if (!last->mapped || !(last->registers.known & register_bit(processor->fp)) ||
+	    (rule->kind == RULE_GUESS && fp - sp > USUAL_STACK_SIZE))
+		return;
+	add_callers(walk, rule, frame_chain_from(chain, &walk->stack, sampled_fp, fp), depth,
+		    result);
+}
+
 void unwinder_run(struct unwinder *unwinder, const struct user_state *state,
 		  const struct code_locator *locator, size_t depth, struct unwound *result)
 {
@@ -340,18 +386,20 @@ void unwinder_run(struct unwinder *unwinder, const struct user_state *state,
 	prefetch_bytes(state->stack.at, MIN(cursor_remaining(&state->stack), MOST_PREFETCHED));
 	if (!begin(&walk, state, frames))
 		return;
+
+	uint64_t sampled_fp = frames[0].registers.values[walk.processor->fp];
+
 	for (size_t i = 0; result->count < depth; i ^= 1) {
 		const struct frame *frame = &frames[i];
 		struct frame *caller = &frames[i ^ 1];
 		const struct rule *rule = rule_for(&walk, frame);
 
-		result->frames[result->count++] =
-			machine_code_frame(frame->registers.values[REGISTER_PC] -
-					   !(frame->interrupted || rule->kind == RULE_SIGNAL));
-		if (frame->site.generated && !frame->site.body && !result->unnamed.identity)
-			result->unnamed = result->frames[result->count - 1];
-		if (!step(&walk, rule, frame, caller, &result->end))
+		add_frame(frame, rule, result);
+		if (!step(&walk, rule, frame, caller, &result->end)) {
+			if (result->end != STACK_WHOLE && cursor_remaining(&state->chain))
+				leave_copy(&walk, state->chain, sampled_fp, frame, depth, result);
 			return;
+		}
 		if (caller->registers.known & register_bit(REGISTER_FUNCTION))
 			show_function(locator, &caller->registers, frame->interrupted, callee,
 				      result);

@@ -25,6 +25,7 @@ enum stack_end {
 	STACK_CUT_NO_MAPPING,	/* no code is known to be mapped where the sample fell */
 	STACK_CUT_REGISTERS,	/* the registers are too few, or of a processor that we lack */
 	STACK_CUT_FROZEN,	/* the callers in a virtual thread are in the runtime's heap */
+	STACK_CUT_BUSY,		/* samples came too fast for this one to keep a large copy */
 	STACK_END_COUNT,
 };
 
@@ -78,6 +79,8 @@ struct user_state {
 	struct cursor registers;
 	struct cursor stack;
 	bool stack_goes_on; /* the copy is as large as was asked for */
+	struct cursor
+		chain; /* what the kernel found by frame pointers in user space; may be empty */
 };
 
 struct unwound {

@@ -1,0 +1,52 @@
+#include "unwind/frame_chain.h"
+
+/* Whether the rule loads `target` from so many bytes above the frame pointer. */
+static bool loads_above_fp(const struct rule *rule, unsigned fp, unsigned target, int64_t offset)
+{
+	const struct recovery *cfa = &rule->recoveries[0];
+
+	for (uint32_t i = 1; i < rule->count; i++) {
+		const struct recovery *recovery = &rule->recoveries[i];
+
+		if (recovery->target != target || !recovery->load || recovery->operations)
+			continue;
+		if (recovery->base == REGISTER_CFA)
+			return cfa->base == fp && !cfa->load && !cfa->operations &&
+			       (int64_t)cfa->offset + recovery->offset == offset;
+		return recovery->base == fp && recovery->offset == offset;
+	}
+	return false;
+}
+
+bool rule_follows_frame_pointer(const struct rule *rule, const struct processor *processor)
+{
+	return (rule->kind == RULE_CERTAIN || rule->kind == RULE_GUESS) &&
+	       loads_above_fp(rule, processor->fp, processor->fp, 0) &&
+	       loads_above_fp(rule, processor->fp, REGISTER_PC, processor->word_size);
+}
+
+/* The chain has no frame pointers, so the kernel's walk is repeated for as long as the copy lasts.
+ */
+struct cursor frame_chain_from(struct cursor chain, const struct stack_copy *stack, uint64_t first,
+			       uint64_t wanted)
+{
+	const struct cursor none = cursor_over(NULL, 0);
+	struct stack_copy copy = *stack;
+	uint64_t word;
+
+	cursor_u64(&chain); /* where the sample fell */
+
+	/* For a uprobe at a function's entry, the kernel adds the word at the stack pointer. */
+	struct cursor ahead = chain;
+
+	if (first == wanted && stack_copy_load(&copy, copy.address, &word) &&
+	    word == cursor_u64(&ahead) && first + copy.word_size != copy.address)
+		return none;
+	for (uint64_t fp = first; fp != wanted;) {
+		if (!cursor_remaining(&chain) ||
+		    !stack_copy_load(&copy, fp + copy.word_size, &word) ||
+		    word != cursor_u64(&chain) || !stack_copy_load(&copy, fp, &fp))
+			return none;
+	}
+	return chain;
+}
