@@ -22,7 +22,8 @@ size_t shed_record(const struct perf_record *record, enum shed_level level, uint
 						  cursor_over(sample.stack.at, SMALL_STACK_COPY),
 						  true, to);
 		}
-		if (sample.stack.at && !sample.stack_is_full && sample.stack.at != sample.rest.at)
+		if (sample.event->attr.sample_type & PERF_SAMPLE_STACK_USER &&
+		    !sample.stack_is_full && sample.stack.at != sample.rest.at)
 			return sample_change_copy(record, &sample, sample.stack, false, to);
 	}
 	memcpy(to, record->start, record->size);
