@@ -19,6 +19,17 @@ from support.runtimes import Commands  # noqa: E402
 from support.tools import BUILD, PROGRAMS, program  # noqa: E402
 
 
+def pytest_addoption(parser):
+    parser.addoption("--slow", action="store_true", help="also run the long tests")
+
+
+def pytest_collection_modifyitems(config, items):
+    if not config.getoption("--slow"):
+        slow = [item for item in items if item.get_closest_marker("slow")]
+        config.hook.pytest_deselected(items=slow)
+        items[:] = [item for item in items if item not in slow]
+
+
 def pytest_configure():
     """A shell's & and nohup pass these on as ignored, and tests send them to their children."""
     signal.signal(signal.SIGINT, signal.default_int_handler)

@@ -55,6 +55,11 @@ def test_c_without_frame_pointers(compiled, linker, position):
     assert_true_in_c()
 
 
+def test_c_with_plain_g(chain):
+    jitlens("record", *CLOCK, "-g", "--", chain, "all", 50)
+    assert_true_in_c()
+
+
 def test_c_with_only_debug_frame(compiled):
     chain = compiled("stacks/chain.c", *OPTIMIZED, "-fno-asynchronous-unwind-tables")
     jitlens("record", *DWARF, "--", chain, "all", 50)
@@ -192,7 +197,7 @@ def test_cut_stacks_are_marked_and_the_advice_mends_them(chain):
     assert_true(chains_while("repeat", samples("--no-inline")), f"cut;(?:deep;)+{WORK}")
     assert jitlens_json("report")["cut_stacks"]["copy_size"] > 300
     done = jitlens("report", "--stdio")
-    [advice] = re.findall(r"(?:[89]\d|100)\.\d\d% of the stacks were cut .* record with (.*)",
+    [advice] = re.findall(r"(?:[89]\d|100)\.\d\d% of the stacks were cut .* record with plain (-g)",
                           done.stdout)
     assert advice in done.stderr and "[cut short]" in done.stdout
 
@@ -249,8 +254,8 @@ def test_copies_whose_file_is_gone(chain, here):
 
 
 def test_broken_frame_pointers_get_the_cure(compiled, chain):
-    jitlens("record", *CLOCK, "-g", "--", chain, "plain", 100)
-    assert "--call-graph dwarf" in jitlens("report", "--stdio").stderr
+    jitlens("record", *CLOCK, "--call-graph", "fp", "--", chain, "plain", 100)
+    assert "jitlens record -g" in jitlens("report", "--stdio").stderr
     jitlens("record", *CLOCK, "--call-graph", "fp", "--", compiled("stacks/chain.c"), "plain", 100)
     assert jitlens("report", "--stdio").stderr == ""
 
@@ -258,7 +263,7 @@ def test_broken_frame_pointers_get_the_cure(compiled, chain):
 @pytest.mark.parametrize("jdk", JDKS)
 @pytest.mark.parametrize("flag", ["-XX:-PreserveFramePointer", "-XX:+PreserveFramePointer"])
 def test_a_jvm_needs_its_flag_for_frame_pointers(commands, jdk, flag):
-    jitlens("record", *CLOCK, "-g", "--", *commands.java(jdk), flag, "Chain", 200)
+    jitlens("record", *CLOCK, "--call-graph", "fp", "--", *commands.java(jdk), flag, "Chain", 200)
     assert ("stacks" in jitlens("report", "--stdio").stderr) == (":-" in flag)
 
 

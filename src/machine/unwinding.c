@@ -107,10 +107,15 @@ static const struct rule *body_rule(const struct sighting *body, struct bare_cod
 				    const struct rule *frame_pointer)
 {
 	const struct runtime *runtime = runtime_of_origin(body->origin);
+	const struct runtime *maker = runtime_of_symbol(body->symbol);
+	const struct rule *told = NULL;
 
-	return runtime->frame_rule && body->details && body->details->unwind_size
-		       ? runtime->frame_rule(body, code, processor, arena, frame_pointer)
-		       : NULL;
+	code.calls_from_frame = maker && maker->calls_from_frame;
+	if (runtime->frame_rule && body->details && body->details->unwind_size)
+		told = runtime->frame_rule(body, code, processor, arena, frame_pointer);
+	return told || !code.calls_from_frame
+		       ? told
+		       : rule_from_bytes(processor, arena, &code, frame_pointer);
 }
 
 const struct unwound *sample_unwind(struct sample_unwinder *unwinder, struct process *process,

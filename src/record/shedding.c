@@ -4,6 +4,13 @@
 #include "record/copy_change.h"
 #include "record/synthesize.h"
 
+/* A sample of a kernel thread has no room for a copy at all. */
+static bool has_unused_room(const struct perf_sample *sample)
+{
+	return sample->event->attr.sample_type & PERF_SAMPLE_STACK_USER && !sample->stack_is_full &&
+	       sample->stack.at != sample->rest.at;
+}
+
 size_t shed_record(const struct perf_record *record, enum shed_level level, uint8_t *to,
 		   struct shed_counts *counts)
 {
@@ -22,8 +29,7 @@ size_t shed_record(const struct perf_record *record, enum shed_level level, uint
 						  cursor_over(sample.stack.at, SMALL_STACK_COPY),
 						  true, to);
 		}
-		if (sample.event->attr.sample_type & PERF_SAMPLE_STACK_USER &&
-		    !sample.stack_is_full && sample.stack.at != sample.rest.at)
+		if (has_unused_room(&sample))
 			return sample_change_copy(record, &sample, sample.stack, false, to);
 	}
 	memcpy(to, record->start, record->size);

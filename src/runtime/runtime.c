@@ -25,6 +25,19 @@ const struct runtime *runtime_of_file(const char *path)
 	return NULL;
 }
 
+const struct runtime *runtime_of_symbol(const char *symbol)
+{
+	for (size_t i = 0; runtimes[i]; i++) {
+		enum code_tier tier;
+		g_autofree char *function =
+			runtimes[i]->parse_symbol ? runtimes[i]->parse_symbol(symbol, &tier) : NULL;
+
+		if (function)
+			return runtimes[i];
+	}
+	return NULL;
+}
+
 const char *runtime_stand_in(char **argv)
 {
 	const char *failure = NULL;

@@ -148,6 +148,9 @@ struct runtime {
 	const struct tier_mark *helpers;
 	/* As code_name_parse(), but gives NULL for a symbol that is not of this runtime's form. */
 	char *(*parse_symbol)(const char *symbol, enum code_tier *tier);
+	/* Code with such a symbol has a frame pointer in every call, even if a callee sets it up.
+	 */
+	bool calls_from_frame;
 	/* A file that starts with these bytes lists its code, and `read_file` reads that. */
 	const char *file_magic;
 	struct timeline *(*read_file)(int fd, const char *path, struct notices *notices,
@@ -173,6 +176,9 @@ const struct runtime *runtime_of_origin(enum code_origin origin);
 
 /* The first runtime whose `files` match a path, or NULL. */
 const struct runtime *runtime_of_file(const char *path);
+
+/* The first runtime whose `parse_symbol` takes a symbol, or NULL. */
+const struct runtime *runtime_of_symbol(const char *symbol);
 
 /* Tries every runtime's `stand_in`. */
 const char *runtime_stand_in(char **argv);

@@ -55,7 +55,10 @@ unsigned elf_image_machine(const struct elf_image *image);
 /* The loaded segments, which turn a file offset into the address that symbols use. */
 const struct elf_segment *elf_image_segments(const struct elf_image *image, size_t *count);
 
-/* Functions from symtab, dynsym, the PLT (as NAME@plt) and a separate debug file. Never NULL. */
+/*
+ * Functions from symtab, dynsym, the PLT (as NAME@plt), a separate debug file, and Go's own table.
+ * Never NULL.
+ */
 const struct symtab *elf_image_symbols(struct elf_image *image);
 
 /* The functions that have no symbol, as far as the unwind table tells them apart. Never NULL. */

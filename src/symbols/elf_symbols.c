@@ -1,5 +1,6 @@
 #include "symbols/elf_symbols.h"
 
+#include "symbols/go_table.h"
 #include "symbols/plt.h"
 
 #include <string.h>
@@ -110,6 +111,7 @@ struct symtab *elf_symbols_load(struct elf_file *file, struct elf_file *companio
 {
 	struct loader loader = { .symtab = symtab_create() };
 	struct elf_section section;
+	struct go_table go;
 	struct elf_file *full =
 		companion && elf_file_section_of_type(companion, SHT_SYMTAB, &section) ? companion
 										       : file;
@@ -119,6 +121,8 @@ struct symtab *elf_symbols_load(struct elf_file *file, struct elf_file *companio
 	if ((full->memory && full != file) ||
 	    count_global_functions(full, SHT_SYMTAB) < count_global_functions(file, SHT_DYNSYM))
 		add_table(&loader, file, SHT_DYNSYM);
+	if (!elf_file_section_of_type(full, SHT_SYMTAB, &section) && go_table_open(file, &go))
+		go_table_add_symbols(&go, loader.symtab);
 	plt_add_symbols(file, &loader.resolvers, loader.symtab);
 	intmap_deinit(&loader.resolvers);
 	symtab_finish(loader.symtab);

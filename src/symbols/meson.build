@@ -9,6 +9,7 @@ sources += files(
   'elf_image.c',
   'elf_probe.c',
   'elf_symbols.c',
+  'go_table.c',
   'kallsyms.c',
   'plt.c',
   'preloader.c',

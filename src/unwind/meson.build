@@ -2,6 +2,7 @@ sources += files(
   'aarch64.c',
   'cfi.c',
   'frame_chain.c',
+  'go.c',
   'native.c',
   'rule.c',
   'unwinder.c',

@@ -3,6 +3,7 @@
 #include "base/intmap.h"
 #include "symbols/plt.h"
 #include "unwind/cfi.h"
+#include "unwind/go.h"
 
 enum {
 	LARGEST_STUDIED = 1 << 16
@@ -11,6 +12,8 @@ enum {
 struct native_rules {
 	struct elf_image *image;
 	Dwarf_CFI *eh_frame;
+	struct go_table go;
+	bool is_go;
 	struct arena arena;
 	struct intmap known;
 };
@@ -23,6 +26,7 @@ struct native_rules *native_rules_create(struct elf_image *image)
 	rules->image = image;
 	if (elf_file_is_dense(file))
 		rules->eh_frame = dwarf_getcfi_elf(file->elf);
+	rules->is_go = file->header.e_machine == EM_X86_64 && go_table_open(file, &rules->go);
 	return rules;
 }
 
@@ -79,12 +83,29 @@ static bool is_planted_return(struct native_rules *rules, uint64_t address,
 	       !symtab_find(elf_image_symbols(rules->image), address - 1);
 }
 
+/* Go's .debug_frame says nothing of the frame pointer, nor of functions that switch stacks. */
+static const struct rule *in_go_function(struct native_rules *rules, uint64_t address,
+					 bool interrupted)
+{
+	struct go_function function;
+
+	/* A signal handler returns to the very start of a function. */
+	if (!rules->is_go || !go_table_find(&rules->go, address, &function) ||
+	    g_str_has_prefix(function.name, "runtime.sigreturn"))
+		return NULL;
+	if (!interrupted && !go_table_find(&rules->go, address - 1, &function))
+		return NULL;
+	return go_rule(&function, address, interrupted, &rules->arena);
+}
+
 static const struct rule *work_out(struct native_rules *rules, uint64_t address, bool interrupted,
 				   const struct processor *processor, const struct rule *otherwise)
 {
 	/* A call may be the last instruction of its function, so look inside the call. */
 	uint64_t inside = address - !interrupted;
-	const struct rule *rule = cfi_rule(rules->eh_frame, inside, processor, &rules->arena);
+	const struct rule *rule =
+		in_go_function(rules, address, interrupted)
+			?: cfi_rule(rules->eh_frame, inside, processor, &rules->arena);
 
 	if (rule)
 		return rule;

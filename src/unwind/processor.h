@@ -14,7 +14,9 @@ struct bare_code {
 	size_t size;
 	size_t entry;
 	size_t at;
-	bool interrupted; /* `at` is to run next; otherwise a call returns there */
+	bool interrupted;      /* `at` is to run next; otherwise a call returns there */
+	bool calls_from_frame; /* it has a frame pointer from its first call on, by whatever means
+				*/
 };
 
 struct processor {

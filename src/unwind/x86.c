@@ -239,7 +239,7 @@ static const struct rule *from_prologue(const struct processor *processor, struc
 
 		struct step step = step_at(processor, code, path.at);
 
-		if (!advance(&path, step))
+		if (!advance(&path, step) || (step.effect == EFFECT_CALL && code->calls_from_frame))
 			continue;
 		if (step.effect == EFFECT_BRANCH && count + 2 <= MOST_PATHS) {
 			paths[count] = path;

@@ -174,4 +174,5 @@ const struct runtime v8_runtime = {
 	.detach = detach,
 	.helpers = v8_helpers,
 	.parse_symbol = v8_symbol_parse,
+	.calls_from_frame = true,
 };
