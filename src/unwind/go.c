@@ -46,19 +46,23 @@ static bool has_no_caller(const struct go_function *function)
 	return g_strv_contains(names, function->name);
 }
 
-static const struct rule *by_frame_pointer(struct arena *arena)
+static const struct rule *by_frame_pointer(struct arena *arena, const struct place *place)
 {
 	const uint8_t fp = processor_x86_64.fp;
 	const struct recovery recoveries[] = { { REGISTER_CFA, fp, .offset = 2 * WORD },
 					       { REGISTER_PC, fp, true, .offset = WORD },
 					       { fp, fp, true } };
+	struct rule *rule =
+		rule_create(arena, RULE_CERTAIN, recoveries, G_N_ELEMENTS(recoveries), NULL);
 
-	return rule_create(arena, RULE_CERTAIN, recoveries, G_N_ELEMENTS(recoveries), NULL);
+	rule->skips_caller = !place->frame_size;
+	return rule;
 }
 
 /*
  * A function that has a frame keeps its caller's frame pointer at the top, and points its own there
- * before it calls anything. That is also the way back from the stack of the scheduler.
+ * before it calls anything. That is also the way back from the stack of the scheduler. A few of the
+ * runtime's functions have no frame, so there the frame pointer is already their caller's.
  */
 const struct rule *go_rule(const struct go_function *function, uint64_t address, bool interrupted,
 			   struct arena *arena)
@@ -72,7 +76,7 @@ const struct rule *go_rule(const struct go_function *function, uint64_t address,
 		return NULL;
 	if ((function->switches_stacks && address != function->start) ||
 	    (place.frame_size && !interrupted))
-		return by_frame_pointer(arena);
+		return by_frame_pointer(arena, &place);
 
 	int32_t size = (int32_t)place.frame_size;
 	const struct recovery recoveries[] = {
@@ -82,5 +86,6 @@ const struct rule *go_rule(const struct go_function *function, uint64_t address,
 	};
 
 	return rule_create(arena, RULE_CERTAIN, recoveries,
-			   size && !place.follows_first_growth ? 3 : 2, NULL);
+			   size && !place.follows_first_growth ? 3 : 2,
+			   size || interrupted ? NULL : by_frame_pointer(arena, &place));
 }

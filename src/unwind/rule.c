@@ -23,7 +23,7 @@ struct rule *rule_create(struct arena *arena, enum rule_kind kind,
 {
 	struct rule *rule = arena_alloc(arena, sizeof(*rule) + count * sizeof(*recoveries));
 
-	*rule = (struct rule){ kind, (uint32_t)count, fallback };
+	*rule = (struct rule){ .kind = kind, .count = (uint32_t)count, .fallback = fallback };
 	for (size_t i = 0; i < count; i++)
 		rule->recoveries[i] = recoveries[i];
 	return rule;

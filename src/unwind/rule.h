@@ -52,6 +52,7 @@ enum rule_kind {
 
 struct rule {
 	enum rule_kind kind;
+	bool skips_caller; /* it is known to lead to a frame further out */
 	uint32_t count;
 	const struct rule *fallback;
 	struct recovery recoveries[]; /* REGISTER_CFA's is the first */

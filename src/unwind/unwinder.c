@@ -32,6 +32,7 @@ struct walk {
 	struct stack_copy stack;
 	bool copy_is_full;
 	bool left_signal_stack;
+	bool skipped_caller; /* in the latest step */
 };
 
 struct frame {
@@ -265,6 +266,7 @@ static bool step(struct walk *walk, const struct rule *rule, const struct frame 
 			return false;
 		}
 	}
+	walk->skipped_caller = rule->skips_caller;
 	if (rule->kind == RULE_SIGNAL &&
 	    caller->registers.values[sp] - frame->registers.values[sp] > LARGEST_SIGNAL_FRAME)
 		walk->left_signal_stack = true;
@@ -335,18 +337,29 @@ static inline void add_frame(const struct frame *frame, const struct rule *rule,
 		result->unnamed = result->frames[result->count - 1];
 }
 
+/* Stands for a caller that is known to be missing, so that the next is not taken for it. */
+static void add_unknown_frame(struct unwound *result)
+{
+	result->frames[result->count++] = machine_code_frame(0);
+}
+
 /* Adds the callers of a frame that has `rule`, for as long as each keeps a frame pointer. */
 static void add_callers(struct walk *walk, const struct rule *rule, struct cursor callers,
 			size_t depth, struct unwound *result)
 {
 	struct frame frame = { 0 };
 
-	while (cursor_remaining(&callers) && result->count < depth &&
-	       rule_follows_frame_pointer(rule, walk->processor)) {
+	while (cursor_remaining(&callers) && result->count + 1 < depth) {
+		if (rule->fallback && rule->fallback->skips_caller)
+			rule = rule->fallback;
+		if (!rule_follows_frame_pointer(rule, walk->processor))
+			return;
 		register_set(&frame.registers, REGISTER_PC,
 			     cursor_u64(&callers) & walk->processor->address_mask);
 		if (!locate(walk, &frame))
 			return;
+		if (rule->skips_caller)
+			add_unknown_frame(result);
 		rule = rule_for(walk, &frame);
 		add_frame(&frame, rule, result);
 		if (rule->kind == RULE_OUTERMOST || rule->kind == RULE_FROZEN)
@@ -403,6 +416,8 @@ void unwinder_run(struct unwinder *unwinder, const struct user_state *state,
 		if (caller->registers.known & register_bit(REGISTER_FUNCTION))
 			show_function(locator, &caller->registers, frame->interrupted, callee,
 				      result);
+		if (walk.skipped_caller && result->count < depth)
+			add_unknown_frame(result);
 		callee = frame->site.body;
 	}
 	result->end = STACK_CUT_DEPTH;
