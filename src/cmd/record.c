@@ -186,7 +186,6 @@ const struct command record_command = {
 		       "the run; without one, Ctrl-C ends it.",
 	.examples = (const struct example[]){
 		{ "jitlens record -g -- node app.js", "a program from its start, with call chains" },
-		{ "jitlens record --call-graph dwarf -- java App", "the same for code without frame pointers" },
 		{ "jitlens record -p 1234 -- sleep 5", "a running process, for five seconds" },
 		{ "jitlens record -D 2000 -F 999 -z -- ./server", "after two seconds of warm-up, compressed" },
 		{ NULL },

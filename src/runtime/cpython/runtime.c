@@ -12,6 +12,6 @@ const struct runtime cpython_runtime = {
 	.name = "CPython",
 	.files = "?(lib)python3.@(1[2-9]|[2-9][0-9])*",
 	.map_setting = { SIGN_NONE,
-			 "to see Python functions in call graphs, start it with PYTHONPERFSUPPORT=1, or if it was built without frame pointers, with PYTHON_PERF_JIT_SUPPORT=1 and use --call-graph dwarf" },
+			 "to see Python functions in call graphs, start it with PYTHONPERFSUPPORT=1, or if it was built without frame pointers, with PYTHON_PERF_JIT_SUPPORT=1" },
 	.parse_symbol = parse_symbol,
 };
