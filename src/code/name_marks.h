@@ -5,14 +5,20 @@
 #include <string.h>
 
 #define INLINED_MARK " (inlined)"
+/* The time of functions that were inlined counts for this one, as their places are not known. */
+#define INCLUDES_INLINED_MARK " (includes inlined code)"
 
-/* Drops a leading "[.] " or "[k] " and the mark of an inlined function. The result is for g_free().
- */
+/* Drops a leading "[.] " or "[k] " and the marks of inlining. The result is for g_free(). */
 static inline char *name_without_marks(const char *name)
 {
 	if (g_str_has_prefix(name, "[.] ") || g_str_has_prefix(name, "[k] "))
 		name += strlen("[.] ");
-	return g_strndup(name,
-			 strlen(name) -
-				 (g_str_has_suffix(name, INLINED_MARK) ? strlen(INLINED_MARK) : 0));
+
+	char *bare = g_strdup(name);
+
+	if (g_str_has_suffix(bare, INCLUDES_INLINED_MARK))
+		bare[strlen(bare) - strlen(INCLUDES_INLINED_MARK)] = '\0';
+	if (g_str_has_suffix(bare, INLINED_MARK))
+		bare[strlen(bare) - strlen(INLINED_MARK)] = '\0';
+	return bare;
 }

@@ -79,6 +79,8 @@ struct code_details {
 	uint16_t machine;	       /* the ELF machine of `bytes`, or 0 for the recording's */
 	const struct code_line *lines; /* by rising offset */
 	uint32_t line_count;
+	/* Other functions may have been inlined into it, and `lines` does not say where. */
+	bool hides_inlined;
 	/* How to unwind through the body, in a form that the origin and unwind/ agree on. */
 	const uint8_t *unwind;
 	uint32_t unwind_size;

@@ -137,6 +137,7 @@ static void keep_details(struct arena *arena, struct claim *claim, const struct 
 		*details = *claim->sighting.details;
 	claim->sighting.details = details;
 	details->machine = more->machine ? more->machine : details->machine;
+	details->hides_inlined = more->hides_inlined;
 	if (more->function)
 		details->function = arena_string(arena, more->function);
 	if (more->bytes)

@@ -14,6 +14,7 @@ enum detail_flags {
 	HAS_BYTES = 2,
 	HAS_LINES = 4,
 	HAS_UNWIND = 8,
+	HIDES_INLINED = 16,
 };
 
 enum line_flags {
@@ -81,7 +82,8 @@ static void pack_details(GByteArray *to, const struct code_details *details, uin
 {
 	pack_u8(to, (details->function ? HAS_FUNCTION : 0) | (details->bytes ? HAS_BYTES : 0) |
 			    (details->line_count ? HAS_LINES : 0) |
-			    (details->unwind_size ? HAS_UNWIND : 0));
+			    (details->unwind_size ? HAS_UNWIND : 0) |
+			    (details->hides_inlined ? HIDES_INLINED : 0));
 	if (details->function)
 		pack_string(to, details->function);
 	if (details->bytes) {
@@ -101,6 +103,7 @@ static bool take_details(struct cursor *cur, struct code_details *details, uint3
 {
 	uint8_t flags = cursor_u8(cur);
 
+	details->hides_inlined = flags & HIDES_INLINED;
 	if (flags & HAS_FUNCTION)
 		details->function = cursor_string(cur);
 	if (flags & HAS_BYTES) {

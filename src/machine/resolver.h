@@ -182,6 +182,12 @@ static inline bool routine_is_named(const struct routine *routine)
 	return routine->symbol || routine->body;
 }
 
+/* Whether its samples may be those of inlined functions that have no frames. */
+static inline bool routine_hides_inlined(const struct routine *routine)
+{
+	return routine->body && routine->body->details->hides_inlined;
+}
+
 /* 0 for one that has no name. */
 static inline uint32_t routine_size(const struct routine *routine)
 {

@@ -2,6 +2,7 @@
 
 #include "code/stable_name.h"
 #include "machine/kernel_symbols.h"
+#include "runtime/runtime.h"
 
 static bool body_source(const struct code_body *body, uint32_t offset, struct source_chain *chain)
 {
@@ -36,6 +37,18 @@ static uint64_t hash_text(const char *text)
 	return text ? g_str_hash(text) : 0;
 }
 
+/* A runtime may give an inlined function a whole symbol, like those of its bodies. */
+static const char *function_of_inlined(struct resolver *resolver, const struct code_body *body,
+				       const char *symbol)
+{
+	const struct runtime *runtime = runtime_of_origin(body->origin);
+	enum code_tier tier;
+	g_autofree char *function =
+		runtime->parse_symbol ? runtime->parse_symbol(symbol, &tier) : NULL;
+
+	return name_stable(&resolver->arena, arena_string(&resolver->arena, function) ?: symbol);
+}
+
 /* Where two parts share a hash, the second takes the next key. */
 static struct routine *intern_part(struct resolver *resolver, struct routine *host,
 				   struct routine *outer, struct source_place place)
@@ -56,7 +69,7 @@ static struct routine *intern_part(struct resolver *resolver, struct routine *ho
 			part->inlined = place.inlined;
 			part->inlined_function =
 				place.inlined && host->body
-					? name_stable(&resolver->arena, place.inlined)
+					? function_of_inlined(resolver, host->body, place.inlined)
 					: place.inlined;
 			part->approximate = place.approximate;
 			part->file = place.file;

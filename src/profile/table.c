@@ -104,6 +104,8 @@ static void count_entry(struct table *table, uint32_t index, const bool *taken)
 		if (i == 0) {
 			weight_add(&row->self, entry->weight);
 			weight_add(&table->total, entry->weight);
+			row->includes_inlined |=
+				routine_hides_inlined(profile_routine(table->profile, routine));
 			/* A thread goes by the last name that it had. */
 			row->context =
 				MAX(row->context, profile_context(table->profile, entry->context));

@@ -23,6 +23,7 @@ struct row {
 	uint32_t last_entry;
 	/* How many threads have its thread's name, if the kernel may have cut that; otherwise 0. */
 	uint32_t namesakes;
+	bool includes_inlined; /* some of its own time is in a body with `hides_inlined` */
 };
 
 struct table {

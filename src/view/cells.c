@@ -24,10 +24,15 @@ const char *sort_key_title(enum sort_key key)
 	return titles[key];
 }
 
-static const char *with_level(const struct routine *routine, const char *name, GString *scratch)
+static const char *with_marks(const struct row *row, const char *name, bool is_inlined,
+			      GString *scratch)
 {
-	return g_string_append(g_string_assign(scratch, routine->kernel ? "[k] " : "[.] "), name)
-		->str;
+	g_string_append(g_string_assign(scratch, row->routine->kernel ? "[k] " : "[.] "), name);
+	if (is_inlined)
+		g_string_append(scratch, INLINED_MARK);
+	if (row->includes_inlined)
+		g_string_append(scratch, INCLUDES_INLINED_MARK);
+	return scratch->str;
 }
 
 const char *row_cell(const struct row *row, enum sort_key key, GString *scratch)
@@ -43,11 +48,10 @@ const char *row_cell(const struct row *row, enum sort_key key, GString *scratch)
 	case SORT_DSO:
 		return row->routine->dso->name;
 	case SORT_SYMBOL:
-		with_level(row->routine, routine_symbol(row->routine), scratch);
-		return row->routine->inlined ? g_string_append(scratch, INLINED_MARK)->str
-					     : scratch->str;
+		return with_marks(row, routine_symbol(row->routine), row->routine->inlined,
+				  scratch);
 	case SORT_FUNCTION:
-		return with_level(row->routine, routine_function(row->routine), scratch);
+		return with_marks(row, routine_function(row->routine), false, scratch);
 	case SORT_TIER:
 		return routine_tier(row->routine) ? routine_tier(row->routine) : "-";
 	case SORT_SRCLINE:

@@ -88,6 +88,9 @@ static void write_row(struct json *json, const struct table *table, const struct
 	if (row->namesakes > 1)
 		json_uint(json, "comm_threads", row->namesakes);
 	write_routine(json, table, row->routine);
+	if (row->includes_inlined &&
+	    sort_keys_aspects(&table->options.keys) & (BY_SYMBOL | BY_FUNCTION))
+		json_bool(json, "includes_inlined", true);
 	json_object_end(json);
 }
 

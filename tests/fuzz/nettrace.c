@@ -6,7 +6,7 @@
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	scoped(nettrace) trace = nettrace_create();
-	scoped(dotnet_methods) methods = dotnet_methods_create();
+	scoped(dotnet_methods) methods = dotnet_methods_create(NULL);
 	scoped(timeline) timeline = timeline_create(1, NULL);
 	struct sighting_sink sink = timeline_sink(timeline);
 	size_t cut = size / 3;

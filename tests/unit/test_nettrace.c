@@ -124,7 +124,7 @@ TEST(a_stream_gives_the_same_bodies_however_it_is_cut)
 
 	for (guint step = 1; step <= bytes->len; step += step / 4 + 1) {
 		scoped(nettrace) trace = nettrace_create();
-		scoped(dotnet_methods) methods = dotnet_methods_create();
+		scoped(dotnet_methods) methods = dotnet_methods_create(NULL);
 		g_autoptr(GString) log = g_string_new(NULL);
 		struct sighting_sink sink = { appeared, vanished, log };
 
@@ -152,7 +152,7 @@ TEST(a_damaged_stream_is_read_or_refused_with_a_reason)
 	for (guint at = 0;; at++) {
 		g_autoptr(GByteArray) bytes = example_trace();
 		scoped(nettrace) trace = nettrace_create();
-		scoped(dotnet_methods) methods = dotnet_methods_create();
+		scoped(dotnet_methods) methods = dotnet_methods_create(NULL);
 		g_autoptr(GError) error = NULL;
 
 		if (at == bytes->len)

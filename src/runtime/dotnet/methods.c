@@ -17,19 +17,19 @@ struct body {
 	uint32_t size;
 };
 
+/* A method's event is parsed as it is read, so that the reader's budget covers that work. */
 struct pending {
-	struct body body;
-	enum method_event_kind kind;
-	enum code_tier tier;
-	uint64_t time;
-	const char *symbol;
+	struct trace_event event;
+	struct method_event method;
+	const char *symbol; /* NULL for any other event, which has a copy of its payload */
 	const char *function;
 };
 
 struct dotnet_methods {
 	GTree *bodies; /* of struct body, as key and as value */
 	GArray *pending;
-	struct arena strings;
+	struct arena arena; /* of the pending events */
+	struct compilations *compilations;
 };
 
 static int compare_bodies(const void *a, const void *b, void *unused G_GNUC_UNUSED)
@@ -37,12 +37,13 @@ static int compare_bodies(const void *a, const void *b, void *unused G_GNUC_UNUS
 	return compare_u64(((const struct body *)a)->address, ((const struct body *)b)->address);
 }
 
-struct dotnet_methods *dotnet_methods_create(void)
+struct dotnet_methods *dotnet_methods_create(struct compilations *compilations)
 {
 	struct dotnet_methods *methods = g_new0(struct dotnet_methods, 1);
 
 	methods->bodies = g_tree_new_full(compare_bodies, NULL, g_free, NULL);
 	methods->pending = g_array_new(FALSE, FALSE, sizeof(struct pending));
+	methods->compilations = compilations;
 	return methods;
 }
 
@@ -50,7 +51,7 @@ void dotnet_methods_destroy(struct dotnet_methods *methods)
 {
 	g_tree_destroy(methods->bodies);
 	g_array_unref(methods->pending);
-	arena_deinit(&methods->strings);
+	arena_deinit(&methods->arena);
 	g_free(methods);
 }
 
@@ -66,26 +67,39 @@ static enum code_tier tier_of_flags(uint32_t flags)
 	return flags & FLAG_JITTED ? tiers[flags >> TIER_SHIFT & 7] : TIER_PREJITTED;
 }
 
-void dotnet_methods_take(void *context, const struct method_event *event)
+static bool parse_method(struct dotnet_methods *methods, struct pending *pending,
+			 struct cursor payload)
+{
+	struct method_names names;
+	bool is_sound = method_event_parse(payload, &pending->method, &names);
+	g_autofree char *function = NULL;
+	g_autofree char *symbol =
+		dotnet_symbol_compose(names.type, names.name, names.signature,
+				      tier_of_flags(pending->method.flags), &function);
+
+	pending->symbol = arena_string(&methods->arena, symbol);
+	pending->function = arena_string(&methods->arena, function);
+	g_free(names.type);
+	g_free(names.name);
+	g_free(names.signature);
+	return is_sound;
+}
+
+void dotnet_methods_take(void *context, const struct trace_event *event)
 {
 	struct dotnet_methods *methods = context;
-	struct pending pending = {
-		.body = { event->address, event->id, event->size },
-		.kind = event->kind,
-		.tier = tier_of_flags(event->flags),
-		.time = event->time,
-	};
+	struct pending pending = { { event->kind, event->time } };
+	size_t size = cursor_remaining(&event->payload);
 
-	if (!event->size || event->address > UINT64_MAX - event->size)
-		return;
-
-	g_autofree char *function = NULL;
-	g_autofree char *symbol = dotnet_symbol_compose(event->type, event->name, event->signature,
-							pending.tier, &function);
-
-	pending.symbol = arena_string(&methods->strings, symbol);
-	pending.function = arena_string(&methods->strings, function);
-	g_array_append_val(methods->pending, pending);
+	if (event->kind == EVENT_METHOD_LOADED || event->kind == EVENT_METHOD_UNLOADED ||
+	    event->kind == EVENT_METHOD_LISTED) {
+		if (parse_method(methods, &pending, event->payload))
+			g_array_append_val(methods->pending, pending);
+	} else if (methods->compilations) {
+		pending.event.payload =
+			cursor_over(arena_copy(&methods->arena, event->payload.at, size), size);
+		g_array_append_val(methods->pending, pending);
+	}
 }
 
 static struct body *body_of(GTreeNode *node)
@@ -107,45 +121,62 @@ static void remember(struct dotnet_methods *methods, const struct body *body)
 	struct body *old;
 
 	while ((old = body_before(methods, body->address + body->size - 1)) &&
-	       old->address + old->size > body->address)
+	       old->address + old->size > body->address) {
+		if (methods->compilations)
+			compilations_remove(methods->compilations, old->address);
 		g_tree_remove(methods->bodies, old);
+	}
 	g_tree_insert(methods->bodies, copy, copy);
 }
 
-static void report_one(struct dotnet_methods *methods, const struct pending *event,
-		       const struct sighting_sink *sink)
+static void report_body(struct dotnet_methods *methods, const struct pending *pending,
+			const struct sighting_sink *sink)
 {
-	const struct body *body = &event->body;
-	struct body *old = g_tree_lookup(methods->bodies, body);
-	bool known = old && old->id == body->id && old->size == body->size;
-
-	if (event->kind == METHOD_UNLOADED) {
-		if (known)
-			old->id = 0;
-		sink->vanished(sink->context, body->address, event->time);
-		return;
-	}
-	if (known)
-		return;
-
+	const struct trace_event *event = &pending->event;
+	const struct method_event *method = &pending->method;
 	struct sighting sighting = {
-		.address = body->address,
-		.size = body->size,
+		.address = method->address,
+		.size = method->size,
 		.origin = ORIGIN_DOTNET,
-		.tier = event->tier,
-		.absent = event->kind == METHOD_LOADED ? event->time : 0,
+		.tier = tier_of_flags(method->flags),
+		.absent = event->kind == EVENT_METHOD_LOADED ? event->time : 0,
 		.seen = event->time,
-		.symbol = event->symbol,
-		.details = &(struct code_details){ .function = event->function },
+		.symbol = pending->symbol,
+		.details = &(struct code_details){ .function = pending->function },
 	};
 
-	remember(methods, body);
+	remember(methods, &(struct body){ method->address, method->id, method->size });
 	sink->appeared(sink->context, &sighting);
+	if (methods->compilations && method->flags & FLAG_JITTED)
+		compilations_add(methods->compilations, &sighting, method);
+}
+
+static void report_method(struct dotnet_methods *methods, const struct pending *pending,
+			  const struct sighting_sink *sink)
+{
+	const struct trace_event *event = &pending->event;
+	const struct method_event *method = &pending->method;
+	struct body *old = g_tree_lookup(methods->bodies, &(struct body){ method->address });
+	bool known = old && old->id == method->id && old->size == method->size;
+
+	if (event->kind == EVENT_METHOD_UNLOADED) {
+		if (known)
+			old->id = 0;
+		if (methods->compilations)
+			compilations_remove(methods->compilations, method->address);
+		sink->vanished(sink->context, method->address, event->time);
+		return;
+	}
+	if (!known)
+		report_body(methods, pending, sink);
+	if (methods->compilations && event->kind == EVENT_METHOD_LISTED)
+		compilations_listed(methods->compilations, method);
 }
 
 static int compare_times(const void *a, const void *b)
 {
-	return compare_u64(((const struct pending *)a)->time, ((const struct pending *)b)->time);
+	return compare_u64(((const struct pending *)a)->event.time,
+			   ((const struct pending *)b)->event.time);
 }
 
 void dotnet_methods_report(struct dotnet_methods *methods, const struct sighting_sink *sink)
@@ -153,11 +184,39 @@ void dotnet_methods_report(struct dotnet_methods *methods, const struct sighting
 	if (!methods->pending->len)
 		return;
 	g_array_sort(methods->pending, compare_times);
-	for (guint i = 0; i < methods->pending->len; i++)
-		report_one(methods, &g_array_index(methods->pending, struct pending, i), sink);
+	for (guint i = 0; i < methods->pending->len; i++) {
+		const struct pending *pending = &g_array_index(methods->pending, struct pending, i);
+
+		if (pending->symbol)
+			report_method(methods, pending, sink);
+		else
+			compilations_take(methods->compilations, &pending->event);
+	}
 	g_array_set_size(methods->pending, 0);
-	arena_deinit(&methods->strings);
-	methods->strings = (struct arena){ 0 };
+	arena_deinit(&methods->arena);
+	methods->arena = (struct arena){ 0 };
+}
+
+void dotnet_methods_sampled(struct dotnet_methods *methods, uint64_t address)
+{
+	bool is_held = dotnet_methods_cover(methods, address);
+
+	if (methods->compilations)
+		compilations_sampled(methods->compilations, address,
+				     is_held ? body_before(methods, address)->address : 0);
+}
+
+bool dotnet_methods_are_near(const struct dotnet_methods *methods, uint64_t address,
+			     uint64_t distance)
+{
+	GTreeNode *node = g_tree_lower_bound(methods->bodies,
+					     &(struct body){ address - MIN(address, distance) });
+
+	for (; node && body_of(node)->address < address + distance; node = g_tree_node_next(node)) {
+		if (body_of(node)->id)
+			return true;
+	}
+	return false;
 }
 
 bool dotnet_methods_cover(const struct dotnet_methods *methods, uint64_t address)

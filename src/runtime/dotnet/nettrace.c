@@ -20,11 +20,6 @@ enum tag {
 	TAG_END = 6,
 };
 
-enum event_id {
-	EVENT_LOAD = 143,
-	EVENT_UNLOAD = 144,
-};
-
 /* Which fields a compressed event header has. The others keep their last value. */
 enum header_field {
 	HAS_METADATA_ID = 0x01,
@@ -48,8 +43,8 @@ struct nettrace {
 	bool ended;
 	uint64_t ticks_per_second;
 	uint32_t pid;
-	struct intmap kinds; /* metadata id -> enum method_event_kind + 1 */
-	method_handler *handler;
+	struct intmap kinds; /* metadata id -> enum event_kind */
+	event_handler *handler;
 	void *context;
 };
 
@@ -79,68 +74,28 @@ uint32_t nettrace_pid(const struct nettrace *trace)
 	return trace->pid;
 }
 
-/* Reads UTF-16 up to a NUL, and returns it as UTF-8. A string that is not valid becomes U+FFFD. */
-static char *read_wide_string(struct cursor *cur)
-{
-	const uint8_t *start = cur->at;
-	size_t length = 0;
-
-	while (cursor_u16(cur))
-		length++;
-
-	/* The copy is aligned, as the string in the trace need not be. */
-	g_autofree gunichar2 *units = g_memdup2(start, length * sizeof(gunichar2));
-
-	if (!length)
-		return g_strdup("");
-	return g_utf16_to_utf8(units, (glong)length, NULL, NULL, NULL) ?: g_strdup("\ufffd");
-}
-
 /* The runtime's own events come without names and fields: only provider and number tell. */
 static void take_metadata(struct nettrace *trace, struct cursor payload)
 {
 	uint32_t id = cursor_u32(&payload);
-	g_autofree char *provider = read_wide_string(&payload);
-	uint32_t event = cursor_u32(&payload);
+	g_autofree char *provider = event_take_string(&payload);
+	enum event_kind kind = event_kind_of(provider, cursor_u32(&payload));
 
-	if (event != EVENT_LOAD && event != EVENT_UNLOAD)
-		return;
-	if (strcmp(provider, "Microsoft-Windows-DotNETRuntimeRundown") == 0)
-		intmap_claim(&trace->kinds, id)->value = METHOD_LISTED + 1;
-	else if (strcmp(provider, "Microsoft-Windows-DotNETRuntime") == 0)
-		intmap_claim(&trace->kinds, id)->value =
-			(event == EVENT_LOAD ? METHOD_LOADED : METHOD_UNLOADED) + 1;
+	if (kind != EVENT_OTHER)
+		intmap_claim(&trace->kinds, id)->value = kind;
 }
 
 static void take_event(struct nettrace *trace, const struct event_header *header,
 		       struct cursor payload)
 {
-	uint64_t kind = intmap_get(&trace->kinds, header->metadata_id);
-
-	if (!kind)
-		return;
-
-	struct method_event event = {
-		.kind = (enum method_event_kind)(kind - 1),
+	struct trace_event event = {
+		.kind = (enum event_kind)intmap_get(&trace->kinds, header->metadata_id),
 		.time = (uint64_t)((unsigned __int128)header->ticks * SECOND /
 				   trace->ticks_per_second),
-		.id = cursor_u64(&payload),
+		.payload = payload,
 	};
 
-	cursor_u64(&payload); /* module */
-	event.address = cursor_u64(&payload);
-	event.size = cursor_u32(&payload);
-	cursor_u32(&payload); /* token */
-	event.flags = cursor_u32(&payload);
-
-	g_autofree char *type = read_wide_string(&payload);
-	g_autofree char *name = read_wide_string(&payload);
-	g_autofree char *signature = read_wide_string(&payload);
-
-	event.type = type;
-	event.name = name;
-	event.signature = signature;
-	if (!payload.overrun)
+	if (event.kind != EVENT_OTHER && !payload.overrun)
 		trace->handler(trace->context, &event);
 }
 
@@ -264,7 +219,7 @@ static bool read_preamble(struct cursor *cur, GError **error)
 	return true;
 }
 
-bool nettrace_feed(struct nettrace *trace, const void *bytes, size_t size, method_handler *handler,
+bool nettrace_feed(struct nettrace *trace, const void *bytes, size_t size, event_handler *handler,
 		   void *context, GError **error)
 {
 	size_t used = 0;

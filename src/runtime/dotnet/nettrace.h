@@ -1,33 +1,12 @@
-/* Picks the method events out of a nettrace stream (versions 4 and 5), as its bytes arrive. */
+/* Picks the events that we know out of a nettrace stream (versions 4 and 5), as its bytes arrive.
+ */
 #pragma once
 
 #include "base/error.h"
 #include "base/scoped.h"
-
-#include <stdint.h>
+#include "runtime/dotnet/events.h"
 
 #define NETTRACE_MAGIC "Nettrace"
-
-enum method_event_kind {
-	METHOD_LOADED,
-	METHOD_UNLOADED,
-	METHOD_LISTED, /* by a rundown, which tells nothing of when it was loaded */
-};
-
-struct method_event {
-	enum method_event_kind kind;
-	uint64_t time; /* in nanoseconds; on Linux the clock is CLOCK_MONOTONIC */
-	uint64_t id;
-	uint64_t address;
-	uint32_t size;
-	uint32_t flags;
-	const char *type;
-	const char *name;
-	const char *signature; /* "instance void  (int32)" */
-};
-
-/* The event is valid only during the call. */
-typedef void method_handler(void *context, const struct method_event *event);
 
 struct nettrace;
 
@@ -36,7 +15,7 @@ void nettrace_destroy(struct nettrace *trace);
 DEFINE_SCOPED(nettrace, nettrace_destroy)
 
 /* Takes the next bytes, cut anywhere. After a failure it must not be called again. */
-bool nettrace_feed(struct nettrace *trace, const void *bytes, size_t size, method_handler *handler,
+bool nettrace_feed(struct nettrace *trace, const void *bytes, size_t size, event_handler *handler,
 		   void *context, GError **error);
 
 /* Whether the stream's end mark has come. */

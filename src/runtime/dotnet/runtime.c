@@ -13,12 +13,16 @@
 #include "base/intmap.h"
 #include "process/status.h"
 #include "runtime/dotnet/methods.h"
+#include "runtime/dotnet/regions.h"
 #include "runtime/dotnet/session.h"
 #include "runtime/dotnet/symbol.h"
 #include "runtime/dotnet/threads.h"
 #include "runtime/dotnet/trace_file.h"
 
-#define CODE_MEMORY "/memfd:doublemapper"
+#include <inttypes.h>
+#include <sys/mman.h>
+
+#define INLINE_TREES "RichDebugInfo"
 #define OUTPUT_VARIABLE "DOTNET_EventPipeOutputPath"
 /* A process that has not made its file by then cannot, or has dropped our environment. */
 #define FILE_PATIENCE (200 * MILLISECOND)
@@ -28,15 +32,14 @@
 #define FIRST_SNAPSHOT_PAUSE SECOND
 /* The runtime sends its events about every 100 ms. */
 #define EVENT_DELAY_LIMIT SECOND
-
-struct range {
-	uint64_t start;
-	uint64_t end;
-};
+/* The runtime keeps its code together, so anonymous code further from any method is not its own. */
+#define STUB_DISTANCE (16 << 20)
 
 struct dotnet_state {
 	const struct jit_target *target;
 	struct dotnet_methods *methods;
+	struct compilations *compilations;
+	struct regions regions;
 	struct dotnet_threads threads;
 	uint64_t attached;
 
@@ -50,9 +53,9 @@ struct dotnet_state {
 	struct dotnet_session *snapshot;
 	uint64_t next_connect;
 	bool socket_is_useless;
+	bool keeps_inline_trees;
 
-	GArray *assemblies;	 /* struct range: where precompiled code lies */
-	struct intmap asked_for; /* the addresses in them that have caused a snapshot */
+	struct intmap asked_for; /* the addresses of precompiled code that have caused a snapshot */
 	bool wants_snapshot;
 	uint64_t next_snapshot;
 	uint64_t snapshot_pause;
@@ -61,25 +64,43 @@ struct dotnet_state {
 	bool snapshot_was_wanted; /* sampled code waits for the one that is under way */
 	bool has_final_snapshot;  /* the present complete look has asked for its own */
 
-	GArray *code_memory;  /* struct range */
-	struct intmap strays; /* addresses in it that no method holds -> when first sampled */
+	struct intmap strays; /* generated addresses that no method holds -> when first sampled */
 	uint64_t next_stray_check;
 	bool has_perf_map; /* which has better names for stubs */
 };
 
+/* The runtime takes its settings under two prefixes. `envp` may be NULL. */
+static const char *setting_in(char **envp, const char *name)
+{
+	g_autofree char *current = g_strconcat("DOTNET_", name, NULL);
+	g_autofree char *older = g_strconcat("COMPlus_", name, NULL);
+
+	return g_environ_getenv(envp, current) ?: g_environ_getenv(envp, older);
+}
+
+static bool is_switched_on(char **envp, const char *name)
+{
+	return strcmp(setting_in(envp, name) ?: "0", "0") != 0;
+}
+
 static void dotnet_prepare(struct jit_launch *launch)
 {
+	/* The compiler then keeps its inline trees. The code that it makes is the same. */
+	if (!setting_in(launch->envp, INLINE_TREES))
+		jit_launch_setenv(launch, "DOTNET_" INLINE_TREES, "1");
+
 	/* The environment can describe only one session, so a user's own is left as it is. */
-	if (jit_launch_getenv(launch, "DOTNET_EnableEventPipe") ||
-	    jit_launch_getenv(launch, "COMPlus_EnableEventPipe") || !jit_launch_folder(launch))
+	if (setting_in(launch->envp, "EnableEventPipe") || !jit_launch_folder(launch))
 		return;
 
 	g_autofree char *path = g_strconcat(jit_launch_folder(launch), "/{pid}.nettrace", NULL);
+	g_autofree char *providers = g_strdup_printf(
+		"%s:0x%" PRIx64 ":%d,%s:0x%" PRIx64 ":%d", RUNTIME_PROVIDER, KEYWORDS_FOR_INLINING,
+		LEVEL_VERBOSE, PRIVATE_PROVIDER, KEYWORD_PRIVATE_INLINING, LEVEL_VERBOSE);
 
 	jit_launch_setenv(launch, "DOTNET_EnableEventPipe", "1");
 	jit_launch_setenv(launch, "DOTNET_EventPipeOutputStreaming", "1");
-	jit_launch_setenv(launch, "DOTNET_EventPipeConfig",
-			  "Microsoft-Windows-DotNETRuntime:0x10:5");
+	jit_launch_setenv(launch, "DOTNET_EventPipeConfig", providers);
 	jit_launch_setenv(launch, OUTPUT_VARIABLE, path);
 }
 
@@ -93,46 +114,65 @@ static char *requested_path(const struct jit_target *target)
 	return g_strdup_printf("%s/%d.nettrace", launch->folder, target->handle->own_pid);
 }
 
+static void take_bundle(struct dotnet_state *state, struct bundle *bundle, const char *path)
+{
+	if (!bundle)
+		return;
+	regions_set_bundle(&state->regions, bundle, path);
+	compilations_set_bundle(state->compilations, bundle, path);
+}
+
 static void dotnet_mapped(void *opaque, const struct process_mapping *mapping)
 {
 	struct dotnet_state *state = opaque;
-	struct range range = { mapping->start, mapping->end };
 
-	if (g_str_has_suffix(mapping->path, ".dll"))
-		g_array_append_val(state->assemblies, range);
-	else if (g_str_has_prefix(mapping->path, CODE_MEMORY))
-		g_array_append_val(state->code_memory, range);
+	if (!state->regions.bundle_path)
+		take_bundle(state, mapping_open_bundle(mapping, state->target->handle),
+			    mapping->path);
+	regions_add(&state->regions, mapping);
 }
 
-static bool writes_perf_map(pid_t pid)
+/* A running process shows its mappings in the order of addresses, so some have gone by. */
+static void add_earlier_mappings(struct dotnet_state *state)
 {
-	g_auto(GStrv) envp = process_environment(pid);
-	const char *setting = envp ? g_environ_getenv(envp, "DOTNET_PerfMapEnabled") : NULL;
+	bool is_whole;
+	g_autoptr(GArray) mappings =
+		process_mappings_within(state->target->handle->pid, ROUND_BUDGET, &is_whole, NULL);
 
-	return setting && strcmp(setting, "0") != 0;
+	for (guint i = 0; mappings && i < mappings->len; i++) {
+		const struct process_mapping *mapping =
+			&g_array_index(mappings, struct process_mapping, i);
+
+		if (mapping->protection & PROT_EXEC)
+			regions_add(&state->regions, mapping);
+	}
 }
 
 static void *dotnet_attach(const struct jit_target *target, const struct process_mapping *mapping)
 {
-	/* A single-file program has the runtime linked in, but still maps its code twice. */
-	if (!strstr(mapping->path, "/libcoreclr.so") &&
-	    !g_str_has_prefix(mapping->path, CODE_MEMORY))
+	struct bundle *bundle = mapping_open_bundle(mapping, target->handle);
+
+	if (!bundle && !mapping_shows_runtime(mapping))
 		return NULL;
 
 	struct dotnet_state *state = g_new0(struct dotnet_state, 1);
+	g_auto(GStrv) envp = process_environment(target->handle->pid);
 
 	state->target = target;
-	state->methods = dotnet_methods_create();
+	state->compilations = compilations_create(target);
+	state->methods = dotnet_methods_create(state->compilations);
 	state->attached = clock_now();
 	state->path = requested_path(target);
 	state->file = -1;
 	state->file_trace = nettrace_create();
-	state->assemblies = g_array_new(FALSE, FALSE, sizeof(struct range));
 	state->next_snapshot = state->attached + FIRST_SNAPSHOT_PAUSE;
 	state->snapshot_pause = FIRST_SNAPSHOT_PAUSE;
-	state->code_memory = g_array_new(FALSE, FALSE, sizeof(struct range));
-	state->has_perf_map = writes_perf_map(target->handle->pid);
-	dotnet_mapped(state, mapping);
+	state->has_perf_map = is_switched_on(envp, "PerfMapEnabled");
+	state->keeps_inline_trees = is_switched_on(envp, INLINE_TREES);
+	take_bundle(state, bundle, mapping->path);
+	regions_add(&state->regions, mapping);
+	if (!target->since)
+		add_earlier_mappings(state);
 	return state;
 }
 
@@ -223,31 +263,24 @@ static bool read_session(struct dotnet_state *state, struct dotnet_session **ses
 	return !error;
 }
 
-static bool in_ranges(const GArray *ranges, uint64_t address)
-{
-	for (guint i = 0; i < ranges->len; i++) {
-		struct range range = g_array_index(ranges, struct range, i);
-
-		if (address >= range.start && address < range.end)
-			return true;
-	}
-	return false;
-}
-
 static void dotnet_sampled(void *opaque, const struct jit_poll *poll G_GNUC_UNUSED,
 			   uint64_t address)
 {
 	struct dotnet_state *state = opaque;
 
+	dotnet_methods_sampled(state->methods, address);
 	if (dotnet_methods_cover(state->methods, address) ||
 	    intmap_get(&state->asked_for, address) || intmap_get(&state->strays, address))
 		return;
-	if (in_ranges(state->assemblies, address)) {
+
+	enum region_kind kind = regions_find(&state->regions, address);
+
+	if (kind == REGION_PRECOMPILED || kind == REGION_UNPACKED) {
 		intmap_claim(&state->asked_for, address)->value = 1;
 		state->wants_snapshot = true;
-	} else if (!state->has_perf_map && in_ranges(state->code_memory, address)) {
-		intmap_claim(&state->strays, address)->value = clock_now();
 	}
+	if (kind != REGION_PRECOMPILED && kind != REGION_OTHER && !state->has_perf_map)
+		intmap_claim(&state->strays, address)->value = clock_now();
 }
 
 /* Up to this time we know of every method that was compiled; 0 where we may have missed some. */
@@ -257,7 +290,7 @@ static uint64_t known_until(const struct dotnet_state *state, uint64_t now)
 
 	if (has_file && nettrace_ended(state->file_trace))
 		return now;
-	if (state->file_is_behind)
+	if (state->file_is_behind || state->regions.is_compressed)
 		return state->listed;
 	if ((has_file || (state->stream && state->listed)) &&
 	    process_is_running(state->target->handle->pid))
@@ -280,10 +313,11 @@ static void report_stubs(struct dotnet_state *state, const struct sighting_sink 
 	for (struct intmap_slot *slot = NULL; (slot = intmap_next(&strays, slot));) {
 		if (dotnet_methods_cover(state->methods, slot->key))
 			continue;
-		if (slot->value <= until)
-			dotnet_methods_report_stub(state->methods, slot->key, slot->value, sink);
-		else
+		if (slot->value > until)
 			intmap_claim(&state->strays, slot->key)->value = slot->value;
+		else if (regions_find(&state->regions, slot->key) == REGION_GENERATED ||
+			 dotnet_methods_are_near(state->methods, slot->key, STUB_DISTANCE))
+			dotnet_methods_report_stub(state->methods, slot->key, slot->value, sink);
 	}
 	intmap_deinit(&strays);
 }
@@ -293,7 +327,8 @@ static void start_stream(struct dotnet_state *state, bool complete)
 	if (state->stream || state->file >= 0 ||
 	    (state->path && clock_now() - state->attached < FILE_PATIENCE))
 		return;
-	state->stream = open_session(state, SESSION_STREAM, complete);
+	state->stream = open_session(
+		state, state->keeps_inline_trees ? SESSION_INLINING : SESSION_STREAM, complete);
 	if (state->stream) {
 		state->wants_snapshot = true;
 		state->next_snapshot = 0;
@@ -367,7 +402,7 @@ static bool dotnet_poll(void *opaque, const struct jit_poll *poll)
 		keep_up(state);
 	dotnet_methods_report(state->methods, poll->sink);
 	report_stubs(state, poll->sink, finished);
-	return finished;
+	return compilations_report(state->compilations, poll, finished) && finished;
 }
 
 static void dotnet_name_threads(void *opaque, const struct jit_poll *poll)
@@ -403,11 +438,11 @@ static void dotnet_detach(void *opaque)
 		process_handle_remove(state->target->handle, state->path, state->file);
 	fd_close(&state->file);
 	g_clear_pointer(&state->file_trace, nettrace_destroy);
-	g_array_unref(state->assemblies);
+	regions_deinit(&state->regions);
 	intmap_deinit(&state->asked_for);
-	g_array_unref(state->code_memory);
 	intmap_deinit(&state->strays);
 	dotnet_methods_destroy(state->methods);
+	compilations_destroy(state->compilations);
 	g_free(state->path);
 	g_free(state);
 }

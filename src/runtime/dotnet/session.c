@@ -19,8 +19,6 @@
 #define REPLY_FAILED 0xff
 #define FORMAT_NETTRACE 1
 #define BUFFER_MEGABYTES 64
-#define KEYWORD_JIT 0x10
-#define LEVEL_VERBOSE 5
 
 #define PATIENCE (3 * SECOND)
 
@@ -36,7 +34,7 @@ struct dotnet_session {
 	bool ended;
 	uint64_t last_heard;
 	struct nettrace *trace;
-	method_handler *handler;
+	event_handler *handler;
 	void *context;
 };
 
@@ -106,28 +104,38 @@ static int send_command(const struct dotnet_session *session, uint8_t command,
 	return g_steal_fd(&connection);
 }
 
+static void pack_provider(GByteArray *to, const char *name, uint64_t keywords)
+{
+	pack_u64(to, keywords);
+	pack_u32(to, LEVEL_VERBOSE);
+	pack_u32(to, (uint32_t)strlen(name) + 1);
+	for (size_t i = 0; i <= strlen(name); i++)
+		pack_u16(to, (uint8_t)name[i]);
+	pack_u32(to, 0); /* the provider's own arguments */
+}
+
 static GByteArray *collect_arguments(enum session_kind kind)
 {
-	/* A session needs a provider, and one that the runtime lacks costs it nothing. */
-	const char *provider =
-		kind == SESSION_STREAM ? "Microsoft-Windows-DotNETRuntime" : "jitlens";
 	GByteArray *arguments = g_byte_array_new();
 
 	pack_u32(arguments, BUFFER_MEGABYTES);
 	pack_u32(arguments, FORMAT_NETTRACE);
 	pack_u8(arguments, kind == SESSION_SNAPSHOT); /* a rundown when it stops */
-	pack_u32(arguments, 1);
-	pack_u64(arguments, KEYWORD_JIT);
-	pack_u32(arguments, LEVEL_VERBOSE);
-	pack_u32(arguments, (uint32_t)strlen(provider) + 1);
-	for (size_t i = 0; i <= strlen(provider); i++)
-		pack_u16(arguments, (uint8_t)provider[i]);
-	pack_u32(arguments, 0); /* the provider's own arguments */
+	pack_u32(arguments, kind == SESSION_INLINING ? 2 : 1);
+	if (kind == SESSION_STREAM) {
+		pack_provider(arguments, RUNTIME_PROVIDER, KEYWORDS_FOR_LINES);
+	} else if (kind == SESSION_INLINING) {
+		pack_provider(arguments, RUNTIME_PROVIDER, KEYWORDS_FOR_INLINING);
+		pack_provider(arguments, PRIVATE_PROVIDER, KEYWORD_PRIVATE_INLINING);
+	} else {
+		/* A session needs a provider, and one that the runtime lacks costs it nothing. */
+		pack_provider(arguments, "jitlens", KEYWORD_JIT);
+	}
 	return arguments;
 }
 
 struct dotnet_session *dotnet_session_open(const struct process_handle *handle,
-					   enum session_kind kind, method_handler *handler,
+					   enum session_kind kind, event_handler *handler,
 					   void *context, GError **error)
 {
 	struct dotnet_session *session = g_new0(struct dotnet_session, 1);

@@ -7,6 +7,7 @@
 
 enum session_kind {
 	SESSION_STREAM,	  /* methods as they are loaded and unloaded, until it is stopped */
+	SESSION_INLINING, /* the same with their inline trees, where the runtime keeps those */
 	SESSION_SNAPSHOT, /* every method that exists, precompiled ones too; it stops by itself */
 };
 
@@ -14,7 +15,7 @@ struct dotnet_session;
 
 /* Fails with ERROR_MISSING where the process has no socket (yet). The handle must outlive it. */
 struct dotnet_session *dotnet_session_open(const struct process_handle *handle,
-					   enum session_kind kind, method_handler *handler,
+					   enum session_kind kind, event_handler *handler,
 					   void *context, GError **error);
 
 /* Tells the runtime to stop, if that is still to do, and does not wait for it. */

@@ -6,7 +6,7 @@ struct timeline *dotnet_trace_read(int fd, const char *path, struct notices *not
 				   GError **error)
 {
 	scoped(nettrace) trace = nettrace_create();
-	scoped(dotnet_methods) methods = dotnet_methods_create();
+	scoped(dotnet_methods) methods = dotnet_methods_create(NULL);
 	g_autoptr(GError) damage = NULL;
 	uint64_t offset = 0;
 
