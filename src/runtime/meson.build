@@ -31,6 +31,7 @@ sources += files(
   'file_search.c',
   'hotspot/blob.c',
   'hotspot/flags.c',
+  'hotspot/gaps.c',
   'hotspot/heap.c',
   'hotspot/interpreted.c',
   'hotspot/jvm.c',

@@ -125,11 +125,12 @@ static bool look(struct capture *capture, GError **error)
 		return false;
 	capture->kind_of_read = IMAGE_HEAP_READ;
 
+	struct survey_shared shared = { 0 };
 	g_autoptr(GArray) heaps = code_heaps_read(&vm);
 
 	for (guint i = 0; i < heaps->len; i++) {
-		struct heap_survey *survey =
-			heap_survey_create(&vm, &g_array_index(heaps, struct code_heap, i), 0);
+		struct heap_survey *survey = heap_survey_create(
+			&vm, &g_array_index(heaps, struct code_heap, i), 0, &shared);
 
 		heap_survey_begin_turn(survey, &poll);
 		for (size_t n = 0; n < G_N_ELEMENTS(capture->sampled); n++)

@@ -168,14 +168,15 @@ static void survey_twice(struct image *image, const struct hotspot_vm *vm, struc
 {
 	scoped(timeline) timeline = timeline_create(1, NULL);
 	struct sighting_sink sink = timeline_sink(timeline);
+	struct survey_shared shared = { 0 };
 	g_autoptr(GArray) heaps = code_heaps_read(vm);
 	g_autoptr(GPtrArray) surveys =
 		g_ptr_array_new_with_free_func((GDestroyNotify)heap_survey_destroy);
 
 	for (guint i = 0; i < heaps->len; i++) {
-		g_ptr_array_add(
-			surveys,
-			heap_survey_create(vm, &g_array_index(heaps, struct code_heap, i), 0));
+		g_ptr_array_add(surveys,
+				heap_survey_create(vm, &g_array_index(heaps, struct code_heap, i),
+						   0, &shared));
 		take_turn(image, surveys->pdata[i], &sink);
 	}
 	patch(image, patches, false, undo);

@@ -14,6 +14,8 @@ from support.tools import JITLENS, PROGRAMS, TOOLS, conda_program, lacking, prog
 
 SOURCES = PROGRAMS / "runtimes"
 JDKS = ["jdk17", "jdk25"]
+# Each of these has a layout of its own, and gets only a few short tests.
+OTHER_JDKS = ["jdk8", "jdk11", "jdk21", "jdk23", "jdk24"]
 DOTNETS = ["dotnet8", "dotnet10"]
 # By three bits of a method event's flags.
 DOTNET_TIERS = [None, "minopts", "fullopts", "tier0", "tier1", "tier1-OSR", "tier0-instrumented",
@@ -53,7 +55,8 @@ class Commands:
     @functools.cache
     def java(self, jdk):
         if not (self.folder / "Hot.class").exists():
-            run(jdk_program("jdk17", "javac"), "-d", self.folder, *PROGRAMS.glob("*/*.java"))
+            run(jdk_program("jdk17", "javac"), "--release", 8, "-d", self.folder,
+                *PROGRAMS.glob("*/*.java"))
         return [jdk_program(jdk, "java"), "-cp", self.folder]
 
     @functools.cache

@@ -3,7 +3,6 @@
 #include <string.h>
 
 #define STATE_IN_USE 0
-#define STATE_LAST_ALIVE 2 /* not entrant, but activations may remain */
 #define FRAME_WORDS_LIMIT (1 << 20)
 
 static bool is_osr(const struct hotspot_vm *vm, const struct hotspot_blob *blob)
@@ -40,6 +39,8 @@ static uint64_t entry_offset(const struct hotspot_vm *vm, const struct hotspot_b
 static enum blob_state parse_method(const struct hotspot_vm *vm, struct hotspot_blob *blob)
 {
 	int64_t state = (int64_t)vm_field(vm, &blob->header, VM_NMETHOD_STATE);
+	/* The last state in which a method may still have activations. */
+	int64_t not_entrant = vm->major_version == 8 ? 1 : 2;
 	uint64_t entry = entry_offset(vm, blob);
 
 	blob->identity.method = vm_field(vm, &blob->header, VM_NMETHOD_METHOD);
@@ -50,7 +51,7 @@ static enum blob_state parse_method(const struct hotspot_vm *vm, struct hotspot_
 	blob->frame.entry_offset = (uint32_t)entry;
 	if (state < STATE_IN_USE || blob->tier == TIER_UNKNOWN || entry >= blob->code_size)
 		return BLOB_UNFINISHED;
-	return state > STATE_LAST_ALIVE || !blob->identity.method ? BLOB_NO_CODE : BLOB_READY;
+	return state > not_entrant || !blob->identity.method ? BLOB_NO_CODE : BLOB_READY;
 }
 
 static enum blob_state parse_stub(struct hotspot_blob *blob, const char *name)

@@ -24,12 +24,19 @@ static bool read_heap(const struct hotspot_vm *vm, uint64_t address, struct code
 	       heap->segment_shift >= 4 && heap->segment_shift <= 16;
 }
 
+static uint64_t count_heaps(const struct hotspot_vm *vm)
+{
+	return vm_has(vm, VM_ONLY_HEAP) ? 1
+					: vm_fetch(vm, vm_fetch(vm, 0, VM_HEAPS), VM_ARRAY_LENGTH);
+}
+
 GArray *code_heaps_read(const struct hotspot_vm *vm)
 {
 	GArray *heaps = g_array_new(FALSE, FALSE, sizeof(struct code_heap));
-	uint64_t array = vm_fetch(vm, 0, VM_HEAPS);
-	uint64_t count = vm_fetch(vm, array, VM_ARRAY_LENGTH);
-	uint64_t items = vm_fetch(vm, array, VM_ARRAY_DATA);
+	uint64_t count = count_heaps(vm);
+	uint64_t items = vm_has(vm, VM_ONLY_HEAP)
+				 ? vm_value(vm, VM_ONLY_HEAP)
+				 : vm_fetch(vm, vm_fetch(vm, 0, VM_HEAPS), VM_ARRAY_DATA);
 	bool in_use = false;
 
 	for (uint64_t i = 0; i < MIN(count, HEAP_COUNT_LIMIT); i++) {
@@ -43,7 +50,7 @@ GArray *code_heaps_read(const struct hotspot_vm *vm)
 	}
 	/* The JVM makes all heaps before its first blob, so the list was whole if it still is. */
 	vm_refresh(vm);
-	if (!in_use || count != vm_fetch(vm, array, VM_ARRAY_LENGTH))
+	if (!in_use || count != count_heaps(vm))
 		g_array_set_size(heaps, 0);
 	return heaps;
 }

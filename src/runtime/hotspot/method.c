@@ -131,8 +131,7 @@ static char *lambda_function(const struct hotspot_vm *vm, const struct hotspot_p
 static char *source_path(const struct hotspot_vm *vm, const struct hotspot_pool *pool,
 			 const char *class)
 {
-	g_autofree char *name =
-		hotspot_pool_text(vm, pool, vm_field(vm, &pool->header, VM_POOL_SOURCE_FILE));
+	g_autofree char *name = hotspot_pool_source_file(vm, pool);
 	const char *slash = strrchr(class, '/');
 	int package_length = slash ? (int)(slash + 1 - class) : 0;
 

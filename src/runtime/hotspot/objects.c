@@ -6,6 +6,7 @@
 #define FIELD_TABLE_LIMIT 4096
 #define STRING_SIZE_LIMIT 1024
 #define CODER_LATIN1 0
+#define CODER_UTF16 1
 
 /* Each of these flags of a field means that one more number follows. */
 #define FIELD_IS_INITIALIZED 0x01
@@ -100,7 +101,7 @@ bool hotspot_objects_init(struct hotspot_objects *objects, const struct hotspot_
 	if (objects->uses_zgc)
 		zgc_init(&objects->zgc, vm,
 			 generational->address ? generational->value : vm->major_version > 21);
-	return objects->string_value && objects->string_coder;
+	return objects->string_value && (objects->string_coder || vm->major_version == 8);
 }
 
 uint64_t hotspot_object_of_handle(const struct hotspot_objects *objects, uint64_t handle)
@@ -128,11 +129,15 @@ char *hotspot_string_read(const struct hotspot_objects *objects, uint64_t string
 	gunichar2 units[STRING_SIZE_LIMIT];
 	uint8_t bytes[STRING_SIZE_LIMIT];
 	uint32_t size;
-	uint8_t coder;
+	uint8_t coder = CODER_UTF16;
 
-	if (!vm_read(vm, string + objects->string_coder, &coder, sizeof(coder)) ||
-	    !vm_read(vm, array + objects->array_length, &size, sizeof(size)) ||
-	    size > sizeof(bytes) || !vm_read(vm, array + objects->array_data, bytes, size))
+	if ((objects->string_coder &&
+	     !vm_read(vm, string + objects->string_coder, &coder, sizeof(coder))) ||
+	    !vm_read(vm, array + objects->array_length, &size, sizeof(size)))
+		return NULL;
+	/* JDK 8 has no coder, and its array is one of char. */
+	size *= objects->string_coder ? 1 : 2;
+	if (size > sizeof(bytes) || !vm_read(vm, array + objects->array_data, bytes, size))
 		return NULL;
 	if (coder != CODER_LATIN1)
 		return g_utf16_to_utf8(memcpy(units, bytes, size), size / 2, NULL, NULL, NULL);

@@ -44,6 +44,30 @@ char *hotspot_pool_text(const struct hotspot_vm *vm, const struct hotspot_pool *
 	return read_symbol(vm, read_slot(vm, pool, slot));
 }
 
+char *hotspot_pool_source_file(const struct hotspot_vm *vm, const struct hotspot_pool *pool)
+{
+	uint64_t holder = vm_field(vm, &pool->header, VM_POOL_HOLDER);
+
+	return hotspot_pool_text(vm, pool,
+				 vm_has(vm, VM_CLASS_SOURCE_FILE)
+					 ? vm_fetch(vm, holder, VM_CLASS_SOURCE_FILE)
+					 : vm_field(vm, &pool->header, VM_POOL_SOURCE_FILE));
+}
+
+/*
+ * A class's slot has the number of the slot with its name. In JDK 8 it points to the class instead,
+ * or with its lowest bit set, to the name of a class that is not resolved yet.
+ */
+static char *class_in_slot(const struct hotspot_vm *vm, const struct hotspot_pool *pool,
+			   uint64_t slot)
+{
+	uint64_t class = read_slot(vm, pool, slot);
+
+	if (vm->major_version > 8)
+		return hotspot_pool_text(vm, pool, (uint32_t) class >> 16);
+	return read_symbol(vm, class & 1 ? class - 1 : vm_fetch(vm, class, VM_CLASS_NAME));
+}
+
 static void clear_callee(void *item)
 {
 	struct pool_callee *callee = item;
@@ -53,15 +77,14 @@ static void clear_callee(void *item)
 	g_free(callee->signature);
 }
 
-/* Each of the three slots that describe a method holds the numbers of two others, of 16 bits. */
+/* Each of the two slots that describe a method holds the numbers of two others, of 16 bits. */
 static struct pool_callee read_callee(const struct hotspot_vm *vm, const struct hotspot_pool *pool,
 				      uint64_t slot)
 {
 	uint32_t method = (uint32_t)read_slot(vm, pool, slot);
-	uint32_t class = (uint32_t)read_slot(vm, pool, method & 0xffff);
 	uint32_t name_and_type = (uint32_t)read_slot(vm, pool, method >> 16);
 
-	return (struct pool_callee){ hotspot_pool_text(vm, pool, class >> 16),
+	return (struct pool_callee){ class_in_slot(vm, pool, method & 0xffff),
 				     hotspot_pool_text(vm, pool, name_and_type & 0xffff),
 				     hotspot_pool_text(vm, pool, name_and_type >> 16) };
 }

@@ -20,6 +20,9 @@ bool hotspot_pool_read(const struct hotspot_vm *vm, uint64_t address, struct hot
 /* The name of the pool's class, like "java/lang/String", or NULL. */
 char *hotspot_pool_class(const struct hotspot_vm *vm, const struct hotspot_pool *pool);
 
+/* The name of its source file, like "String.java", or NULL. */
+char *hotspot_pool_source_file(const struct hotspot_vm *vm, const struct hotspot_pool *pool);
+
 /* The text in a slot, or NULL. */
 char *hotspot_pool_text(const struct hotspot_vm *vm, const struct hotspot_pool *pool,
 			uint64_t slot);

@@ -1,5 +1,6 @@
 /* Reads HotSpot's code cache from outside, with no agent or signal. */
 #include "process/status.h"
+#include "runtime/hotspot/gaps.h"
 #include "runtime/hotspot/interpreted.h"
 #include "runtime/hotspot/jvm.h"
 #include "runtime/hotspot/survey.h"
@@ -15,6 +16,7 @@ struct hotspot_state {
 	struct hotspot_flag flags[FLAG_COUNT];
 	bool has_flags;
 	bool given_up;
+	struct survey_shared shared;
 };
 
 static bool mentions_flag(const struct jit_launch *launch, const char *variable)
@@ -80,8 +82,7 @@ static void explain(const struct hotspot_state *state, const GError *error)
 	notice_once(
 		state->target->notices, "hotspot",
 		"cannot read the code cache of the JVM in process %d: %s\n"
-		"Its perf map is used instead: run 'jcmd %d Compiler.perfmap', or start it with "
-		"-XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit",
+		"Its perf map is used instead: from JDK 17 on, 'jcmd %d Compiler.perfmap' writes one",
 		pid, error->message, pid);
 }
 
@@ -105,10 +106,13 @@ static void start_surveys(struct hotspot_state *state, bool complete)
 
 	g_autoptr(GArray) heaps = code_heaps_read(vm);
 
+	if (heaps->len)
+		hotspot_gaps_tell(vm, state->target);
 	for (guint i = 0; i < heaps->len; i++) {
 		const struct code_heap *heap = &g_array_index(heaps, struct code_heap, i);
 
-		g_ptr_array_add(state->surveys, heap_survey_create(vm, heap, state->target->since));
+		g_ptr_array_add(state->surveys,
+				heap_survey_create(vm, heap, state->target->since, &state->shared));
 	}
 }
 
@@ -156,6 +160,8 @@ static bool hotspot_poll(void *opaque, const struct jit_poll *poll)
 
 	for (guint i = 0; i < state->surveys->len; i++)
 		finished &= heap_survey_walk(state->surveys->pdata[i], poll);
+	if (state->surveys->len)
+		hotspot_misreadings_tell(jvm_vm(state->jvm, NULL), &state->shared, state->target);
 	return finished;
 }
 

@@ -25,6 +25,7 @@ struct record {
 };
 
 struct scope_method {
+	uint64_t address;
 	struct hotspot_method *method;
 	const char *name;
 	const char *file;
@@ -40,29 +41,41 @@ struct reader {
 	GArray *lines;
 };
 
-static struct places find_places(const struct hotspot_vm *vm, const struct hotspot_blob *blob)
+/* Up to JDK 22 the tables lie in the blob, after its code. */
+static struct places places_in_blob(const struct hotspot_vm *vm, const struct hotspot_blob *blob)
 {
 	const struct vm_struct *header = &blob->header;
-	uint64_t pcs_offset = vm_field(vm, header, VM_NMETHOD_PCS_OFFSET);
-	struct places places = { 0 };
+	uint64_t pcs = blob->address + vm_field(vm, header, VM_NMETHOD_PCS_OFFSET);
 
-	if (vm_has(vm, VM_NMETHOD_SCOPES_BEGIN)) {
-		places.scopes = vm_field(vm, header, VM_NMETHOD_SCOPES_BEGIN);
-		places.scopes_end = places.pcs = blob->address + pcs_offset;
-		places.pcs_end =
-			blob->address + vm_field(vm, header, VM_NMETHOD_DEPENDENCIES_OFFSET);
-		places.methods = blob->address + vm_field(vm, header, VM_NMETHOD_METADATA_OFFSET);
-	} else if (vm_has(vm, VM_BLOB_MUTABLE_DATA)) {
-		uint64_t data = vm_field(vm, header, VM_NMETHOD_IMMUTABLE_DATA);
+	return (struct places){
+		.pcs = pcs,
+		.pcs_end = blob->address + vm_field(vm, header, VM_NMETHOD_DEPENDENCIES_OFFSET),
+		.scopes = vm_has(vm, VM_NMETHOD_SCOPES_BEGIN)
+				  ? vm_field(vm, header, VM_NMETHOD_SCOPES_BEGIN)
+				  : blob->address + vm_field(vm, header, VM_NMETHOD_SCOPES_OFFSET),
+		.scopes_end = pcs,
+		.methods = blob->address + vm_field(vm, header, VM_NMETHOD_METADATA_OFFSET),
+	};
+}
 
-		places.pcs = data + pcs_offset;
-		places.pcs_end = places.scopes =
-			data + vm_field(vm, header, VM_NMETHOD_SCOPES_OFFSET);
-		places.scopes_end = data + vm_field(vm, header, VM_NMETHOD_IMMUTABLE_SIZE);
-		places.methods = vm_field(vm, header, VM_BLOB_MUTABLE_DATA) +
-				 vm_field(vm, header, VM_BLOB_RELOCATION_SIZE);
-	}
-	return places;
+/* JDK 23 has moved the scopes out of the code cache, and JDK 25 the methods too. */
+static struct places places_outside(const struct hotspot_vm *vm, const struct hotspot_blob *blob)
+{
+	const struct vm_struct *header = &blob->header;
+	uint64_t data = vm_field(vm, header, VM_NMETHOD_IMMUTABLE_DATA);
+	uint64_t scopes = data + vm_field(vm, header, VM_NMETHOD_SCOPES_OFFSET);
+
+	return (struct places){
+		.pcs = data + vm_field(vm, header, VM_NMETHOD_PCS_OFFSET),
+		.pcs_end = scopes,
+		.scopes = scopes,
+		.scopes_end = data + vm_field(vm, header, VM_NMETHOD_IMMUTABLE_SIZE),
+		.methods = vm_has(vm, VM_BLOB_MUTABLE_DATA)
+				   ? vm_field(vm, header, VM_BLOB_MUTABLE_DATA) +
+					     vm_field(vm, header, VM_BLOB_RELOCATION_SIZE)
+				   : blob->code + blob->code_size +
+					     vm_field(vm, header, VM_NMETHOD_METADATA_OFFSET),
+	};
 }
 
 static uint8_t *read_table(const struct hotspot_vm *vm, uint64_t start, uint64_t end)
@@ -83,8 +96,8 @@ static struct scope_method *method_at(struct reader *reader, uint32_t index)
 		return known;
 
 	uint64_t slot = reader->places.methods + (index - 1) * sizeof(uint64_t);
-	struct hotspot_method *method =
-		hotspot_method_read(reader->vm, vm_pointer(reader->vm, slot));
+	uint64_t address = vm_pointer(reader->vm, slot);
+	struct hotspot_method *method = hotspot_method_read(reader->vm, address);
 
 	if (!method)
 		return NULL;
@@ -94,7 +107,7 @@ static struct scope_method *method_at(struct reader *reader, uint32_t index)
 			       : g_strdup(method->function);
 
 	known = arena_new(reader->strings, struct scope_method);
-	*known = (struct scope_method){ method, arena_string(reader->strings, name),
+	*known = (struct scope_method){ address, method, arena_string(reader->strings, name),
 					arena_string(reader->strings, method->file) };
 	intmap_claim(&reader->methods, index)->pointer = known;
 	return known;
@@ -117,6 +130,9 @@ static bool add_chain(struct reader *reader, uint32_t offset, uint32_t scope, bo
 
 		if (cur.overrun || !known || depth == INLINE_DEPTH_LIMIT ||
 		    vm_is_cut_off(reader->vm))
+			return false;
+		/* A chain that ends in another method shows that we have misread the tables. */
+		if (!scope && known->address != reader->blob->identity.method)
 			return false;
 		if (scope && approximate)
 			continue;
@@ -214,7 +230,8 @@ static bool add_records(struct reader *reader, const GArray *records)
 GArray *hotspot_scopes_read(const struct hotspot_vm *vm, const struct hotspot_blob *blob,
 			    struct arena *strings)
 {
-	struct places places = find_places(vm, blob);
+	struct places places = vm_has(vm, VM_NMETHOD_IMMUTABLE_DATA) ? places_outside(vm, blob)
+								     : places_in_blob(vm, blob);
 	g_autofree uint8_t *pcs = read_table(vm, places.pcs, places.pcs_end);
 	g_autofree uint8_t *scopes = read_table(vm, places.scopes, places.scopes_end);
 	struct reader reader = {
@@ -228,8 +245,10 @@ GArray *hotspot_scopes_read(const struct hotspot_vm *vm, const struct hotspot_bl
 	g_autoptr(GArray) records =
 		read_records(&reader, cursor_over(pcs, places.pcs_end - places.pcs));
 
-	if (!add_records(&reader, records))
-		g_array_set_size(reader.lines, 0);
+	bool has_tables = blob->tier == TIER_STUB || (pcs && scopes);
+
+	if (!has_tables || !add_records(&reader, records))
+		g_clear_pointer(&reader.lines, g_array_unref);
 	for (struct intmap_slot *slot = NULL; (slot = intmap_next(&reader.methods, slot));)
 		hotspot_method_destroy(((struct scope_method *)slot->pointer)->method);
 	intmap_deinit(&reader.methods);

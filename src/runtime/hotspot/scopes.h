@@ -9,7 +9,7 @@
 #include "runtime/hotspot/blob.h"
 
 /*
- * An array of struct code_line, whose strings are put in `strings`. It is empty where the tables
+ * An array of struct code_line, whose strings are put in `strings`. It is NULL where the tables
  * are missing or make no sense.
  */
 GArray *hotspot_scopes_read(const struct hotspot_vm *vm, const struct hotspot_blob *blob,

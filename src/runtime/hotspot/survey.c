@@ -49,6 +49,7 @@ struct walk {
 
 struct heap_survey {
 	const struct hotspot_vm *vm;
+	struct survey_shared *shared;
 	struct code_heap heap;
 	GTree *spans; /* of struct span, as key and as value */
 	struct walk quick, thorough;
@@ -80,11 +81,12 @@ static struct span *add_span(struct heap_survey *survey, uint64_t start, uint64_
 }
 
 struct heap_survey *heap_survey_create(const struct hotspot_vm *vm, const struct code_heap *heap,
-				       uint64_t since)
+				       uint64_t since, struct survey_shared *shared)
 {
 	struct heap_survey *survey = g_new0(struct heap_survey, 1);
 
 	survey->vm = vm;
+	survey->shared = shared;
 	survey->heap = *heap;
 	survey->spans = g_tree_new_full(compare_spans, NULL, g_free, NULL);
 	survey->thorough.thorough = true;
@@ -195,6 +197,12 @@ static bool holds(struct heap_survey *survey, uint64_t start, struct blob_identi
 	       memcmp(&identity, &blob->identity, sizeof(identity)) == 0;
 }
 
+static void count_reading(struct reading_tally *tally, bool understood)
+{
+	tally->understood += understood;
+	tally->misread += !understood;
+}
+
 /* Reports a blob, as `known` or else as new, unless it changes while its names are being read. */
 static bool report(struct heap_survey *survey, const struct heap_block *block,
 		   struct hotspot_blob *blob, struct span *known, bool with_lines)
@@ -207,8 +215,14 @@ static bool report(struct heap_survey *survey, const struct heap_block *block,
 	g_autoptr(GArray) lines =
 		method && with_lines ? hotspot_scopes_read(vm, blob, &strings) : NULL;
 
-	if ((compiled && !method) || !holds(survey, block->start, blob->identity, blob))
+	if (!holds(survey, block->start, blob->identity, blob))
 		return false;
+	if (compiled)
+		count_reading(&survey->shared->names, method);
+	if (compiled && !method)
+		return false;
+	if (method && with_lines)
+		count_reading(&survey->shared->lines, lines);
 
 	struct span *span = known ? known : replace_spans(survey, block);
 	struct code_details details = {

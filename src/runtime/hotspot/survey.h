@@ -11,9 +11,23 @@
 
 struct heap_survey;
 
-/* `since` is a time at which the heap held nothing, or 0. `vm` must outlive the result. */
+/* How often something could be read from a blob that stayed in place meanwhile. */
+struct reading_tally {
+	uint64_t understood;
+	uint64_t misread;
+};
+
+/* What the surveys of one JVM have in common. A zeroed struct is ready. */
+struct survey_shared {
+	struct reading_tally names, lines;
+};
+
+/*
+ * `since` is a time at which the heap held nothing, or 0. `vm` and `shared` must outlive the
+ * result.
+ */
 struct heap_survey *heap_survey_create(const struct hotspot_vm *vm, const struct code_heap *heap,
-				       uint64_t since);
+				       uint64_t since, struct survey_shared *shared);
 void heap_survey_destroy(struct heap_survey *survey);
 
 /* Comes before the two functions below in each turn, and says where they report. */

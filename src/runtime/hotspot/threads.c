@@ -6,7 +6,10 @@
 static char *read_name(const struct hotspot_threads *threads, uint64_t thread)
 {
 	const struct hotspot_objects *objects = &threads->objects;
-	uint64_t handle = vm_fetch(objects->vm, thread, VM_THREAD_OBJECT);
+	/* Before JDK 16 the field holds the reference itself. */
+	uint64_t handle = objects->vm->major_version < 16
+				  ? thread + vm_value(objects->vm, VM_THREAD_OBJECT)
+				  : vm_fetch(objects->vm, thread, VM_THREAD_OBJECT);
 	char *names[2];
 
 	for (int i = 0; i < 2; i++) {
@@ -31,30 +34,50 @@ static const struct cut_thread *find_asked(const struct jit_poll *poll, uint64_t
 	return NULL;
 }
 
+/* Gives whether the poll has asked about this thread. */
+static bool answer(const struct hotspot_threads *threads, uint64_t thread,
+		   const struct jit_poll *poll)
+{
+	const struct hotspot_vm *vm = threads->objects.vm;
+	uint64_t native = vm_fetch(vm, thread, VM_THREAD_NATIVE);
+	const struct cut_thread *asked =
+		find_asked(poll, vm_fetch(vm, native, VM_NATIVE_THREAD_ID));
+	g_autofree char *name = asked ? read_name(threads, thread) : NULL;
+
+	if (name)
+		poll->thread_named(poll->context, asked, name);
+	return asked;
+}
+
 void hotspot_threads_name(struct hotspot_threads *threads, const struct hotspot_vm *vm,
 			  const struct hotspot_flag flags[FLAG_COUNT], const struct jit_poll *poll)
 {
 	if (!threads->name_offset && hotspot_objects_init(&threads->objects, vm, flags))
 		threads->name_offset = hotspot_field_offset(vm, VM_THREAD_CLASS, "name");
 
+	if (!threads->name_offset)
+		return;
+
+	size_t missing = poll->thread_count;
+
+	if (vm_has(vm, VM_THREAD_NEXT)) {
+		uint64_t thread = vm_fetch(vm, 0, VM_FIRST_THREAD);
+
+		for (unsigned i = 0; missing && thread && i < THREAD_LIMIT; i++) {
+			missing -= answer(threads, thread, poll);
+			thread = vm_fetch(vm, thread, VM_THREAD_NEXT);
+		}
+		return;
+	}
+
 	uint64_t list = vm_fetch(vm, 0, VM_THREAD_LIST);
 	uint64_t count = MIN(vm_fetch(vm, list, VM_THREAD_LIST_LENGTH), THREAD_LIMIT);
 	g_autofree uint64_t *all = g_new(uint64_t, count);
-	size_t missing = poll->thread_count;
 
-	if (!threads->name_offset ||
-	    !vm_read(vm, vm_fetch(vm, list, VM_THREAD_LIST_DATA), all, count * sizeof(*all)))
+	if (!vm_read(vm, vm_fetch(vm, list, VM_THREAD_LIST_DATA), all, count * sizeof(*all)))
 		return;
 
 	/* The newest threads come last, and are the ones that are usually asked about. */
-	for (uint64_t i = count; missing && !vm_is_cut_off(vm) && i-- > 0;) {
-		uint64_t native = vm_fetch(vm, all[i], VM_THREAD_NATIVE);
-		const struct cut_thread *asked =
-			find_asked(poll, vm_fetch(vm, native, VM_NATIVE_THREAD_ID));
-		g_autofree char *name = asked ? read_name(threads, all[i]) : NULL;
-
-		missing -= asked != NULL;
-		if (name)
-			poll->thread_named(poll->context, asked, name);
-	}
+	for (uint64_t i = count; missing && !vm_is_cut_off(vm) && i-- > 0;)
+		missing -= answer(threads, all[i], poll);
 }

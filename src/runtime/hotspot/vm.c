@@ -13,6 +13,7 @@ static const struct wanted {
 } wanted_items[] = {
 	{ "Abstract_VM_Version._vm_major_version", VM_MAJOR_VERSION },
 	{ "CodeCache._heaps", VM_HEAPS },
+	{ "CodeCache._heap", VM_ONLY_HEAP },
 	{ "CodeCache._low_bound", VM_CACHE_START },
 	{ "GrowableArrayBase._len", VM_ARRAY_LENGTH },
 	{ "GenericGrowableArray._len", VM_ARRAY_LENGTH },
@@ -53,6 +54,18 @@ static const struct wanted {
 	{ "nmethod._dependencies_offset", VM_NMETHOD_DEPENDENCIES_OFFSET },
 	{ "nmethod._immutable_data", VM_NMETHOD_IMMUTABLE_DATA },
 	{ "nmethod._immutable_data_size", VM_NMETHOD_IMMUTABLE_SIZE },
+	{ "nmethod._exception_offset", VM_NMETHOD_EXCEPTION_OFFSET },
+	{ "nmethod._deopt_handler_offset", VM_NMETHOD_DEOPT_OFFSET },
+	{ "nmethod._deoptimize_offset", VM_NMETHOD_DEOPT_OFFSET },
+	{ "CompiledMethod._deopt_handler_begin", VM_NMETHOD_DEOPT_HANDLER },
+	{ "nmethod._orig_pc_offset", VM_NMETHOD_ORIGINAL_PC },
+	{ "AbstractInterpreter._code", VM_CODELETS },
+	{ "StubQueue._stub_buffer", VM_QUEUE_BUFFER },
+	{ "StubQueue._queue_end", VM_QUEUE_END },
+	{ "InterpreterCodelet", VM_CODELET_SIZEOF },
+	{ "InterpreterCodelet._size", VM_CODELET_SIZE },
+	{ "InterpreterCodelet._description", VM_CODELET_DESCRIPTION },
+	{ "StubRoutines._call_stub_return_address", VM_CALL_STUB_RETURN },
 	{ "PcDesc", VM_PC_SIZEOF },
 	{ "PcDesc._pc_offset", VM_PC_OFFSET },
 	{ "PcDesc._scope_decode_offset", VM_PC_SCOPE },
@@ -69,11 +82,14 @@ static const struct wanted {
 	{ "ConstantPool._pool_holder", VM_POOL_HOLDER },
 	{ "ConstantPool._length", VM_POOL_LENGTH },
 	{ "ConstantPool._source_file_name_index", VM_POOL_SOURCE_FILE },
+	{ "InstanceKlass._source_file_name_index", VM_CLASS_SOURCE_FILE },
 	{ "Klass._name", VM_CLASS_NAME },
 	{ "Symbol._length", VM_SYMBOL_LENGTH },
 	{ "Symbol._body[0]", VM_SYMBOL_TEXT },
+	{ "Symbol._body", VM_SYMBOL_TEXT },
 	{ "CodeBlob._oop_maps", VM_BLOB_OOP_MAPS },
 	{ "ImmutableOopMapSet._count", VM_OOP_MAP_COUNT },
+	{ "OopMapSet._om_count", VM_OOP_MAP_COUNT },
 	{ "ConstantPool._tags", VM_POOL_TAGS },
 	{ "Array<u1>._data", VM_SMALL_ARRAY_DATA },
 	{ "InstanceKlass._constants", VM_CLASS_POOL },
@@ -86,6 +102,14 @@ static const struct wanted {
 	{ "JVMFlag._name", VM_FLAG_NAME },
 	{ "JVMFlag._addr", VM_FLAG_ADDRESS },
 	{ "JVMFlag._flags", VM_FLAG_BITS },
+	{ "Flag", VM_FLAG_SIZEOF },
+	{ "Flag.flags", VM_FLAGS },
+	{ "Flag.numFlags", VM_FLAG_COUNT },
+	{ "Flag._name", VM_FLAG_NAME },
+	{ "Flag._addr", VM_FLAG_ADDRESS },
+	{ "Flag._flags", VM_FLAG_BITS },
+	{ "Threads._thread_list", VM_FIRST_THREAD },
+	{ "JavaThread._next", VM_THREAD_NEXT },
 	{ "ThreadsSMRSupport._java_thread_list", VM_THREAD_LIST },
 	{ "ThreadsList._length", VM_THREAD_LIST_LENGTH },
 	{ "ThreadsList._threads", VM_THREAD_LIST_DATA },
@@ -95,6 +119,12 @@ static const struct wanted {
 	{ "OSThread._thread_id", VM_NATIVE_THREAD_ID },
 	{ "vmClasses._klasses[static_cast<int>(vmClassID::Thread_klass_knum)]", VM_THREAD_CLASS },
 	{ "vmClasses._klasses[static_cast<int>(vmClassID::String_klass_knum)]", VM_STRING_CLASS },
+	{ "SystemDictionary._well_known_klasses[SystemDictionary::Thread_klass_knum]",
+	  VM_THREAD_CLASS },
+	{ "SystemDictionary._well_known_klasses[SystemDictionary::String_klass_knum]",
+	  VM_STRING_CLASS },
+	{ "Universe._narrow_oop._base", VM_OOP_BASE },
+	{ "Universe._narrow_oop._shift", VM_OOP_SHIFT },
 	{ "CompressedOops._narrow_oop._base", VM_OOP_BASE },
 	{ "CompressedOops._narrow_oop._shift", VM_OOP_SHIFT },
 	{ "CompressedOops._base", VM_OOP_BASE },
@@ -111,6 +141,15 @@ static const struct wanted {
 	{ "ZForwarding._object_alignment_shift", VM_Z_FORWARDING_SHIFT },
 	{ "ZForwarding._entries", VM_Z_FORWARDING_COUNT },
 };
+
+const char *vm_item_name(enum vm_item item)
+{
+	for (size_t i = 0; i < G_N_ELEMENTS(wanted_items); i++) {
+		if (wanted_items[i].item == item)
+			return wanted_items[i].name;
+	}
+	return NULL;
+}
 
 static uint64_t decode(const struct vm_place *place, const uint8_t *bytes)
 {
@@ -333,18 +372,32 @@ static bool load_layout(struct hotspot_vm *vm, GError **error)
 	}
 	if (!vm_has(vm, VM_BLOB_CODE_BEGIN) && !vm_has(vm, VM_BLOB_CODE_OFFSET))
 		return fail(error, ERROR_UNSUPPORTED, "it does not say where a blob's code starts");
+	if (!vm_has(vm, VM_ONLY_HEAP) && !(vm_has(vm, VM_HEAPS) && vm_has(vm, VM_CACHE_START)))
+		return fail(error, ERROR_UNSUPPORTED, "it does not say where its code cache is");
 	return true;
+}
+
+static bool has_code_cache(const struct hotspot_vm *vm)
+{
+	if (!vm_has(vm, VM_ONLY_HEAP))
+		return vm_fetch(vm, 0, VM_CACHE_START);
+
+	uint64_t heap = vm_fetch(vm, 0, VM_ONLY_HEAP);
+
+	return heap && vm_fetch(vm, heap + vm_value(vm, VM_HEAP_MEMORY), VM_SPACE_LOW);
 }
 
 bool hotspot_vm_load(struct hotspot_vm *vm, GError **error)
 {
 	/* The library's initialisers fill in the tables: trust only those read after start-up. */
-	if (!vm_has(vm, VM_CACHE_START) && !load_layout(vm, error))
+	if (!vm_has(vm, VM_CACHE_START) && !vm_has(vm, VM_ONLY_HEAP) && !load_layout(vm, error))
 		return false;
-	if (!vm_fetch(vm, 0, VM_CACHE_START))
+	if (!has_code_cache(vm))
 		return fail(error, ERROR_MISSING, "it has not started");
 	if (!load_layout(vm, error))
 		return false;
-	vm->major_version = (unsigned)vm_fetch(vm, 0, VM_MAJOR_VERSION);
+	/* JDK 8, the last with a single heap of code, gives HotSpot's own version, which is 25. */
+	vm->major_version =
+		vm_has(vm, VM_ONLY_HEAP) ? 8 : (unsigned)vm_fetch(vm, 0, VM_MAJOR_VERSION);
 	return true;
 }

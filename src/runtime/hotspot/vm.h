@@ -13,18 +13,22 @@ enum vm_item {
 	VM_FLAGS,
 	VM_FLAG_COUNT,
 	VM_THREAD_LIST,
+	VM_FIRST_THREAD,
 	VM_THREAD_CLASS,
 	VM_STRING_CLASS,
 	VM_OOP_BASE,
 	VM_OOP_SHIFT,
 	VM_COLLECTOR,
 	VM_Z_GLOBALS,
+	VM_HEAPS,
+	VM_ONLY_HEAP,
+	VM_CACHE_START,
+	VM_CODELETS,
+	VM_CALL_STUB_RETURN,
 
 	VM_FIRST_REQUIRED,
 	VM_MAJOR_VERSION = VM_FIRST_REQUIRED,
-	VM_HEAPS,
-	VM_CACHE_START,
-	VM_LAST_STATIC = VM_CACHE_START,
+	VM_LAST_STATIC = VM_MAJOR_VERSION,
 
 	VM_ARRAY_LENGTH,
 	VM_ARRAY_DATA,
@@ -72,6 +76,7 @@ enum vm_item {
 	/* Each JVM has only some of the rest. */
 	VM_FIRST_OPTIONAL,
 	VM_POOL_SOURCE_FILE = VM_FIRST_OPTIONAL,
+	VM_CLASS_SOURCE_FILE,
 	VM_BLOB_CODE_BEGIN,
 	VM_BLOB_CODE_OFFSET,
 	VM_BLOB_MUTABLE_DATA,
@@ -84,6 +89,15 @@ enum vm_item {
 	VM_NMETHOD_DEPENDENCIES_OFFSET,
 	VM_NMETHOD_IMMUTABLE_DATA,
 	VM_NMETHOD_IMMUTABLE_SIZE,
+	VM_NMETHOD_EXCEPTION_OFFSET,
+	VM_NMETHOD_DEOPT_HANDLER,
+	VM_NMETHOD_DEOPT_OFFSET,
+	VM_NMETHOD_ORIGINAL_PC,
+	VM_QUEUE_BUFFER,
+	VM_QUEUE_END,
+	VM_CODELET_SIZEOF,
+	VM_CODELET_SIZE,
+	VM_CODELET_DESCRIPTION,
 	VM_BLOB_OOP_MAPS,
 	VM_OOP_MAP_COUNT,
 	VM_POOL_TAGS,
@@ -98,6 +112,7 @@ enum vm_item {
 	VM_FLAG_BITS,
 	VM_THREAD_LIST_LENGTH,
 	VM_THREAD_LIST_DATA,
+	VM_THREAD_NEXT,
 	VM_THREAD_OBJECT,
 	VM_THREAD_NATIVE,
 	VM_NATIVE_THREAD_ID,
@@ -124,7 +139,7 @@ struct vm_access {
 
 struct hotspot_vm {
 	struct vm_access access;
-	unsigned major_version;
+	unsigned major_version; /* of the JDK */
 	struct vm_place {
 		uint64_t value; /* the offset, size or address */
 		uint8_t width;	/* of the field or variable; 0 where this JVM lacks the item */
@@ -137,6 +152,9 @@ struct hotspot_vm {
  * also do while the library is being loaded, and with ERROR_MISSING until the JVM has a code cache.
  */
 bool hotspot_vm_load(struct hotspot_vm *vm, GError **error);
+
+/* The first name under which a JVM may describe an item. */
+const char *vm_item_name(enum vm_item item);
 
 static inline bool vm_has(const struct hotspot_vm *vm, enum vm_item item)
 {

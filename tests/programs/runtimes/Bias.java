@@ -76,7 +76,8 @@ public class Bias {
     public static void main(String[] arguments) throws Exception {
         char kind = arguments[0].charAt(0);
         if (Boolean.getBoolean("await")) {
-            var options = ManagementFactory.getPlatformMXBean(HotSpotDiagnosticMXBean.class);
+            HotSpotDiagnosticMXBean options =
+                ManagementFactory.getPlatformMXBean(HotSpotDiagnosticMXBean.class);
             while (options.getVMOption("DebugNonSafepoints").getValue().equals("false"))
                 Thread.sleep(10);
         }

@@ -1,4 +1,6 @@
 import java.nio.charset.StandardCharsets;
+import java.nio.file.Files;
+import java.nio.file.Paths;
 import java.util.function.IntUnaryOperator;
 
 /**
@@ -23,7 +25,7 @@ public class Churn extends ClassLoader {
     }
 
     public static void main(String[] arguments) throws Exception {
-        byte[] bytes = Churn.class.getResourceAsStream("Churn$Turn0000.class").readAllBytes();
+        byte[] bytes = Files.readAllBytes(Paths.get(Churn.class.getResource("Churn$Turn0000.class").toURI()));
         String template = new String(bytes, StandardCharsets.ISO_8859_1);
 
         for (int turn = 1001; turn <= 1060; turn++) {

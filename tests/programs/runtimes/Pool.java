@@ -1,6 +1,8 @@
 import java.lang.management.ManagementFactory;
+import java.lang.management.ThreadMXBean;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.nio.file.Paths;
 import java.util.ArrayList;
 import java.util.concurrent.CyclicBarrier;
 
@@ -14,9 +16,9 @@ public class Pool {
 
     static void work() {
         try {
-            Path id = Files.readSymbolicLink(Path.of("/proc/thread-self")).getFileName();
+            Path id = Files.readSymbolicLink(Paths.get("/proc/thread-self")).getFileName();
             System.out.write((id + " " + Thread.currentThread().getName() + "\n").getBytes("UTF-8"));
-            for (var clock = ManagementFactory.getThreadMXBean();;) {
+            for (ThreadMXBean clock = ManagementFactory.getThreadMXBean();;) {
                 barrier.await();
                 long end = clock.getCurrentThreadCpuTime() + 60_000_000;
                 while (clock.getCurrentThreadCpuTime() < end)
@@ -29,7 +31,7 @@ public class Pool {
     }
 
     public static void main(String[] arguments) throws Exception {
-        var garbage = new ArrayList<byte[]>();
+        ArrayList<byte[]> garbage = new ArrayList<>();
 
         // The JVM stores the second in Latin-1, and the third in UTF-16.
         for (String end : new String[] {"1", "gr\u00f6\u00dfe", "\u03c9"}) {
