@@ -47,7 +47,9 @@ enum rule_kind {
 	RULE_GUESS,  /* it holds only if its result is plausible */
 	RULE_SIGNAL, /* the caller was interrupted rather than calling */
 	RULE_OUTERMOST,
-	RULE_FROZEN, /* the frame's callers are not on the stack: a runtime has moved them away */
+	RULE_FROZEN,   /* the frame's callers are not on the stack: a runtime has moved them away */
+	RULE_STAND_IN, /* a runtime has replaced the frame's address, and the rule gives the true
+			  one */
 };
 
 struct rule {

@@ -40,6 +40,7 @@ struct frame {
 	struct code_site site;
 	bool mapped;
 	bool interrupted;
+	bool was_restored; /* its address comes from a RULE_STAND_IN */
 };
 
 struct unwinder *unwinder_create(void)
@@ -159,7 +160,7 @@ static bool is_plausible(struct walk *walk, const struct rule *rule, const struc
 	const uint64_t *values = frame->registers.values;
 	uint64_t sp = values[walk->processor->sp];
 
-	if (rule->kind == RULE_SIGNAL)
+	if (rule->kind == RULE_SIGNAL || rule->kind == RULE_STAND_IN)
 		return true;
 	if (cfa < sp + !frame->interrupted)
 		return false;
@@ -178,13 +179,15 @@ static bool try_rule(struct walk *walk, const struct rule *rule, const struct fr
 	const struct processor *processor = walk->processor;
 	struct registers *registers = &caller->registers;
 
-	if (!rule_apply(rule, &frame->registers, processor->preserved, &walk->stack, registers) ||
+	if ((rule->kind == RULE_STAND_IN && frame->was_restored) ||
+	    !rule_apply(rule, &frame->registers, processor->preserved, &walk->stack, registers) ||
 	    !is_plausible(walk, rule, frame, registers->values[REGISTER_CFA]))
 		return false;
 	registers->values[REGISTER_PC] &= processor->address_mask;
 	register_set(registers, processor->sp, registers->values[REGISTER_CFA]);
 	register_set(registers, processor->pc_column, registers->values[REGISTER_PC]);
 	caller->interrupted = rule->kind == RULE_SIGNAL;
+	caller->was_restored = rule->kind == RULE_STAND_IN;
 	return locate(walk, caller);
 }
 
@@ -323,13 +326,16 @@ static void show_function(const struct code_locator *locator, const struct regis
 			result->unnamed = function;
 		return;
 	}
-	result->count -= result->count > 1;
+	result->count -= result->count > 1 || has_position;
 	result->frames[result->count++] = function;
 }
 
 static inline void add_frame(const struct frame *frame, const struct rule *rule,
 			     struct unwound *result)
 {
+	/* A return address that a runtime has put there is not that of a caller. */
+	if (!frame->interrupted && (rule->kind == RULE_STAND_IN || rule->kind == RULE_FROZEN))
+		return;
 	result->frames[result->count++] =
 		machine_code_frame(frame->registers.values[REGISTER_PC] -
 				   !(frame->interrupted || rule->kind == RULE_SIGNAL));

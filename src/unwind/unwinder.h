@@ -90,8 +90,8 @@ struct unwound {
 	size_t count;
 	/*
 	 * The innermost first. As in perf, a caller is given by the last byte of its call. An
-	 * interpreted function takes the place of its interpreter's frame, or follows it where that
-	 * is the innermost.
+	 * interpreted function takes the place of its interpreter's frame. It follows the innermost
+	 * frame instead where that yields no position, since the function may then be a caller.
 	 */
 	struct stack_frame frames[MOST_UNWOUND];
 };
