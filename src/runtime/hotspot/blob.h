@@ -14,6 +14,13 @@ struct blob_identity {
 	uint64_t level;
 };
 
+enum blob_contents {
+	BLOB_ONE_BODY,
+	BLOB_LISTED_STUBS,
+	BLOB_ADAPTERS,
+	BLOB_DISPATCH_STUBS,
+};
+
 struct hotspot_blob {
 	uint64_t address;
 	struct vm_struct header;
@@ -21,6 +28,7 @@ struct hotspot_blob {
 	uint64_t code;
 	uint32_t code_size;
 	enum code_tier tier;
+	enum blob_contents contents;
 	struct hotspot_frame frame;
 };
 

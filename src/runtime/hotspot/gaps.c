@@ -64,4 +64,6 @@ void hotspot_misreadings_tell(const struct hotspot_vm *vm, const struct survey_s
 		tell(vm, target, "the names of methods", "its compiled code leads to none");
 	if (mostly_fails(shared->lines))
 		tell(vm, target, "lines and inlined methods", "their tables make no sense");
+	if (stub_list_is_missing(&shared->stub_list))
+		tell(vm, target, "the names of stubs", "their list was not found");
 }

@@ -2,8 +2,11 @@
 
 #include "base/clock.h"
 #include "base/compare.h"
+#include "base/pack.h"
+#include "runtime/hotspot/codelets.h"
 #include "runtime/hotspot/method.h"
 #include "runtime/hotspot/scopes.h"
+#include "runtime/hotspot/stubs.h"
 
 #define WALK_TIME_PER_POLL (300 * MICROSECOND)
 /*
@@ -35,6 +38,7 @@ struct span {
 	uint64_t absent, seen; /* as reported */
 	bool reused;	       /* a blob has been removed from it */
 	bool detailed;	       /* its lines were reported too */
+	GArray *stubs; /* of struct hotspot_stub, where those were reported instead of the blob */
 };
 
 /* A quick walk reads only the spans without a blob, where most new code goes. */
@@ -70,6 +74,14 @@ static int compare_spans(const void *a, const void *b, void *unused G_GNUC_UNUSE
 	return compare_u64(((const struct span *)a)->start, ((const struct span *)b)->start);
 }
 
+static void free_span(void *item)
+{
+	struct span *span = item;
+
+	g_clear_pointer(&span->stubs, g_array_unref);
+	g_free(span);
+}
+
 static struct span *add_span(struct heap_survey *survey, uint64_t start, uint64_t end,
 			     uint64_t valid)
 {
@@ -88,7 +100,7 @@ struct heap_survey *heap_survey_create(const struct hotspot_vm *vm, const struct
 	survey->vm = vm;
 	survey->shared = shared;
 	survey->heap = *heap;
-	survey->spans = g_tree_new_full(compare_spans, NULL, g_free, NULL);
+	survey->spans = g_tree_new_full(compare_spans, NULL, free_span, NULL);
 	survey->thorough.thorough = true;
 	add_span(survey, heap->start, heap->limit, since);
 	return survey;
@@ -121,6 +133,16 @@ static uint64_t valid_until(const struct heap_survey *survey, const struct span 
 						: span->valid;
 }
 
+static void report_gone(const struct heap_survey *survey, const struct span *span, uint64_t time)
+{
+	if (span->code && !span->stubs)
+		survey->sink->vanished(survey->sink->context, span->code, time);
+	for (guint i = 0; span->stubs && i < span->stubs->len; i++)
+		survey->sink->vanished(survey->sink->context,
+				       g_array_index(span->stubs, struct hotspot_stub, i).start,
+				       time);
+}
+
 /*
  * Puts a new span where a block was found. Its `absent` is the last time at which something else
  * lay in any part of it.
@@ -139,10 +161,8 @@ static struct span *replace_spans(struct heap_survey *survey, const struct heap_
 		/* It may have been replaced while it was only trusted. */
 		if (old.code)
 			valid -= MIN(valid - old.read, TRUST_TIME);
+		report_gone(survey, found, MAX(gone, old.seen + 1));
 		g_tree_remove(survey->spans, found);
-		if (old.code)
-			survey->sink->vanished(survey->sink->context, old.code,
-					       MAX(gone, old.seen + 1));
 		reused |= old.code || old.reused;
 		if (old.start < block->start)
 			add_span(survey, old.start, block->start, valid)->reused = reused;
@@ -203,9 +223,44 @@ static void count_reading(struct reading_tally *tally, bool understood)
 	tally->misread += !understood;
 }
 
-/* Reports a blob, as `known` or else as new, unless it changes while its names are being read. */
+/* Reports those of a blob's stubs that are news. */
+static void report_stubs(struct heap_survey *survey, struct span *span,
+			 const struct hotspot_blob *blob, uint64_t sampled)
+{
+	span->stubs = span->stubs ?: hotspot_stubs_create();
+
+	guint reported = span->stubs->len;
+
+	hotspot_stubs_add(span->stubs, survey->vm, &survey->shared->stub_list, blob, survey->name,
+			  sampled);
+	for (guint i = reported; i < span->stubs->len; i++) {
+		const struct hotspot_stub *stub =
+			&g_array_index(span->stubs, struct hotspot_stub, i);
+		struct hotspot_frame frame = { stub->kind, .complete_offset = -1 };
+		struct code_details details = { .function = stub->function ?: stub->symbol,
+						.unwind = (const uint8_t *)&frame,
+						.unwind_size = sizeof(frame) };
+
+		survey->sink->appeared(survey->sink->context,
+				       &(struct sighting){
+					       .address = stub->start,
+					       .size = (uint32_t)(stub->end - stub->start),
+					       .origin = ORIGIN_HOTSPOT,
+					       .tier = TIER_STUB,
+					       .absent = span->absent,
+					       .seen = span->seen,
+					       .symbol = stub->symbol,
+					       .details = &details,
+				       });
+	}
+}
+
+/*
+ * Reports a blob, as `known` or else as new, unless it changes while its names are being read.
+ * `sampled` is the address in it that was hit, or 0. Only then are its lines read.
+ */
 static bool report(struct heap_survey *survey, const struct heap_block *block,
-		   struct hotspot_blob *blob, struct span *known, bool with_lines)
+		   struct hotspot_blob *blob, struct span *known, uint64_t sampled)
 {
 	const struct hotspot_vm *vm = survey->vm;
 	bool compiled = blob->identity.method != 0;
@@ -213,15 +268,19 @@ static bool report(struct heap_survey *survey, const struct heap_block *block,
 		compiled ? hotspot_method_read(vm, blob->identity.method) : NULL;
 	__attribute__((cleanup(arena_deinit))) struct arena strings = { 0 };
 	g_autoptr(GArray) lines =
-		method && with_lines ? hotspot_scopes_read(vm, blob, &strings) : NULL;
+		method && sampled ? hotspot_scopes_read(vm, blob, &strings) : NULL;
+	g_autoptr(GByteArray) unwind = g_byte_array_new();
 
+	pack_bytes(unwind, &blob->frame, sizeof(blob->frame));
+	if (blob->frame.codelets_start)
+		hotspot_codelets_read(vm, blob, unwind);
 	if (!holds(survey, block->start, blob->identity, blob))
 		return false;
 	if (compiled)
 		count_reading(&survey->shared->names, method);
 	if (compiled && !method)
 		return false;
-	if (method && with_lines)
+	if (method && sampled)
 		count_reading(&survey->shared->lines, lines);
 
 	struct span *span = known ? known : replace_spans(survey, block);
@@ -229,14 +288,19 @@ static bool report(struct heap_survey *survey, const struct heap_block *block,
 		.function = method ? method->lambda ?: method->function : survey->name,
 		.lines = lines ? (const void *)lines->data : NULL,
 		.line_count = lines ? lines->len : 0,
-		.unwind = (const uint8_t *)&blob->frame,
-		.unwind_size = sizeof(blob->frame),
+		.unwind = unwind->data,
+		.unwind_size = unwind->len,
 	};
 
 	span->code = blob->code;
 	span->identity = blob->identity;
 	span->seen = known ? known->seen : clock_now();
-	span->detailed = with_lines || !compiled;
+	/* Only a sample shows that the JVM has finished generating the interpreter. */
+	span->detailed = sampled || (!compiled && !blob->frame.codelets_start);
+	if (blob->contents != BLOB_ONE_BODY) {
+		report_stubs(survey, span, blob, sampled);
+		return true;
+	}
 	survey->sink->appeared(survey->sink->context,
 			       &(struct sighting){
 				       .address = blob->code,
@@ -251,16 +315,22 @@ static bool report(struct heap_survey *survey, const struct heap_block *block,
 	return true;
 }
 
+/* Whether all that a sample at this address needs has been reported. */
+static bool describes(const struct span *span, uint64_t address)
+{
+	return span->stubs ? hotspot_stubs_cover(span->stubs, address) : span->detailed;
+}
+
 /* Whether the blob of a span is still there. */
-static bool confirm(struct heap_survey *survey, struct span *span, bool sampled)
+static bool confirm(struct heap_survey *survey, struct span *span, uint64_t sampled)
 {
 	struct hotspot_blob blob;
 
 	if (!span->code || !holds(survey, span->start, span->identity, &blob))
 		return false;
 	span->valid = span->read = survey->now;
-	if (sampled && !span->detailed)
-		report(survey, &(struct heap_block){ .start = span->start }, &blob, span, true);
+	if (sampled ? !describes(span, sampled) : span->stubs != NULL)
+		report(survey, &(struct heap_block){ .start = span->start }, &blob, span, sampled);
 	return true;
 }
 
@@ -271,7 +341,7 @@ static uint64_t inspect(struct heap_survey *survey, uint64_t address, bool sampl
 	struct heap_block block;
 	struct hotspot_blob blob;
 
-	if (confirm(survey, span, sampled))
+	if (confirm(survey, span, sampled ? address : 0))
 		return span->end;
 	vm_refresh(survey->vm);
 	if (!code_heap_find(survey->vm, &survey->heap, address, &block))
@@ -279,7 +349,7 @@ static uint64_t inspect(struct heap_survey *survey, uint64_t address, bool sampl
 
 	/* The block may start in a blob that we know, when the heap changed between two reads. */
 	span = span_at(survey, block.start);
-	if (address >= span->end && confirm(survey, span, false))
+	if (address >= span->end && confirm(survey, span, 0))
 		return 0;
 
 	enum blob_state state = read_blob(survey, &block, &blob);
@@ -290,7 +360,7 @@ static uint64_t inspect(struct heap_survey *survey, uint64_t address, bool sampl
 		replace_spans(survey, &block);
 	else if (state == BLOB_UNFINISHED ||
 		 !(sampled || hotspot_blob_is_installed(survey->vm, &blob)) ||
-		 !report(survey, &block, &blob, NULL, sampled))
+		 !report(survey, &block, &blob, NULL, sampled ? address : 0))
 		survey->quick.wanted = survey->thorough.wanted = true;
 	return block.end;
 }
@@ -305,7 +375,7 @@ void heap_survey_check(struct heap_survey *survey, uint64_t address)
 			  valid_until(survey, span) == survey->now &&
 			  survey->now - span->read < TRUST_TIME;
 
-	if (span->detailed && (span->read == survey->now || is_trusted))
+	if (describes(span, address) && (span->read == survey->now || is_trusted))
 		span->valid = survey->now;
 	else
 		inspect(survey, address, true);

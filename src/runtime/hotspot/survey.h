@@ -7,6 +7,7 @@
 #pragma once
 
 #include "runtime/hotspot/heap.h"
+#include "runtime/hotspot/stub_list.h"
 #include "runtime/runtime.h"
 
 struct heap_survey;
@@ -20,6 +21,7 @@ struct reading_tally {
 /* What the surveys of one JVM have in common. A zeroed struct is ready. */
 struct survey_shared {
 	struct reading_tally names, lines;
+	struct stub_list stub_list;
 };
 
 /*

@@ -1,93 +1,156 @@
 #include "runtime/hotspot/unwind.h"
 
-#include "runtime/hotspot/frame.h"
+#include "runtime/hotspot/x86_frames.h"
+#include "runtime/hotspot/x86_trace.h"
 
 #include <elf.h>
 
 /* Words of an interpreter's frame, from where the frame pointer points. */
 enum {
-	WORD = 8,
 	INTERPRETER_CALLER_SP = -1 * WORD,
 	INTERPRETER_METHOD = -3 * WORD,
 	X86_INTERPRETER_BYTECODE = -8 * WORD,
+	X86_INTERPRETER_BYTECODE_IN_JDK_8 = -7 * WORD,
 };
 
-/* DWARF's numbers for registers of x86-64. */
-enum {
-	RAX = 0,
-	RBX = 3,
-	RBP = 6,
-	RSP = 7,
-	R13 = 13,
-};
-
-/*
- * Until the interpreter has built a frame, r13 is the caller's stack pointer, rbx is the method,
- * and the return address is in the frame, on top of the stack or in rax. Afterwards r13 points to
- * bytecode, which makes all three guesses implausible.
- */
-static const struct rule *entering_x86_interpreter(struct arena *arena,
-						   const struct rule *otherwise)
+static struct hotspot_frame frame_of(const struct code_details *details)
 {
-	const struct recovery cfa = { REGISTER_CFA, R13 }, method = { REGISTER_FUNCTION, RBX };
+	struct hotspot_frame frame = { 0 };
 
-	otherwise = rule_guess(arena, otherwise, cfa, method, { REGISTER_PC, RAX });
-	otherwise = rule_guess(arena, otherwise, cfa, method, { REGISTER_PC, RSP, true });
-	return rule_guess(arena, otherwise, cfa, method, { REGISTER_PC, RBP, true, .offset = WORD },
-			  { RBP, RBP, true });
+	if (details->unwind_size)
+		memcpy(&frame, details->unwind, MIN(details->unwind_size, sizeof(frame)));
+	if (frame.size >= INT32_MAX)
+		frame.size = 0;
+	return frame;
 }
 
-/* On x86-64 the pointer to the present bytecode is in r13, and is saved in the frame for a call. */
-static const struct rule *interpreter_rule(const struct bare_code *code,
-					   const struct processor *processor, struct arena *arena)
+/* It leads to no caller, so the stack is cut. */
+static const struct rule *no_rule(struct arena *arena)
+{
+	return rule_create(arena, RULE_GUESS, NULL, 0, NULL);
+}
+
+/* `position` may be NULL. */
+static const struct rule *interpreter_frame_rule(const struct processor *processor,
+						 const struct recovery *position,
+						 struct arena *arena)
 {
 	uint8_t fp = processor->fp;
-	bool is_x86 = processor->machine == EM_X86_64;
-	const struct recovery running = { REGISTER_POSITION, R13 };
-	const struct recovery saved = { REGISTER_POSITION, fp, true,
-					.offset = X86_INTERPRETER_BYTECODE };
 	const struct recovery recoveries[] = {
 		{ REGISTER_CFA, fp, true, .offset = INTERPRETER_CALLER_SP },
 		{ REGISTER_PC, fp, true, .offset = WORD },
 		{ fp, fp, true },
 		{ REGISTER_FUNCTION, fp, true, .offset = INTERPRETER_METHOD },
-		code->interrupted ? running : saved,
+		position ? *position : (struct recovery){ 0 },
 	};
-	const struct rule *rule = rule_create(arena, RULE_GUESS, recoveries,
-					      G_N_ELEMENTS(recoveries) - !is_x86, NULL);
 
-	return is_x86 && code->interrupted ? entering_x86_interpreter(arena, rule) : rule;
+	return rule_create(arena, RULE_GUESS, recoveries, G_N_ELEMENTS(recoveries) - !position,
+			   NULL);
+}
+
+/*
+ * On x86-64 the pointer to the present bytecode is in r13, and is saved in the frame for a call.
+ * Only the code tells whether a running interpreter has a frame of its own.
+ */
+static const struct rule *interpreter_rule(const struct code_details *details,
+					   const struct bare_code *code,
+					   const struct processor *processor, struct arena *arena)
+{
+	struct hotspot_frame frame = frame_of(details);
+	struct cursor codelets = cursor_over(details->unwind, details->unwind_size);
+	const struct recovery running = { REGISTER_POSITION, R13 };
+	const struct recovery saved = { REGISTER_POSITION, RBP, true,
+					.offset = frame.jdk_version == 8
+							  ? X86_INTERPRETER_BYTECODE_IN_JDK_8
+							  : X86_INTERPRETER_BYTECODE };
+	const struct rule *rule;
+
+	if (processor->machine != EM_X86_64)
+		return interpreter_frame_rule(processor, NULL, arena);
+	cursor_bytes(&codelets, frame.codelets_start);
+	if (!code->bytes || !frame.codelets_start || !cursor_remaining(&codelets))
+		return interpreter_frame_rule(processor, code->interrupted ? NULL : &saved, arena);
+	if (x86_interpreter_is_between_frames(codelets, code, arena, &rule))
+		return rule ?: no_rule(arena);
+	return interpreter_frame_rule(processor, code->interrupted ? &running : &saved, arena);
+}
+
+static const struct rule *rule_of_size(const struct hotspot_frame *frame,
+				       const struct processor *processor, struct arena *arena,
+				       const struct rule *otherwise)
+{
+	return rule_guess(arena, otherwise,
+			  { REGISTER_CFA, processor->sp, .offset = (int32_t)frame->size },
+			  { REGISTER_PC, REGISTER_CFA, true, .offset = -WORD },
+			  { processor->fp, REGISTER_CFA, true, .offset = -2 * WORD });
+}
+
+/* For code that cannot be traced. It tries what is usual, from the most likely on. */
+static const struct rule *usual_rule(const struct hotspot_frame *frame, struct bare_code code,
+				     const struct processor *processor, struct arena *arena,
+				     const struct rule *frame_pointer)
+{
+	const struct rule *rule = frame->kind == HOTSPOT_FRAME_COMPILED ? NULL : frame_pointer;
+	bool built =
+		frame->size && (!code.interrupted || (int64_t)code.at >= frame->complete_offset);
+
+	/* Where the code is between frames, the return address is on top. */
+	if (code.interrupted)
+		rule = processor->at_entry(processor, arena, rule);
+	if (built)
+		rule = rule_of_size(frame, processor, arena, rule);
+	if (!code.bytes || !code.interrupted)
+		return rule;
+	code.entry = frame->entry_offset;
+	if (frame->size ? !built || frame->complete_offset < 0
+			: frame->kind == HOTSPOT_FRAME_CALLED)
+		rule = processor->from_prologue(processor, arena, &code, rule);
+	return processor->from_epilogue(processor, arena, &code, rule);
+}
+
+static const struct rule *traced_rule(const struct hotspot_frame *frame,
+				      const struct bare_code *code, struct arena *arena)
+{
+	if (frame->kind == HOTSPOT_FRAME_COMPILED)
+		return x86_compiled_rule(frame, code, arena);
+
+	const struct rule *rule =
+		frame->kind == HOTSPOT_FRAME_JUMPED_TO ? NULL : x86_stub_rule(frame, code, arena);
+
+	if (!rule && frame->size && !code->interrupted && frame->kind != HOTSPOT_FRAME_DEOPTIMIZER)
+		return rule_of_size(frame, &processor_x86_64, arena, NULL);
+	return rule;
+}
+
+/* To deoptimise a frame, the JVM makes it return to a handler, and keeps the true address in it. */
+static const struct rule *original_place(const struct hotspot_frame *frame,
+					 const struct processor *processor, struct arena *arena)
+{
+	const struct recovery recoveries[] = {
+		{ REGISTER_CFA, processor->sp },
+		{ REGISTER_PC, processor->sp, true, .offset = (int32_t)frame->original_pc },
+	};
+
+	return rule_create(arena, RULE_STAND_IN, recoveries, G_N_ELEMENTS(recoveries), NULL);
 }
 
 const struct rule *hotspot_frame_rule(const struct sighting *body, struct bare_code code,
 				      const struct processor *processor, struct arena *arena,
 				      const struct rule *frame_pointer)
 {
-	struct cursor cur = cursor_over(body->details->unwind, body->details->unwind_size);
-	struct hotspot_frame frame;
+	struct hotspot_frame frame = frame_of(body->details);
 
-	cursor_copy(&cur, &frame, sizeof(frame));
 	if (frame.kind == HOTSPOT_FRAME_INTERPRETER)
-		return interpreter_rule(&code, processor, arena);
-
-	const struct rule *rule = frame.kind == HOTSPOT_FRAME_STUB ? frame_pointer : NULL;
-	bool built = frame.size && frame.size < INT32_MAX &&
-		     (!code.interrupted || (int64_t)code.at >= frame.complete_offset);
-
-	/* Where the code is between frames, the return address is on top. */
-	if (code.interrupted)
-		rule = processor->at_entry(processor, arena, rule);
-	if (built)
-		rule = rule_guess(arena, rule,
-				  { REGISTER_CFA, processor->sp, .offset = (int32_t)frame.size },
-				  { REGISTER_PC, REGISTER_CFA, true, .offset = -WORD },
-				  { processor->fp, REGISTER_CFA, true, .offset = -2 * WORD });
-	if (!code.bytes || !code.interrupted)
-		return rule;
-	code.entry = frame.entry_offset;
-	if (frame.size && (!built || frame.complete_offset < 0))
-		rule = processor->from_prologue(processor, arena, &code, rule);
-	return processor->from_epilogue(processor, arena, &code, rule);
+		return interpreter_rule(body->details, &code, processor, arena);
+	if (frame.kind == HOTSPOT_FRAME_THAW)
+		return rule_create(arena, RULE_FROZEN, NULL, 0, NULL);
+	if (frame.kind == HOTSPOT_FRAME_NONE && code.interrupted)
+		return processor->at_entry(processor, arena, NULL);
+	if (frame.deopt_offset && code.at >= frame.deopt_offset && !code.interrupted)
+		return original_place(&frame, processor, arena);
+	if (processor->machine != EM_X86_64 || !code.bytes || frame.kind == HOTSPOT_FRAME_STUB)
+		return usual_rule(&frame, code, processor, arena, frame_pointer);
+	return traced_rule(&frame, &code, arena) ?: no_rule(arena);
 }
 
 uint32_t hotspot_position(const struct sighting *function, const struct interpreter_frame *frame)
@@ -112,10 +175,8 @@ uint32_t hotspot_position(const struct sighting *function, const struct interpre
 
 bool hotspot_lacks_frame_pointer(const struct code_body *body, const struct processor *processor)
 {
-	struct cursor cur = cursor_over(body->details->unwind, body->details->unwind_size);
-	struct hotspot_frame frame = { 0 };
+	struct hotspot_frame frame = frame_of(body->details);
 
-	cursor_copy(&cur, &frame, sizeof(frame));
 	if (frame.kind != HOTSPOT_FRAME_COMPILED || frame.complete_offset <= 0 ||
 	    body->bytes_state < BYTES_CAPTURED)
 		return false;

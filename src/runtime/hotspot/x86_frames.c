@@ -1,0 +1,281 @@
+#include "runtime/hotspot/x86_frames.h"
+
+#include "runtime/hotspot/x86_trace.h"
+
+#include <glib.h>
+
+enum {
+	/* These count instructions. */
+	USUAL_LOOK_AHEAD = 24,
+	LONGEST_LOOK_AHEAD = 96,
+	/* These count bytes. */
+	LONGEST_OSR_PROLOGUE = 64,
+	LONGEST_INTERPRETER_EXIT = 160,
+	LEAVE_OPCODE = 0xc9,
+};
+
+/* Starts a trace at a place where the return address is on top of the stack. */
+static struct traced_caller begin_called(struct trace *trace, size_t at)
+{
+	*trace = trace_begin(at);
+	return (struct traced_caller){ { RSP, .offset = WORD },
+				       trace_follow(trace, (struct symbolic){ RSP }),
+				       { RBP } };
+}
+
+/* For a trace that began at the sample: the caller's stack pointer is `sp`, and `fp` its rbp. */
+static const struct rule *rule_ahead(struct symbolic sp, struct symbolic fp, struct arena *arena)
+{
+	if (sp.base >= X86_REGISTER_COUNT || sp.loaded)
+		return NULL;
+
+	struct recovery cfa = { REGISTER_CFA, sp.base, .offset = sp.offset };
+	struct recovery pc = { REGISTER_PC, REGISTER_CFA, true, .offset = -WORD };
+
+	if (fp.base == RBP && !fp.loaded && !fp.offset)
+		return rule_guess(arena, NULL, cfa, pc);
+	return rule_guess(arena, NULL, cfa, pc,
+			  { RBP, fp.base < X86_REGISTER_COUNT ? fp.base : REGISTER_COUNT, fp.loaded,
+			    .offset = fp.offset });
+}
+
+/* The trace has come to a return, or to a jump that takes its place. */
+static const struct rule *rule_at_exit(const struct trace *trace, struct arena *arena)
+{
+	return rule_ahead(symbolic_plus(trace->registers[RSP], WORD), trace->registers[RBP], arena);
+}
+
+/* In the trace, a whole frame starts at `bottom`. */
+static const struct rule *rule_of_frame(const struct trace *trace, struct symbolic bottom,
+					uint32_t size, struct arena *arena)
+{
+	struct symbolic sp = symbolic_plus(bottom, size);
+
+	return rule_ahead(sp, trace_load(trace, symbolic_plus(sp, -2 * WORD)), arena);
+}
+
+/* A call that has not been bound yet jumps to itself. */
+static bool exits(struct flow flow, size_t from, const struct bare_code *code)
+{
+	return flow.kind == FLOW_RETURN ||
+	       (flow.kind == FLOW_JUMP && (flow.target >= code->size || flow.target == from));
+}
+
+/*
+ * The prologue is followed forwards to its end, since the JVM overwrites the start of a method that
+ * must not be entered again.
+ */
+static const struct rule *in_prologue(const struct hotspot_frame *frame,
+				      const struct bare_code *code, struct arena *arena)
+{
+	struct trace trace = trace_begin(code->at);
+
+	for (unsigned i = 0; i < LONGEST_LOOK_AHEAD; i++) {
+		size_t from = trace.at;
+
+		if (from >= (size_t)frame->complete_offset)
+			return rule_of_frame(&trace, trace.registers[RSP], frame->size, arena);
+
+		struct flow flow = trace_step(&trace, code);
+
+		if (exits(flow, from, code))
+			return rule_at_exit(&trace, arena);
+		if (flow.kind > FLOW_JUMP)
+			break;
+		if (flow.kind == FLOW_JUMP)
+			trace.at = flow.target;
+	}
+	return NULL;
+}
+
+/* C1 gives the entry for a running loop a second prologue, which the JVM does not describe. */
+static const struct rule *in_osr_prologue(const struct hotspot_frame *frame,
+					  const struct bare_code *code, struct arena *arena)
+{
+	struct trace trace;
+	struct traced_caller caller = begin_called(&trace, frame->entry_offset);
+
+	if ((int64_t)frame->entry_offset < frame->complete_offset ||
+	    code->at - frame->entry_offset > LONGEST_OSR_PROLOGUE)
+		return NULL;
+	while (trace.at < code->at) {
+		if (trace_step(&trace, code).kind != FLOW_ON ||
+		    WORD - (int64_t)trace.registers[RSP].offset >= frame->size)
+			return NULL;
+	}
+	return trace_rule(&trace, caller, true, arena);
+}
+
+/*
+ * The frame has its size, except in an epilogue and where some words have been pushed for a moment.
+ * Both show in the instructions ahead. A call may never return, so what follows one may belong to
+ * other code, and a jump out of the method is then no sign that the frame is gone.
+ */
+static const struct rule *in_body(const struct hotspot_frame *frame, const struct bare_code *code,
+				  struct arena *arena)
+{
+	const struct trace start = trace_begin(code->at);
+	struct trace trace = start;
+	struct symbolic bottom = { RSP };
+	bool trusts_exits =
+		code->interrupted && (!frame->handlers_offset || code->at < frame->handlers_offset);
+
+	for (unsigned i = 0; i < LONGEST_LOOK_AHEAD; i++) {
+		size_t from = trace.at;
+		struct symbolic before = trace.registers[RSP];
+		struct flow flow = trace_step(&trace, code);
+		struct symbolic sp = trace.registers[RSP];
+		bool has_popped_fp = sp.base == RBP ||
+				     (sp.base == RSP && sp.offset >= (int64_t)frame->size - WORD);
+
+		if (exits(flow, from, code) && (trusts_exits || has_popped_fp))
+			return rule_at_exit(&trace, arena);
+		if (sp.base == RSP && sp.offset > bottom.offset)
+			bottom = sp;
+		if (flow.kind > FLOW_JUMP || exits(flow, from, code))
+			break;
+		if (!has_popped_fp && sp.offset == before.offset &&
+		    (code->interrupted ? i >= USUAL_LOOK_AHEAD && !trace.registers[RBP].loaded
+				       : flow.kind != FLOW_ON))
+			break;
+		trusts_exits &= flow.kind != FLOW_CALL;
+		if (flow.kind == FLOW_JUMP)
+			trace.at = flow.target;
+	}
+	return rule_of_frame(&start, bottom, frame->size, arena);
+}
+
+const struct rule *x86_compiled_rule(const struct hotspot_frame *frame,
+				     const struct bare_code *code, struct arena *arena)
+{
+	/* The methods that link a method handle only jump. */
+	if (!frame->size || (code->interrupted && code->at == frame->entry_offset))
+		return rule_ahead((struct symbolic){ RSP, .offset = WORD },
+				  (struct symbolic){ RBP }, arena);
+	if (!code->interrupted)
+		return in_body(frame, code, arena);
+	if (frame->deopt_offset && code->at >= frame->deopt_offset)
+		return NULL;
+	if ((int64_t)code->at < frame->complete_offset)
+		return in_prologue(frame, code, arena);
+	return in_osr_prologue(frame, code, arena) ?: in_body(frame, code, arena);
+}
+
+/* For code that only a table or another stub leads to. */
+static const struct rule *before_return(const struct bare_code *code, struct arena *arena)
+{
+	struct trace trace = trace_begin(code->at);
+
+	for (unsigned i = 0; i < LONGEST_LOOK_AHEAD; i++) {
+		struct flow flow = trace_step(&trace, code);
+
+		if (flow.kind == FLOW_RETURN)
+			return rule_at_exit(&trace, arena);
+		if (flow.kind == FLOW_CALL || flow.kind > FLOW_JUMP)
+			break;
+		if (flow.kind == FLOW_JUMP)
+			trace.at = flow.target;
+	}
+	return NULL;
+}
+
+const struct rule *x86_stub_rule(const struct hotspot_frame *frame, const struct bare_code *code,
+				 struct arena *arena)
+{
+	static const uint8_t enter[] = { 0x55, 0x48, 0x8b, 0xec }; /* push rbp; mov rbp, rsp */
+	struct trace trace;
+	struct traced_caller caller = begin_called(&trace, 0);
+
+	trace.is_aligned = frame->kind == HOTSPOT_FRAME_C2I;
+	if (trace_reach(
+		    &trace, code,
+		    (struct trace_search){ .has_more_entries = frame->kind == HOTSPOT_FRAME_C2I }))
+		return trace_rule(&trace, caller, code->interrupted, arena);
+	if (frame->kind == HOTSPOT_FRAME_DEOPTIMIZER || frame->size)
+		return NULL;
+
+	const struct rule *rule = before_return(code, arena);
+
+	if (rule || code->size < sizeof(enter) || memcmp(code->bytes, enter, sizeof(enter)) != 0)
+		return rule;
+	return rule_ahead((struct symbolic){ RBP, .offset = 2 * WORD },
+			  (struct symbolic){ RBP, true }, arena);
+}
+
+/* The third word that is pushed below the new frame pointer is the method. */
+static bool has_interpreter_frame(const struct trace *trace)
+{
+	struct symbolic fp = trace->registers[RBP], sp = trace->registers[RSP];
+
+	return fp.base == sp.base && !fp.loaded &&
+	       (int64_t)fp.offset - sp.offset >= 3 * (int64_t)WORD;
+}
+
+/* The interpreter is called with the caller's stack pointer in r13. */
+static bool is_entering(const struct bare_code *code, struct arena *arena, const struct rule **rule)
+{
+	struct trace trace;
+	struct traced_caller caller = begin_called(&trace, 0);
+
+	caller.sp = (struct symbolic){ R13 };
+	if (!trace_reach(&trace, code, (struct trace_search){ has_interpreter_frame }))
+		return false;
+	*rule = trace_rule(&trace, caller, code->interrupted, arena);
+	return true;
+}
+
+/* The last `leave` before the sample, or SIZE_MAX where there is none close by. */
+static size_t find_leave(const struct bare_code *code)
+{
+	size_t near = code->at - MIN(code->at, LONGEST_INTERPRETER_EXIT), leave = SIZE_MAX;
+	struct trace trace = trace_begin(0);
+
+	if (!memchr(code->bytes + near, LEAVE_OPCODE, code->at - near))
+		return SIZE_MAX;
+	while (trace.at < code->at) {
+		size_t from = trace.at;
+
+		if (trace_step(&trace, code).is_leave && from >= near)
+			leave = from;
+	}
+	return leave;
+}
+
+/* The caller's stack pointer is in some register, from which it is restored right after `leave`. */
+static bool is_leaving(const struct bare_code *code, struct arena *arena, const struct rule **rule)
+{
+	struct trace trace = trace_begin(find_leave(code)), ahead = trace;
+	struct traced_caller caller = { .pc = trace_follow(
+						&trace, (struct symbolic){ RBP, .offset = WORD }),
+					.fp = trace_follow(&trace, (struct symbolic){ RBP }) };
+
+	if (trace.at == SIZE_MAX || !trace_reach(&trace, code, (struct trace_search){ 0 }))
+		return false;
+	for (unsigned i = 0; i < 4 && (!i || ahead.registers[RSP].base == RBP); i++)
+		trace_step(&ahead, code);
+	caller.sp = ahead.registers[RSP];
+	*rule = caller.sp.base == RBP ? NULL : trace_rule(&trace, caller, code->interrupted, arena);
+	return true;
+}
+
+bool x86_interpreter_is_between_frames(struct cursor codelets, const struct bare_code *code,
+				       struct arena *arena, const struct rule **rule)
+{
+	struct hotspot_codelet codelet = { 0 }, next;
+	size_t end = code->size;
+
+	while (cursor_remaining(&codelets) >= sizeof(next)) {
+		cursor_copy(&codelets, &next, sizeof(next));
+		if (next.offset > code->at) {
+			end = MIN(end, next.offset);
+			break;
+		}
+		codelet = next;
+	}
+
+	struct bare_code piece = { code->bytes + codelet.offset, end - codelet.offset, 0,
+				   code->at - codelet.offset, code->interrupted };
+
+	return (codelet.enters_method && is_entering(&piece, arena, rule)) ||
+	       is_leaving(&piece, arena, rule);
+}
