@@ -246,6 +246,13 @@ bool jit_capture_expects_names(const struct jit_capture *capture, const struct p
 	return followed && jit_watch_is_active(followed->watch);
 }
 
+bool jit_capture_checks_on_demand(const struct jit_capture *capture, const struct process *process)
+{
+	const struct followed *followed = find(capture, process);
+
+	return followed && jit_watch_takes_questions(followed->watch);
+}
+
 void jit_capture_step(struct jit_capture *capture, bool last)
 {
 	g_autoptr(GPtrArray) due = g_ptr_array_new();

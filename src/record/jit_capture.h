@@ -54,6 +54,12 @@ void jit_capture_thread_sampled(struct jit_capture *capture, const struct thread
 /* Whether any runtime is at work on the process. */
 bool jit_capture_expects_names(const struct jit_capture *capture, const struct process *process);
 
+/*
+ * Whether a runtime notices that code has been replaced only once it is asked about the address.
+ * Its answer comes in the next step.
+ */
+bool jit_capture_checks_on_demand(const struct jit_capture *capture, const struct process *process);
+
 /* A handle for the process, or the best guess at one, for process_handle_destroy(). */
 struct process_handle *jit_capture_handle(const struct jit_capture *capture,
 					  const struct process *process);

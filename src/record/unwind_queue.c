@@ -36,6 +36,9 @@ struct held {
 	uint32_t revision;	    /* of the process, when we last looked for that name */
 	bool whole;		    /* the chain in `output` reaches the start of the thread */
 	size_t depth;		    /* of that chain */
+	/* The frames of the last attempt and its time, until the runtime has checked their code. */
+	GArray *unchecked;
+	uint64_t unwound_at;
 };
 
 struct unwind_queue {
@@ -65,6 +68,7 @@ static void free_held(void *item)
 	struct held *held = item;
 
 	g_byte_array_unref(held->output);
+	g_clear_pointer(&held->unchecked, g_array_unref);
 	g_free(held->original);
 	g_free(held);
 }
@@ -190,6 +194,12 @@ static void unwind(struct unwind_queue *queue, struct held *held)
 					      queue->setup.keep_copies);
 	}
 	held->awaited = unwound->unnamed;
+	g_clear_pointer(&held->unchecked, g_array_unref);
+	if (!queue->setup.keep_copies &&
+	    jit_capture_checks_on_demand(queue->setup.jit_capture, held->process))
+		held->unchecked =
+			g_array_append_vals(g_array_new(FALSE, FALSE, sizeof(struct stack_frame)),
+					    unwound->frames, (guint)unwound->count);
 	if (queue->setup.keep_copies || !is_no_worse(unwound, held))
 		return;
 	held->whole = unwound->end == STACK_WHOLE;
@@ -211,7 +221,33 @@ static bool name_has_come(const struct held *held)
 }
 
 /*
- * Unwinds a sample if it is new, if the name that it waits for has come, or if its time is up.
+ * Looks at the runtime's answers about the last attempt's frames. If one was unwound as code that
+ * had already been replaced, the whole attempt is void, and this gives true.
+ */
+static bool check_frames(struct held *held)
+{
+	g_autoptr(GArray) frames = g_steal_pointer(&held->unchecked);
+
+	for (guint i = 0; frames && held->revision != held->process->revision && i < frames->len;
+	     i++) {
+		struct stack_frame frame = g_array_index(frames, struct stack_frame, i);
+		const struct sighting *body =
+			frame.kind == FRAME_MACHINE_CODE
+				? timeline_sighting(held->process->timeline, frame.identity,
+						    held->time)
+				: NULL;
+
+		if (body && body->seen > held->unwound_at) {
+			held->whole = false;
+			held->depth = 0;
+			return true;
+		}
+	}
+	return false;
+}
+
+/*
+ * Unwinds a sample if it is new, if its code has had news, or if its time is up.
  * Gives whether its call chain is now final. With `must_finish`, it always is.
  */
 static bool advance(struct unwind_queue *queue, struct held *held, uint64_t now, bool must_finish)
@@ -220,6 +256,8 @@ static bool advance(struct unwind_queue *queue, struct held *held, uint64_t now,
 
 	if (!held->deadline)
 		held->deadline = MAX(held->time + LONGEST_WAIT, now + SHORTEST_WAIT);
+	if (check_frames(held))
+		held->was_unwound = false;
 	if (must_finish || held->process->ended || now >= held->deadline) {
 		unwind(queue, held);
 		return true;
@@ -231,10 +269,12 @@ static bool advance(struct unwind_queue *queue, struct held *held, uint64_t now,
 
 	held->was_unwound = true;
 	held->revision = held->process->revision;
-	if (!is_due)
-		return false;
-	unwind(queue, held);
-	return !held->awaited.identity || !jit_capture_expects_names(capture, held->process);
+	if (is_due) {
+		unwind(queue, held);
+		held->unwound_at = now;
+	}
+	return !held->unchecked &&
+	       (!held->awaited.identity || !jit_capture_expects_names(capture, held->process));
 }
 
 static void pass_on(struct unwind_queue *queue)

@@ -127,6 +127,11 @@ void jit_watch_interpreted(struct jit_watch *watch, uint64_t identity)
 	ask(watch, (struct question){ identity, .is_interpreted = true });
 }
 
+bool jit_watch_takes_questions(const struct jit_watch *watch)
+{
+	return watch->takes_questions;
+}
+
 bool jit_watch_has_questions(const struct jit_watch *watch)
 {
 	return watch->questions->len;
