@@ -17,6 +17,7 @@ struct timeline {
 	struct timeline *parent;
 	uint64_t fork_time;
 	uint64_t generation; /* goes up with each addition */
+	uint32_t origins;
 	size_t first_size;
 	struct arena arena;
 	GPtrArray *claims;
@@ -74,6 +75,11 @@ bool timeline_is_empty(const struct timeline *timeline)
 	while (timeline && !timeline->claims->len)
 		timeline = timeline->parent;
 	return !timeline;
+}
+
+uint32_t timeline_origins(const struct timeline *timeline)
+{
+	return timeline->origins;
 }
 
 int32_t timeline_pid(const struct timeline *timeline)
@@ -187,6 +193,7 @@ static struct claim *add_claim(struct timeline *timeline, const struct sighting 
 	claim->sighting.details = NULL;
 	claim->vanished = TIME_NEVER;
 	claim->id = id;
+	timeline->origins |= sighting->origin < ORIGIN_COUNT ? 1U << sighting->origin : 0;
 	claim->serial = timeline->claims->len;
 	g_ptr_array_add(timeline->claims, claim);
 	claim_index_add(index_for(timeline, sighting), claim);

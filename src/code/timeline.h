@@ -57,6 +57,9 @@ struct sighting_sink timeline_sink(struct timeline *timeline);
 /* Whether nothing has been added to it, or to those that it inherits from. */
 bool timeline_is_empty(const struct timeline *timeline);
 
+/* A bit for each origin of its own sightings. */
+uint32_t timeline_origins(const struct timeline *timeline);
+
 int32_t timeline_pid(const struct timeline *timeline);
 
 /* It goes up with each addition. */

@@ -35,6 +35,15 @@ static bool locate_in_file(const struct moment *moment, const struct mapping *ma
 	return site->image;
 }
 
+static bool may_lack_frame_pointers(const struct process *process)
+{
+	for (uint32_t left = timeline_origins(process->timeline); left; left &= left - 1) {
+		if (runtime_of_origin(__builtin_ctz(left))->lacks_frame_pointer)
+			return true;
+	}
+	return false;
+}
+
 static bool locate(void *context, uint64_t address, struct code_site *site)
 {
 	const struct moment *moment = context;
@@ -50,6 +59,8 @@ static bool locate(void *context, uint64_t address, struct code_site *site)
 	site->body = timeline_sighting(moment->process->timeline, address, moment->time);
 	site->generated =
 		mapping->anonymous || site->body || mapping->dso->format == DSO_PRECOMPILED;
+	site->needs_name =
+		site->generated && !site->body && may_lack_frame_pointers(moment->process);
 	return true;
 }
 

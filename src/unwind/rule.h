@@ -47,9 +47,9 @@ enum rule_kind {
 	RULE_GUESS,  /* it holds only if its result is plausible */
 	RULE_SIGNAL, /* the caller was interrupted rather than calling */
 	RULE_OUTERMOST,
-	RULE_FROZEN,   /* the frame's callers are not on the stack: a runtime has moved them away */
-	RULE_STAND_IN, /* a runtime has replaced the frame's address, and the rule gives the true
-			  one */
+	RULE_FROZEN, /* the frame's callers are not on the stack: a runtime has moved them away */
+	/* The address is no frame of its own, and the rule gives the one that it stands for. */
+	RULE_STAND_IN,
 };
 
 struct rule {

@@ -135,8 +135,12 @@ static const struct rule *rule_without_name(struct walk *walk, const struct fram
 
 static const struct rule *rule_for(struct walk *walk, const struct frame *frame)
 {
+	static const struct rule no_rule = { RULE_GUESS };
+
 	if (frame->site.body)
 		return rule_in_body(walk, frame);
+	if (frame->site.needs_name)
+		return &no_rule;
 	if (frame->site.image && elf_image_machine(frame->site.image) == walk->processor->machine)
 		return rule_in_image(walk, frame);
 	if (frame->site.generated && walk->locator->read)
@@ -187,7 +191,7 @@ static bool try_rule(struct walk *walk, const struct rule *rule, const struct fr
 	register_set(registers, processor->sp, registers->values[REGISTER_CFA]);
 	register_set(registers, processor->pc_column, registers->values[REGISTER_PC]);
 	caller->interrupted = rule->kind == RULE_SIGNAL;
-	caller->was_restored = rule->kind == RULE_STAND_IN;
+	caller->was_restored = rule->kind == RULE_STAND_IN && !frame->interrupted;
 	return locate(walk, caller);
 }
 
@@ -424,6 +428,7 @@ void unwinder_run(struct unwinder *unwinder, const struct user_state *state,
 				      result);
 		if (walk.skipped_caller && result->count < depth)
 			add_unknown_frame(result);
+		result->count -= frame->interrupted && rule->kind == RULE_STAND_IN;
 		callee = frame->site.body;
 	}
 	result->end = STACK_CUT_DEPTH;

@@ -32,6 +32,7 @@ enum stack_end {
 /* What is at an address. With neither an image nor a body, frame pointers are all there is. */
 struct code_site {
 	bool generated;
+	bool needs_name;   /* it has none, and its runtime's code need not keep a frame pointer */
 	uint32_t revision; /* see struct process */
 	struct elf_image *image;
 	uint64_t image_address;

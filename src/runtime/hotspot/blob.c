@@ -96,7 +96,6 @@ static const struct stub_sort {
 	{ "UncommonTrapBlob", HOTSPOT_FRAME_DEOPTIMIZER },
 	{ "SafepointBlob", HOTSPOT_FRAME_JUMPED_TO },
 	{ "ExceptionBlob", HOTSPOT_FRAME_JUMPED_TO },
-	{ "handle_exception_from_callee", HOTSPOT_FRAME_JUMPED_TO },
 	{ "forward_exception Runtime1", HOTSPOT_FRAME_JUMPED_TO },
 	{ "C1 Runtime forward_exception", HOTSPOT_FRAME_JUMPED_TO },
 	{ "", HOTSPOT_FRAME_CALLED },

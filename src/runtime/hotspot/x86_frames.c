@@ -11,7 +11,9 @@ enum {
 	/* These count bytes. */
 	LONGEST_OSR_PROLOGUE = 64,
 	LONGEST_INTERPRETER_EXIT = 160,
+	LOAD_SIZE = 10,
 	LEAVE_OPCODE = 0xc9,
+	JUMP_OPCODE = 0xe9,
 };
 
 /* Starts a trace at a place where the return address is on top of the stack. */
@@ -145,6 +147,27 @@ static const struct rule *in_body(const struct hotspot_frame *frame, const struc
 	return rule_of_frame(&start, bottom, frame->size, arena);
 }
 
+/*
+ * To call an interpreted method, compiled code calls two instructions at its own end, which load
+ * the method into rbx and jump to the adapter.
+ */
+static bool is_call_to_interpreter(const struct bare_code *code)
+{
+	static const uint8_t load_rbx[] = { 0x48, 0xbb };
+
+	for (size_t back = 0; back <= MIN(code->at, LOAD_SIZE); back += LOAD_SIZE) {
+		size_t start = code->at - back;
+		struct trace trace = trace_begin(start + LOAD_SIZE);
+
+		if (trace.at < code->size &&
+		    memcmp(code->bytes + start, load_rbx, sizeof(load_rbx)) == 0 &&
+		    code->bytes[trace.at] == JUMP_OPCODE &&
+		    exits(trace_step(&trace, code), start + LOAD_SIZE, code))
+			return true;
+	}
+	return false;
+}
+
 const struct rule *x86_compiled_rule(const struct hotspot_frame *frame,
 				     const struct bare_code *code, struct arena *arena)
 {
@@ -156,6 +179,11 @@ const struct rule *x86_compiled_rule(const struct hotspot_frame *frame,
 		return in_body(frame, code, arena);
 	if (frame->deopt_offset && code->at >= frame->deopt_offset)
 		return NULL;
+	if (is_call_to_interpreter(code))
+		return rule_create(arena, RULE_STAND_IN,
+				   (const struct recovery[]){ { REGISTER_CFA, RSP, .offset = WORD },
+							      { REGISTER_PC, RSP, true } },
+				   2, NULL);
 	if ((int64_t)code->at < frame->complete_offset)
 		return in_prologue(frame, code, arena);
 	return in_osr_prologue(frame, code, arena) ?: in_body(frame, code, arena);
