@@ -123,7 +123,10 @@ def test_an_endless_code_cache(compiled, here):
     library = shutil.copy(built, here / "libjvm.so")
     with started("sh", "-c", "echo idle; read line", stdin=subprocess.PIPE,
                  env={"LD_PRELOAD": str(library)}) as process:
-        assert "before the whole code cache" in interrupted_recording(process)
+        said = interrupted_recording(process)
+    assert "before the whole code cache" in said
+    # Its tables describe only what names need.
+    assert "so lines and inlined methods will be missing: it does not describe nmethod." in said
 
 
 def test_a_dotnet_runtime_that_never_stops_talking(here):

@@ -1,7 +1,5 @@
 """The JDKs whose layouts differ from those of the two that all other tests run."""
 
-import shutil
-
 import pytest
 
 from support.methods import methods, named
@@ -62,13 +60,3 @@ def test_threads_have_their_full_names(commands, jdk):
 def test_a_lambda_of_jdk_8_has_its_function(commands):
     jitlens("record", "-e", "cpu-clock", "--", *commands.java("jdk8"), "Lambdas")
     assert named(methods(), "Lambdas$$Lambda[Lambdas::mix].applyAsLong(long)")
-
-
-def test_what_a_layout_lacks_is_reported(compiled, here):
-    library = shutil.copy(compiled("runtimes/endless_jvm.c", "-shared", "-fPIC"), "libjvm.so")
-    with idling(compiled("runtimes/idle_jit.c"), "perf-%d.map",
-                env={"LD_PRELOAD": here / library}) as process:
-        done = jitlens("record", "-e", "cpu-clock", "-p", process.pid, "--", "true")
-
-    assert ("so lines and inlined methods will be missing: "
-            "it does not describe nmethod._scopes_data_offset") in done.stderr

@@ -186,8 +186,15 @@ static struct target_name name_address(void *context, uint64_t address)
 				     target.offset };
 }
 
+static bool is_interpreted_function(const struct code_body *body)
+{
+	return body && body->size == 1 && body->tier == TIER_INTERPRETED;
+}
+
 static const char *why_missing(const struct subject *subject, const struct machine *machine)
 {
+	if (is_interpreted_function(subject->routine->body))
+		return "it ran in an interpreter, so it has no machine code; --sort srcline shows its lines";
 	if (subject->routine->is_several)
 		return "each of these was at the address at some time, and nothing tells which one ran";
 	if (subject->routine->body && machine->disk_names)
@@ -201,6 +208,8 @@ static const char *why_missing(const struct subject *subject, const struct machi
 
 static uint8_t *routine_bytes(const struct routine *routine, const struct machine *machine)
 {
+	if (is_interpreted_function(routine->body))
+		return NULL;
 	if (routine->body)
 		return body_bytes(routine->body) ?: present_code_read(machine, routine->body);
 	if (routine->kernel)

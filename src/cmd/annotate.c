@@ -175,7 +175,9 @@ static bool run(void *data, struct invocation *call, GError **error)
 	scoped(replay) replay = filter ? reading_open(&settings->reading, call, error) : NULL;
 	scoped(profile) profile =
 		replay ? (settings->name && !terminal ? profile_of_user_space : profile_of_replay)(
-				 replay, &(struct profile_options){ .hits = true }, error)
+				 replay,
+				 &(struct profile_options){ .hits = true, .machine_code = true },
+				 error)
 		       : NULL;
 
 	if (!profile)

@@ -15,7 +15,7 @@ struct resolver *resolver_create(struct machine *machine)
 {
 	struct resolver *resolver = g_new0(struct resolver, 1);
 
-	resolver->machine = machine;
+	resolver->machine = resolver->leaf_unwinder.machine = machine;
 	resolver->bodies = body_cache_create(code_name_parse);
 	resolver->routines = g_ptr_array_new();
 	resolver->unnamed = g_array_new(FALSE, TRUE, sizeof(struct intmap));
@@ -26,6 +26,7 @@ struct resolver *resolver_create(struct machine *machine)
 
 void resolver_destroy(struct resolver *resolver)
 {
+	sample_unwinder_deinit(&resolver->leaf_unwinder);
 	body_cache_destroy(resolver->bodies);
 	intmap_deinit(&resolver->decisions);
 	g_ptr_array_unref(resolver->routines);

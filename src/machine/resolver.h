@@ -7,7 +7,7 @@
 #include "code/bodies.h"
 #include "code/evidence.h"
 #include "code/name_marks.h"
-#include "machine/machine.h"
+#include "machine/unwinding.h"
 
 /* Follows an approximate line wherever it is shown. */
 #define APPROXIMATE_MARK " (approximate)"
@@ -79,6 +79,7 @@ struct resolver {
 	struct intmap native_parts; /* the innermost, by host and offset */
 	unsigned detail;
 	struct dso *nowhere;
+	struct sample_unwinder leaf_unwinder; /* finds the function that an interpreter runs */
 	struct arena arena;
 	struct frame_slot cache[1 << FRAME_CACHE_BITS];
 };

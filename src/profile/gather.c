@@ -125,7 +125,8 @@ static void add_to_batch(struct batch *batch, const struct replay_item *item)
 	batch->samples++;
 	if (profile->options.stacks) {
 		profile_take_stack(profile, leaf, sample, thread);
-	} else if (!process || batch->observer) {
+	} else if (!process || batch->observer ||
+		   (!profile->options.machine_code && sample_may_be_interpreted(sample, thread))) {
 		leaf->frame = sample_inner_leaf(profile->resolver, sample, thread);
 	} else if (process != thread->process && can_wait(batch, leaf)) {
 		set_aside(profile, leaf);

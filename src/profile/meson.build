@@ -5,6 +5,7 @@ sources += files(
   'filter.c',
   'filtered_profile.c',
   'gather.c',
+  'interpreted_leaf.c',
   'labels.c',
   'method_list.c',
   'profile.c',

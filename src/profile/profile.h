@@ -12,8 +12,9 @@ struct profile_options {
 	bool stacks;
 	bool no_native_inlines; /* in the stacks: finding them takes DWARF */
 	bool cpus;
-	bool lines; /* the lines of a function are routines of their own */
-	bool hits;  /* where in its function each sample fell */
+	bool lines;	   /* the lines of a function are routines of their own */
+	bool hits;	   /* where in its function each sample fell */
+	bool machine_code; /* without stacks: an interpreter's time stays its own */
 	uint64_t max_stack;
 };
 

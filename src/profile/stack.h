@@ -3,6 +3,7 @@
 
 #include "machine/resolver.h"
 #include "machine/unwinding.h"
+#include "profile/interpreted_leaf.h"
 
 /* A zeroed struct is ready, and is meant to be used again for each sample. */
 struct stack {
@@ -36,7 +37,7 @@ static inline uint64_t sample_return_address(const struct perf_sample *sample)
 		       : 0;
 }
 
-/* Where the sample itself fell: see resolver_inner_frame(). */
+/* Where the sample itself fell: see resolver_inner_frame() and interpreted_leaf(). */
 static inline struct frame sample_inner_leaf(struct resolver *resolver,
 					     const struct perf_sample *sample,
 					     const struct thread *thread)
@@ -49,6 +50,8 @@ static inline struct frame sample_inner_leaf(struct resolver *resolver,
 	struct frame leaf =
 		resolver_inner_frame(resolver, process, sample->ip, sample->time, false);
 
+	if (G_UNLIKELY(sample_may_be_interpreted(sample, thread)))
+		leaf = interpreted_leaf(resolver, sample, thread, leaf);
 	return leaf.routine->is_several
 		       ? resolver_decide(resolver, leaf, ROLE_INSTRUCTION,
 					 sample_return_address(sample), sample->time)

@@ -1,0 +1,133 @@
+"""Stacks through HotSpot's stubs, its interpreter and its virtual threads."""
+
+import collections
+import re
+
+import pytest
+
+from support.recordings import CLOCK, counts, share
+from support.run import jitlens, jitlens_json, run
+from support.runtimes import JDKS, jdk_program
+from support.stacks import chain_of, name_of, samples
+from support.tools import PROGRAMS
+
+LARGEST_COPY = [*CLOCK, "--call-graph", "dwarf,65528"]
+MIX = "Chain.mix(int, int)"
+
+
+def compile_command(text):
+    return ["-XX:CompileCommand=quiet", f"-XX:CompileCommand={text}"]
+
+
+@pytest.mark.parametrize("jdk", ["jdk8", *JDKS])
+def test_each_stub_has_its_name_and_its_caller(commands, jdk):
+    jitlens("record", *LARGEST_COPY, "--", *commands.java(jdk),
+            *compile_command("exclude,Stubs::interpreted"), "Stubs")
+    callers = {"jlong_disjoint_arraycopy": "Stubs.copy", "updateBytesCRC32": "Stubs.checksum",
+               "vtable stub": "Stubs.callVirtual", "itable stub": "Stubs.callInterface",
+               "C2I adapter": "Stubs.callInterpreter",
+               "I2C adapter": "Stubs.callInterpreter;Stubs.interpreted"}
+    chains = collections.defaultdict(list)
+    for sample in samples("--time", "60%-95%"):
+        chains[sample["function"]].append(chain_of(sample))
+
+    assert not [name for name in chains if re.match("StubRoutines|vtable chunks|I2C/", name or "")]
+    for stub, caller in callers.items():
+        pattern = f"(?!cut;).*;call_stub;Stubs.main;Stubs.work;{caller};(?:(?!Stubs)[^;]+;)+"
+        assert sum(bool(re.fullmatch(pattern, chain)) for chain in chains[stub]) \
+            >= 0.95 * len(chains[stub]), chains[stub]
+    # An adapter is too short to be sure of samples in both.
+    assert all(chains[stub] for stub in callers if "adapter" not in stub)
+    assert chains["C2I adapter"] + chains["I2C adapter"]
+
+
+@pytest.mark.parametrize("jdk", ["jdk8", *JDKS])
+def test_a_frame_that_awaits_deoptimisation_keeps_its_inlined_methods(commands, jdk):
+    jitlens("record", *LARGEST_COPY, "--", *commands.java(jdk), "-Xbatch",
+            *compile_command("dontinline,Deoptimized::inner"), "Deoptimized")
+    stacks = [[(name_of(frame), frame["inlined"]) for frame in sample["stack"][1:5]]
+              for sample in samples() if sample["function"] == "Deoptimized.last()"]
+
+    assert len(stacks) > 50
+    assert stacks.count([("Deoptimized.inner", False), ("Deoptimized$Step.middle", True),
+                         ("Deoptimized.outer", False), ("Deoptimized.main", False)]) == len(stacks)
+
+
+@pytest.mark.parametrize("jdk", ["jdk21", "jdk25"])
+def test_a_resumed_virtual_thread_does_not_look_whole(commands, jdk):
+    jitlens("record", *LARGEST_COPY, "--", *commands.java(jdk), "Virtual")
+    found = [sample for sample in samples() if sample["function"] == "Virtual.spin()"]
+    before = [sample for sample in found if ";Virtual.before;" in chain_of(sample)]
+    after = [sample for sample in found if ";Virtual.after;" in chain_of(sample)]
+
+    assert len(before) > 50 and len(after) > 50 and len(before + after) > 0.98 * len(found)
+    for sample in before:
+        assert re.fullmatch("(?!cut;).*;Virtual.task;(?:Virtual.outer;){21}Virtual.middle;"
+                            "Virtual.before;Virtual.spin;", chain_of(sample))
+    for sample in after:
+        assert sample["stack_cut"] == "frozen"
+        assert re.fullmatch("cut;(?:Virtual.outer;)*(?:Virtual.middle;)?Virtual.after;"
+                            "Virtual.spin;", chain_of(sample))
+
+
+@pytest.mark.parametrize("jdk, options", [("jdk17", []), ("jdk25", ["--keep-stacks"])])
+def test_an_interpreted_method_has_its_own_time(commands, jdk, options):
+    jitlens("record", *CLOCK, "--call-graph", "dwarf", *options, "--", *commands.java(jdk), "-Xint",
+            "Chain", 30)
+    own = counts("function")
+    inside = [chain for chain in map(chain_of, samples()) if ";Chain.leaf;" in chain]
+    folded = jitlens("export", "--format", "folded", "-o", "-").stdout
+
+    assert share(own, MIX, "Chain.leaf(int)") > 3 * share(own, "Interpreter")
+    # The rest were in the kernel.
+    assert own[MIX] > 0.9 * sum(chain.endswith(";Chain.mix;") for chain in inside) > 30
+    # The interpreter keeps the time between two frames, which is that of a call from leaf.
+    assert any(chain.endswith(";Chain.leaf;Interpreter;") for chain in inside)
+    assert not [chain for chain in inside if chain.endswith(";Chain.mix;Interpreter;")]
+    assert re.search(r"Chain\.mix[^;\n]* \d+$", folded, re.M)
+    assert MIX in jitlens("diff", "--all", "perf.data", "perf.data").stdout
+    assert jitlens_json("annotate", "-s", "Interpreter")["functions"][0]["samples"] > own[MIX]
+
+
+def test_top_gives_an_interpreted_method_its_own_time(commands):
+    done = jitlens("top", "--stdio", *CLOCK, "--call-graph", "dwarf", "--no-children", "--",
+                   *commands.java("jdk17"), "-Xint", "Chain", 30)
+    rows = re.findall(r"^ *[\d.]+%.*(Interpreter|Chain\.\w+)", done.stdout, re.M)
+
+    assert rows[0] in ("Chain.mix", "Chain.leaf")
+
+
+def calls_in_bytecode(jdk, classes):
+    """For each method of the classes, the names of the methods that it calls."""
+    calls = collections.defaultdict(set)
+    for line in run(jdk_program(jdk, "javap"), "-p", "-c", *classes).stdout.splitlines():
+        if declared := re.match(r"(?:\w+ )*(?:class|interface) ([\w.$]+)", line):
+            owner = declared[1]
+        elif re.match(r"  \S", line):
+            name = re.search(r"([\w.$]+)\(|$", line)[1] or "<clinit>"
+            callees = calls[f"{owner}.{'<init>' if name == owner else name}"]
+        elif called := re.search(r': invoke.*?([\w$<>]+)"?:\(', line):
+            callees.add(called[1])
+    return calls
+
+
+@pytest.mark.parametrize("jdk", ["jdk21", *JDKS])
+def test_the_stacks_of_javac_are_whole_and_agree_with_its_bytecode(jdk):
+    jitlens("record", *LARGEST_COPY, "-F", 999, "--", jdk_program(jdk, "javac"), "-d", ".",
+            *PROGRAMS.glob("stacks/*.java"))
+    # While a thread starts, the kernel cannot copy the pages of its stack that it has not touched.
+    found = [sample for sample in samples() if sample["stack_cut"] != "no_copy"]
+    edges = collections.Counter()
+    for sample in found:
+        # A row with several names, and a lambda, have no one method to look up.
+        names = [name_of(frame) if re.fullmatch(r"com\.sun\.tools\.javac[^|]*", function)
+                 and "ambda" not in function else None
+                 for frame in sample["stack"] for function in [frame["function"] or ""]]
+        edges.update(edge for edge in zip(names[1:], names) if all(edge))
+    calls = calls_in_bytecode(jdk, {caller.rpartition(".")[0] for caller, _ in edges})
+    wrong = {edge: count for edge, count in edges.items()
+             if edge[1].rpartition(".")[2] not in calls[edge[0]]}
+
+    assert sum(not sample["stack_cut"] for sample in found) >= 0.98 * len(found)
+    assert edges.total() > 2000
+    assert sum(wrong.values()) <= 0.0005 * edges.total(), wrong
