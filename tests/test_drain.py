@@ -44,13 +44,14 @@ def test_the_rings_are_drained_while_the_output_blocks(native):
 
 
 @pytest.mark.parametrize("copy, ring", [(65528, "32M"), (1024, "512K")], ids=["size", "age"])
-def test_stack_copies_are_shed_before_samples(native, copy, ring):
-    """Of the large copies, the queue could hold only half."""
+def test_stack_copies_are_shed_before_samples(native, monkeypatch, copy, ring):
+    """Of the large copies, the queue could hold only half. The environment fills them."""
+    monkeypatch.setenv("PADDING", "x" * 65536)
     said = record_into_blocked_pipe([*CLOCK, "-c", 1000000, "-m", ring, "--call-graph",
                                      f"dwarf,{copy}", "--keep-stacks"], f"{native} 3000")
     kept, lost = kept_and_lost()
     assert kept > 1500 and lost < kept / 5
-    assert kept / 10 < int(re.search(r"(\d+) stacks were cut short", said)[1]) < kept
+    assert kept / 10 < int(re.search(r"(\d+) stacks lost their copies", said)[1]) < kept
     assert counts("symbol")[None] < kept / 10
     assert perf("script", "-F", "tid", "-G").stdout.count("\n") == kept
 

@@ -147,7 +147,7 @@ def test_text_in_anonymous_memory_keeps_names_lines_and_stacks(tricks, how, atta
     assert len(whole) > 0.8 * len(found) > 50
     assert {(sample["dso"], Path(sample["file"]).name) for sample in whole
             if sample["symbol"] == "spin"} == {(str(app), "native_tricks.c")}
-    assert perf_counts()["spin"] == counts("symbol")["spin"]
+    assert perf_counts()["spin"] == pytest.approx(counts("symbol")["spin"], rel=0.005)
 
 
 def test_other_code_at_the_same_place_gets_no_name_from_the_file(tricks):

@@ -9,7 +9,7 @@ import subprocess
 
 import pytest
 
-from support.recordings import CLOCK, as_nobody, assert_same_script, perf
+from support.recordings import CLOCK, as_nobody, assert_same_script, perf, without_cut_marks
 from support.run import jitlens, run, traced
 from support.stacks import OPTIMIZED, SOURCES, assert_true, chain_of, chains_while, samples
 from support.tools import JITLENS, program
@@ -75,7 +75,7 @@ def test_perf_reads_the_chains(compiled):
     arguments = ["script", "--no-inline", "-F", "tid,time,ip,sym"]
     ours, theirs = jitlens(*arguments).stdout, perf(*arguments)
 
-    assert_same_script(re.sub(r"\t +0 \[cut short\]\n", "", ours), theirs.stdout)
+    assert_same_script(without_cut_marks(ours), theirs.stdout)
     assert theirs.stdout.count(" main\n") > 400 and theirs.stderr == ""
 
 

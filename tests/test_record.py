@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from support.recordings import (CLOCK, as_nobody, assert_same_script, counts, perf, report_rows,
-                                share)
+                                share, without_cut_marks)
 from support.run import jitlens, jitlens_json, run, running, wait_until
 from support.tools import JITLENS
 
@@ -30,7 +30,7 @@ def test_perf_reads_the_same_samples_without_complaint(native, options):
     jitlens("record", *options, "--", native, 100, "threads")
     theirs = perf("script", "--no-inline")
     assert theirs.stderr == "" and len(theirs.stdout) > 1000
-    assert_same_script(jitlens("script", "--no-inline").stdout, theirs.stdout)
+    assert_same_script(without_cut_marks(jitlens("script", "--no-inline").stdout), theirs.stdout)
     assert perf("report", "--stdio").stderr == ""
     assert stat.S_IMODE(os.stat("perf.data").st_mode) == 0o600
 

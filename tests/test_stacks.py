@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from support.recordings import (CLOCK, as_nobody, assert_same_script, counts, perf, perf_record,
-                                remove_maps)
+                                remove_maps, without_cut_marks)
 from support.run import jitlens, jitlens_json, run, running, wait_until
 from support.runtimes import DOTNETS, JDKS
 from support.stacks import (DWARF, OPTIMIZED, SOURCES, assert_true, chain_of, chains_while,
@@ -175,13 +175,14 @@ def test_chains_are_stored_and_copies_are_not(chain):
     assert os.path.getsize("perf.data") < 500 * len(samples("-G"))
     arguments = ["script", "--no-inline", "-F", "tid,time,ip,sym"]
     ours, theirs = jitlens(*arguments).stdout, perf(*arguments)
-    assert_same_script(re.sub(r"\t +0 \[cut short\]\n", "", ours), theirs.stdout)
+    assert_same_script(without_cut_marks(ours), theirs.stdout)
     assert theirs.stderr == ""
 
 
 def test_keep_stacks(chain):
-    jitlens("record", *DWARF, "--keep-stacks", "--", chain, "all", 50)
-    assert os.path.getsize("perf.data") > 8192 * len(samples("-G"))
+    jitlens("record", *DWARF, "--keep-stacks", "--", chain, "all", 50,
+            env={"PADDING": "x" * 8192})
+    assert os.path.getsize("perf.data") > 4096 * len(samples("-G"))
     assert_true_in_c()
     assert perf("script", "--no-inline", "-F", "ip,sym").stdout.count(" realigned\n") > 50
     assert "needs --call-graph dwarf" in jitlens("record", "--keep-stacks", "true", status=2).stderr

@@ -93,6 +93,11 @@ def differ_only_where_perf_has_no_name(ours, theirs):
             and without_symbol(ours) == without_symbol(theirs))
 
 
+def without_cut_marks(script):
+    """perf does not know that a stack was cut."""
+    return re.sub(r"(?m)^\t +0 \[cut short\].*\n", "", script)
+
+
 def assert_same_script(ours, theirs):
     ours, theirs = ours.split("\n"), theirs.split("\n")
     assert len(ours) == len(theirs)
