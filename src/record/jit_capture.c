@@ -246,11 +246,12 @@ bool jit_capture_expects_names(const struct jit_capture *capture, const struct p
 	return followed && jit_watch_is_active(followed->watch);
 }
 
-bool jit_capture_checks_on_demand(const struct jit_capture *capture, const struct process *process)
+struct question_count jit_capture_question_count(const struct jit_capture *capture,
+						 const struct process *process)
 {
 	const struct followed *followed = find(capture, process);
 
-	return followed && jit_watch_takes_questions(followed->watch);
+	return followed ? jit_watch_question_count(followed->watch) : (struct question_count){ 0 };
 }
 
 void jit_capture_step(struct jit_capture *capture, bool last)

@@ -7,7 +7,7 @@
 #include "process/lifetime.h"
 #include "record/sink.h"
 #include "remote/reader.h"
-#include "runtime/launch.h"
+#include "runtime/watch.h"
 
 #include <time.h>
 
@@ -54,11 +54,9 @@ void jit_capture_thread_sampled(struct jit_capture *capture, const struct thread
 /* Whether any runtime is at work on the process. */
 bool jit_capture_expects_names(const struct jit_capture *capture, const struct process *process);
 
-/*
- * Whether a runtime notices that code has been replaced only once it is asked about the address.
- * Its answer comes in the next step.
- */
-bool jit_capture_checks_on_demand(const struct jit_capture *capture, const struct process *process);
+/* For the addresses and functions above. Both are 0 where no runtime is asked about them. */
+struct question_count jit_capture_question_count(const struct jit_capture *capture,
+						 const struct process *process);
 
 /* A handle for the process, or the best guess at one, for process_handle_destroy(). */
 struct process_handle *jit_capture_handle(const struct jit_capture *capture,

@@ -39,6 +39,7 @@ struct held {
 	/* The frames of the last attempt and its time, until the runtime has checked their code. */
 	GArray *unchecked;
 	uint64_t unwound_at;
+	uint64_t asked; /* it has done so once it has answered this many questions */
 };
 
 struct unwind_queue {
@@ -193,10 +194,14 @@ static void unwind(struct unwind_queue *queue, struct held *held)
 					      unwound->frames[i].identity,
 					      queue->setup.keep_copies);
 	}
+
+	struct question_count questions =
+		jit_capture_question_count(queue->setup.jit_capture, held->process);
+
 	held->awaited = unwound->unnamed;
 	g_clear_pointer(&held->unchecked, g_array_unref);
-	if (!queue->setup.keep_copies &&
-	    jit_capture_checks_on_demand(queue->setup.jit_capture, held->process))
+	held->asked = questions.asked;
+	if (!queue->setup.keep_copies && questions.answered < questions.asked)
 		held->unchecked =
 			g_array_append_vals(g_array_new(FALSE, FALSE, sizeof(struct stack_frame)),
 					    unwound->frames, (guint)unwound->count);
@@ -256,9 +261,16 @@ static bool advance(struct unwind_queue *queue, struct held *held, uint64_t now,
 
 	if (!held->deadline)
 		held->deadline = MAX(held->time + LONGEST_WAIT, now + SHORTEST_WAIT);
+
+	bool is_answered =
+		jit_capture_question_count(capture, held->process).answered >= held->asked;
+	bool is_last = must_finish || held->process->ended || now >= held->deadline;
+
+	if (!is_answered && !is_last)
+		return false;
 	if (check_frames(held))
 		held->was_unwound = false;
-	if (must_finish || held->process->ended || now >= held->deadline) {
+	if (is_last) {
 		unwind(queue, held);
 		return true;
 	}

@@ -21,6 +21,7 @@ struct jit_watch {
 	bool takes_questions;
 	bool completing;
 	GArray *questions;
+	uint64_t answered;
 	size_t count;
 	struct attachment attachments[]; /* one for each row of the table */
 };
@@ -127,9 +128,9 @@ void jit_watch_interpreted(struct jit_watch *watch, uint64_t identity)
 	ask(watch, (struct question){ identity, .is_interpreted = true });
 }
 
-bool jit_watch_takes_questions(const struct jit_watch *watch)
+struct question_count jit_watch_question_count(const struct jit_watch *watch)
 {
-	return watch->takes_questions;
+	return (struct question_count){ watch->answered + watch->questions->len, watch->answered };
 }
 
 bool jit_watch_has_questions(const struct jit_watch *watch)
@@ -175,6 +176,7 @@ static void answer_questions(struct jit_watch *watch, const struct jit_poll *pol
 		if (budget_is_spent(poll->budget))
 			break;
 	}
+	watch->answered += done;
 	if (done)
 		g_array_remove_range(watch->questions, 0, done);
 }

@@ -37,8 +37,13 @@ struct remote_reader *jit_watch_reader(const struct jit_watch *watch);
 void jit_watch_sampled(struct jit_watch *watch, uint64_t address);
 void jit_watch_interpreted(struct jit_watch *watch, uint64_t identity);
 
-/* Whether a runtime answers those, so that what it has reported earlier may be out of date. */
-bool jit_watch_takes_questions(const struct jit_watch *watch);
+/* How many of those have been queued so far, and how many of them have had their turn. */
+struct question_count {
+	uint64_t asked;
+	uint64_t answered;
+};
+
+struct question_count jit_watch_question_count(const struct jit_watch *watch);
 
 /* Whether any of those is waiting. */
 bool jit_watch_has_questions(const struct jit_watch *watch);

@@ -48,7 +48,7 @@ enum rule_kind {
 	RULE_SIGNAL, /* the caller was interrupted rather than calling */
 	RULE_OUTERMOST,
 	RULE_FROZEN, /* the frame's callers are not on the stack: a runtime has moved them away */
-	/* The address is no frame of its own, and the rule gives the one that it stands for. */
+	/* The address is no frame of its own, and the rule gives the true one, in the same body. */
 	RULE_STAND_IN,
 };
 

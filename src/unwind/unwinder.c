@@ -192,7 +192,8 @@ static bool try_rule(struct walk *walk, const struct rule *rule, const struct fr
 	register_set(registers, processor->pc_column, registers->values[REGISTER_PC]);
 	caller->interrupted = rule->kind == RULE_SIGNAL;
 	caller->was_restored = rule->kind == RULE_STAND_IN && !frame->interrupted;
-	return locate(walk, caller);
+	return locate(walk, caller) &&
+	       (rule->kind != RULE_STAND_IN || caller->site.body == frame->site.body);
 }
 
 /* A thread starts with a zero for a frame pointer, or for a return address. */
@@ -253,8 +254,9 @@ static enum stack_end why_stopped(const struct walk *walk, const struct rule *la
 		return STACK_CUT_NO_COPY;
 	if (walk->left_signal_stack)
 		return STACK_CUT_SIGNAL_STACK;
-	return last->kind == RULE_GUESS ? why_guess_failed(walk, frame)
-					: why_tables_failed(walk, last, frame, caller);
+	return last->kind == RULE_GUESS || last->kind == RULE_STAND_IN
+		       ? why_guess_failed(walk, frame)
+		       : why_tables_failed(walk, last, frame, caller);
 }
 
 /* Gives whether there is a caller; if not, `*end` says why. */
@@ -338,7 +340,7 @@ static inline void add_frame(const struct frame *frame, const struct rule *rule,
 			     struct unwound *result)
 {
 	/* A return address that a runtime has put there is not that of a caller. */
-	if (!frame->interrupted && (rule->kind == RULE_STAND_IN || rule->kind == RULE_FROZEN))
+	if (!frame->interrupted && rule->kind == RULE_FROZEN)
 		return;
 	result->frames[result->count++] =
 		machine_code_frame(frame->registers.values[REGISTER_PC] -
@@ -428,7 +430,7 @@ void unwinder_run(struct unwinder *unwinder, const struct user_state *state,
 				      result);
 		if (walk.skipped_caller && result->count < depth)
 			add_unknown_frame(result);
-		result->count -= frame->interrupted && rule->kind == RULE_STAND_IN;
+		result->count -= rule->kind == RULE_STAND_IN;
 		callee = frame->site.body;
 	}
 	result->end = STACK_CUT_DEPTH;

@@ -137,8 +137,9 @@ static const struct rule *in_body(const struct hotspot_frame *frame, const struc
 		if (flow.kind > FLOW_JUMP || exits(flow, from, code))
 			break;
 		if (!has_popped_fp && sp.offset == before.offset &&
-		    (code->interrupted ? i >= USUAL_LOOK_AHEAD && !trace.registers[RBP].loaded
-				       : flow.kind != FLOW_ON))
+		    (code->interrupted || bottom.offset
+			     ? i >= USUAL_LOOK_AHEAD && !trace.registers[RBP].loaded
+			     : flow.kind != FLOW_ON))
 			break;
 		trusts_exits &= flow.kind != FLOW_CALL;
 		if (flow.kind == FLOW_JUMP)
@@ -171,8 +172,11 @@ static bool is_call_to_interpreter(const struct bare_code *code)
 const struct rule *x86_compiled_rule(const struct hotspot_frame *frame,
 				     const struct bare_code *code, struct arena *arena)
 {
-	/* The methods that link a method handle only jump. */
-	if (!frame->size || (code->interrupted && code->at == frame->entry_offset))
+	/* The methods that link a method handle have no frame, but a collector's barrier may push.
+	 */
+	if (!frame->size)
+		return x86_stub_rule(frame, code, arena);
+	if (code->interrupted && code->at == frame->entry_offset)
 		return rule_ahead((struct symbolic){ RSP, .offset = WORD },
 				  (struct symbolic){ RBP }, arena);
 	if (!code->interrupted)
@@ -212,7 +216,7 @@ const struct rule *x86_stub_rule(const struct hotspot_frame *frame, const struct
 {
 	static const uint8_t enter[] = { 0x55, 0x48, 0x8b, 0xec }; /* push rbp; mov rbp, rsp */
 	struct trace trace;
-	struct traced_caller caller = begin_called(&trace, 0);
+	struct traced_caller caller = begin_called(&trace, frame->entry_offset);
 
 	trace.is_aligned = frame->kind == HOTSPOT_FRAME_C2I;
 	if (trace_reach(
