@@ -64,6 +64,8 @@ struct dso {
 	struct elf_image *image;
 	bool image_was_tried;
 
+	uint64_t elf_end; /* the recorder's finding: where the last loaded segment ends in the file
+			   */
 	enum dso_format format; /* the recorder's finding */
 	bool in_use;		/* see dso_set_forget_unused() */
 	char generated_name[24];
@@ -117,6 +119,12 @@ static inline bool dso_is_c_library(const struct dso *dso)
 
 /* The file on disk, if it is the one that was recorded; otherwise NULL. */
 struct elf_image *dso_image(struct dso *dso);
+
+/* Whether a runtime may name the code at an offset. It may also append such code to its program. */
+static inline bool dso_may_be_precompiled(const struct dso *dso, uint64_t offset)
+{
+	return dso->format == DSO_PRECOMPILED || (dso->elf_end && offset >= dso->elf_end);
+}
 
 /* From an offset in a file to the address that its symbols use. */
 bool segments_address(const struct elf_segment *segments, size_t count, uint64_t offset,

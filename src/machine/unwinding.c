@@ -44,6 +44,17 @@ static bool may_lack_frame_pointers(const struct process *process)
 	return false;
 }
 
+static code_rule_finder *code_rule_of(const struct process *process, const struct sighting *body)
+{
+	if (body)
+		return runtime_of_origin(body->origin)->code_rule;
+	for (uint32_t left = timeline_origins(process->timeline); left; left &= left - 1) {
+		if (runtime_of_origin(__builtin_ctz(left))->code_rule)
+			return runtime_of_origin(__builtin_ctz(left))->code_rule;
+	}
+	return NULL;
+}
+
 static bool locate(void *context, uint64_t address, struct code_site *site)
 {
 	const struct moment *moment = context;
@@ -57,10 +68,15 @@ static bool locate(void *context, uint64_t address, struct code_site *site)
 	if (!mapping->anonymous && locate_in_file(moment, mapping, address, site))
 		return true;
 	site->body = timeline_sighting(moment->process->timeline, address, moment->time);
-	site->generated =
-		mapping->anonymous || site->body || mapping->dso->format == DSO_PRECOMPILED;
+	site->generated = mapping->anonymous || site->body ||
+			  dso_may_be_precompiled(mapping->dso, mapping_offset(mapping, address));
 	site->needs_name =
 		site->generated && !site->body && may_lack_frame_pointers(moment->process);
+	if (site->generated && moment->unwinder->running.image) {
+		site->code_rule = code_rule_of(moment->process, site->body);
+		site->file_key =
+			mapping->anonymous ? 0 : hash_u64((uintptr_t)mapping->dso) + mapping->start;
+	}
 	return true;
 }
 

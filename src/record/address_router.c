@@ -51,6 +51,17 @@ void address_router_next_step(struct address_router *router)
 	router->step++;
 }
 
+static uint64_t end_of_segments(const struct elf_image *image)
+{
+	size_t count;
+	const struct elf_segment *segments = elf_image_segments(image, &count);
+	uint64_t end = 0;
+
+	for (size_t i = 0; i < count; i++)
+		end = MAX(end, segments[i].offset + segments[i].size);
+	return end;
+}
+
 static void introduce(struct address_router *router, const struct process *process,
 		      const struct mapping *mapping)
 {
@@ -59,6 +70,7 @@ static void introduce(struct address_router *router, const struct process *proce
 	scoped(elf_image) image = mapped_files_open(router->files, handle, mapping, &error);
 
 	mapping->dso->format = error_is(error, ERROR_UNSUPPORTED) ? DSO_PRECOMPILED : DSO_NATIVE;
+	mapping->dso->elf_end = image ? end_of_segments(image) : 0;
 	if (!router->native_capture)
 		return;
 	if (error && mapping->dso->format == DSO_NATIVE && !error_is(error, ERROR_DENIED))
@@ -106,7 +118,7 @@ static bool archive(struct address_router *router, const struct process *process
 		return !mapping;
 	if (mapping->dso->format == DSO_UNEXAMINED)
 		introduce(router, process, mapping);
-	if (mapping->dso->format == DSO_PRECOMPILED)
+	if (dso_may_be_precompiled(mapping->dso, mapping_offset(mapping, address)))
 		return false;
 	if (router->native_capture)
 		native_capture_want(router->native_capture, mapping->dso,

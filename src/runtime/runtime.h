@@ -151,6 +151,9 @@ struct runtime {
 	/* Code with such a symbol has a frame pointer in every call, even if a callee sets it up.
 	 */
 	bool calls_from_frame;
+	/* Whether such code takes up a task that was suspended, so that its callers are not the
+	 * task's. */
+	bool (*resumes_task)(const char *symbol);
 	/* A file that starts with these bytes lists its code, and `read_file` reads that. */
 	const char *file_magic;
 	struct timeline *(*read_file)(int fd, const char *path, struct notices *notices,
@@ -160,6 +163,8 @@ struct runtime {
 
 	enum code_origin origin;
 	body_rule_finder *frame_rule;
+	/* Comes first while the process runs, and is also asked about its code that has no name. */
+	code_rule_finder *code_rule;
 	/* The position in an interpreted function, or NO_POSITION where that is not certain. */
 	uint32_t (*position)(const struct sighting *function,
 			     const struct interpreter_frame *frame);

@@ -32,6 +32,7 @@ struct walk {
 	struct stack_copy stack;
 	bool copy_is_full;
 	bool left_signal_stack;
+	bool needs_no_name;  /* for the latest rule to be final */
 	bool skipped_caller; /* in the latest step */
 };
 
@@ -133,10 +134,31 @@ static const struct rule *rule_without_name(struct walk *walk, const struct fram
 	return slot->pointer ?: walk->frame_pointer;
 }
 
+/* Gives NULL where the runtime leaves the frame to the general rules. */
+static const struct rule *rule_from_runtime(struct walk *walk, const struct frame *frame)
+{
+	const struct code_site *site = &frame->site;
+	struct code_place place = { frame->registers.values[REGISTER_PC], frame->interrupted,
+				    site->file_key != 0, site->body };
+	uint64_t owner = site->file_key ?: (uintptr_t)site->body ?: site->revision;
+	uint64_t key = hash_u64(~owner) ^ (place.address << 1 | place.interrupted);
+	const struct rule *rule = intmap_pointer(&walk->unwinder->generated, key);
+
+	if (!rule &&
+	    (rule = site->code_rule(walk->locator, place, walk->processor,
+				    &walk->unwinder->generated_arena, walk->frame_pointer)))
+		intmap_claim(&walk->unwinder->generated, key)->pointer = (void *)rule;
+	return rule == walk->frame_pointer ? NULL : rule;
+}
+
 static const struct rule *rule_for(struct walk *walk, const struct frame *frame)
 {
 	static const struct rule no_rule = { RULE_GUESS };
+	const struct rule *told = frame->site.code_rule ? rule_from_runtime(walk, frame) : NULL;
 
+	walk->needs_no_name = told;
+	if (told)
+		return told;
 	if (frame->site.body)
 		return rule_in_body(walk, frame);
 	if (frame->site.needs_name)
@@ -336,8 +358,8 @@ static void show_function(const struct code_locator *locator, const struct regis
 	result->frames[result->count++] = function;
 }
 
-static inline void add_frame(const struct frame *frame, const struct rule *rule,
-			     struct unwound *result)
+static inline void add_frame(const struct walk *walk, const struct frame *frame,
+			     const struct rule *rule, struct unwound *result)
 {
 	/* A return address that a runtime has put there is not that of a caller. */
 	if (!frame->interrupted && rule->kind == RULE_FROZEN)
@@ -345,7 +367,8 @@ static inline void add_frame(const struct frame *frame, const struct rule *rule,
 	result->frames[result->count++] =
 		machine_code_frame(frame->registers.values[REGISTER_PC] -
 				   !(frame->interrupted || rule->kind == RULE_SIGNAL));
-	if (frame->site.generated && !frame->site.body && !result->unnamed.identity)
+	if (frame->site.generated && !frame->site.body && !walk->needs_no_name &&
+	    !result->unnamed.identity)
 		result->unnamed = result->frames[result->count - 1];
 }
 
@@ -373,7 +396,7 @@ static void add_callers(struct walk *walk, const struct rule *rule, struct curso
 		if (rule->skips_caller)
 			add_unknown_frame(result);
 		rule = rule_for(walk, &frame);
-		add_frame(&frame, rule, result);
+		add_frame(walk, &frame, rule, result);
 		if (rule->kind == RULE_OUTERMOST || rule->kind == RULE_FROZEN)
 			result->end = rule->kind == RULE_FROZEN ? STACK_CUT_FROZEN : STACK_WHOLE;
 	}
@@ -419,7 +442,7 @@ void unwinder_run(struct unwinder *unwinder, const struct user_state *state,
 		struct frame *caller = &frames[i ^ 1];
 		const struct rule *rule = rule_for(&walk, frame);
 
-		add_frame(frame, rule, result);
+		add_frame(&walk, frame, rule, result);
 		if (!step(&walk, rule, frame, caller, &result->end)) {
 			if (result->end != STACK_WHOLE && cursor_remaining(&state->chain))
 				leave_copy(&walk, state->chain, sampled_fp, frame, depth, result);

@@ -29,6 +29,24 @@ enum stack_end {
 	STACK_END_COUNT,
 };
 
+struct code_locator;
+
+struct code_place {
+	uint64_t address;
+	bool interrupted; /* it is to run next; otherwise a call returns there */
+	bool is_in_file;
+	const struct sighting *body; /* or NULL */
+};
+
+/*
+ * The rule for a place in a running process's code, which need not have a name. It gives
+ * `frame_pointer` itself where it is not sure, and NULL where the code cannot be read.
+ */
+typedef const struct rule *code_rule_finder(const struct code_locator *locator,
+					    struct code_place place,
+					    const struct processor *processor, struct arena *arena,
+					    const struct rule *frame_pointer);
+
 /* What is at an address. With neither an image nor a body, frame pointers are all there is. */
 struct code_site {
 	bool generated;
@@ -37,6 +55,8 @@ struct code_site {
 	struct elf_image *image;
 	uint64_t image_address;
 	const struct sighting *body;
+	code_rule_finder *code_rule; /* of the process's runtime; or NULL */
+	uint64_t file_key; /* stands for the mapped file and its place; 0 in anonymous memory */
 };
 
 /*
