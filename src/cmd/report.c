@@ -113,6 +113,34 @@ static void print_cut_stacks(struct out *out, const struct profile *profile)
 	}
 }
 
+static uint64_t resumed_samples(const struct profile *profile)
+{
+	uint64_t count = 0;
+
+	for (guint i = 0; profile->resolver->has_resumers && i < profile->entries->len; i++) {
+		const struct profile_entry *entry = profile_entry(profile, i);
+		uint32_t root = profile_stack(profile, entry)[entry->depth - 1];
+
+		if (routine_is_resumed_mark(profile_routine(profile, root)))
+			count += entry->weight.samples;
+	}
+	return count;
+}
+
+static void print_resumed_stacks(struct out *out, const struct profile *profile)
+{
+	uint64_t resumed = resumed_samples(profile), all = 0;
+
+	for (unsigned event = 0; event < profile->meta->event_count; event++)
+		all += profile->totals[event].samples;
+	if (resumed)
+		out_printf(
+			out,
+			"# %.2f%% of the stacks begin at [resumed], where a method went on after an await: "
+			"the totals of the methods that await it do not include these samples\n#\n",
+			weight_percent(resumed, all));
+}
+
 static void print_json(struct out *out, const struct settings *settings,
 		       const struct replay *replay, const struct profile *profile)
 {
@@ -132,6 +160,7 @@ static void print_json(struct out *out, const struct settings *settings,
 	json_uint(&json, "lost", replay_lost(replay));
 	json_uint(&json, "uncertain", profile->uncertain);
 	write_cut_stacks(&json, profile);
+	json_uint(&json, "resumed_stacks", resumed_samples(profile));
 	json_bool(&json, "truncated", perf_reader_truncated(replay->reader));
 	json_object_end(&json);
 }
@@ -149,6 +178,7 @@ static void print_text(struct out *out, const struct settings *settings,
 				   " (in the rows with several names)\n#\n",
 				   profile->uncertain);
 		print_cut_stacks(out, profile);
+		print_resumed_stacks(out, profile);
 	}
 	for (unsigned event = 0; event < replay->meta->event_count; event++) {
 		scoped(table) table = profile->totals[event].samples

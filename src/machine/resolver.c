@@ -58,6 +58,7 @@ struct routine *resolver_add(struct resolver *resolver, const struct routine *mo
 	routine->host = model->host ?: routine;
 	routine->counted = routine;
 	routine->names = &resolver->arena;
+	resolver->has_resumers |= routine->resumes_task;
 	g_ptr_array_add(resolver->routines, routine);
 	return routine;
 }
@@ -118,6 +119,7 @@ static bool take_body(struct resolver *resolver, struct process *process, struct
 		.kernel = process == &machine->kernel,
 		.dso = dso ? dso : generated_dso(resolver, body, process),
 		.is_several = body->candidates,
+		.resumes_task = !body->candidates && code_name_resumes_task(body->symbol),
 		.body = body,
 		.process = process,
 		.place = body->address,
@@ -317,6 +319,18 @@ struct frame resolver_cut_frame(struct resolver *resolver)
 	static const struct symbol mark = { .name = "[cut short]" };
 
 	return (struct frame){ 0, resolver_native(resolver, resolver->nowhere, &mark, 0) };
+}
+
+static const struct symbol resumed_mark = { .name = "[resumed]" };
+
+struct frame resolver_resumed_frame(struct resolver *resolver)
+{
+	return (struct frame){ 0, resolver_native(resolver, resolver->nowhere, &resumed_mark, 0) };
+}
+
+bool routine_is_resumed_mark(const struct routine *routine)
+{
+	return routine->symbol == &resumed_mark;
 }
 
 struct frame resolver_foreign_frame(struct resolver *resolver, uint64_t ip)

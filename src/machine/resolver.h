@@ -21,6 +21,7 @@ struct routine {
 	bool kernel;	       /* it was sampled in kernel mode */
 	bool is_several;       /* its body stands for several; see resolver_decide() */
 	bool is_bare;	       /* it is known to have no parts */
+	bool resumes_task;     /* its callers have nothing to do with the code that it runs */
 	struct routine *outer; /* the next frame of an inlined function; otherwise NULL */
 	struct routine *host;  /* the whole; itself unless it is a part */
 	/*
@@ -78,6 +79,7 @@ struct resolver {
 	struct intmap parts;	    /* by a hash of what they are */
 	struct intmap native_parts; /* the innermost, by host and offset */
 	unsigned detail;
+	bool has_resumers; /* some routine has `resumes_task` */
 	struct dso *nowhere;
 	struct sample_unwinder leaf_unwinder; /* finds the function that an interpreter runs */
 	struct arena arena;
@@ -167,6 +169,11 @@ struct frame resolver_interpreted_frame(struct resolver *resolver, struct proces
 
 /* Stands for the callers that a stack has lost, as its outermost frame. */
 struct frame resolver_cut_frame(struct resolver *resolver);
+
+/* Stands for the methods that await a resumed one, which are on no stack. */
+struct frame resolver_resumed_frame(struct resolver *resolver);
+
+bool routine_is_resumed_mark(const struct routine *routine);
 
 /* Gives a copy of `model` the next id. */
 struct routine *resolver_add(struct resolver *resolver, const struct routine *model);

@@ -2,7 +2,7 @@
 
 #include "code/stable_name.h"
 #include "machine/kernel_symbols.h"
-#include "runtime/runtime.h"
+#include "runtime/names.h"
 
 static bool body_source(const struct code_body *body, uint32_t offset, struct source_chain *chain)
 {
@@ -71,6 +71,9 @@ static struct routine *intern_part(struct resolver *resolver, struct routine *ho
 				place.inlined && host->body
 					? function_of_inlined(resolver, host->body, place.inlined)
 					: place.inlined;
+			if (place.inlined && host->body)
+				part->resumes_task = code_name_resumes_task(place.inlined);
+			resolver->has_resumers |= part->resumes_task;
 			part->approximate = place.approximate;
 			part->file = place.file;
 			part->line = place.line;

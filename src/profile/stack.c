@@ -99,12 +99,37 @@ static void push_unwound(struct stack *stack, struct resolver *resolver,
 	stack->end = unwound->end;
 }
 
+static void mark_resumption(struct stack *stack, struct resolver *resolver)
+{
+	size_t own = 0;
+
+	while (own < stack->count && !stack->frames[own].routine->resumes_task)
+		own++;
+	if (own == stack->count)
+		return;
+	/* An inlined function stays with the code that holds it. */
+	while (stack->frames[own++].routine->outer)
+		continue;
+
+	size_t others = stack->keeps_resumers ? stack->count - own : 0;
+	struct frame mark = resolver_resumed_frame(resolver);
+
+	stack->count = own + others;
+	push(stack, mark);
+	memmove(&stack->frames[own + 1], &stack->frames[own], others * sizeof(struct frame));
+	stack->frames[own] = mark;
+	stack->resumed = true;
+	if (!stack->keeps_resumers)
+		stack->end = STACK_WHOLE;
+}
+
 void stack_resolve(struct stack *stack, struct resolver *resolver, const struct perf_sample *sample,
 		   const struct thread *thread)
 {
 	size_t room = stack->limit ? stack->limit : SIZE_MAX;
 
 	stack->count = 0;
+	stack->resumed = false;
 	stack->unwound = sample->unwound && sample->unwound <= STACK_END_COUNT;
 	stack->end = stack->unwound ? sample->unwound - 1 : STACK_WHOLE;
 	if (!push_chain(stack, resolver, sample, thread, &room) && room &&
@@ -113,6 +138,8 @@ void stack_resolve(struct stack *stack, struct resolver *resolver, const struct 
 	/* A stack that --max-stack has shortened does not count as cut. */
 	if (!room)
 		stack->end = STACK_WHOLE;
+	if (resolver->has_resumers)
+		mark_resumption(stack, resolver);
 	if (stack->end != STACK_WHOLE)
 		push(stack, resolver_cut_frame(resolver));
 }

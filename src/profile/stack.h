@@ -10,7 +10,9 @@ struct stack {
 	struct frame *frames; /* the innermost first */
 	size_t count;
 	size_t capacity;
-	size_t limit;	    /* the most frames to take, not counting inlined ones; or 0 */
+	size_t limit;	     /* the most frames to take, not counting inlined ones; or 0 */
+	bool keeps_resumers; /* see stack_resolve() */
+	bool resumed;
 	bool unwound;	    /* from a copy of the stack, rather than by the kernel */
 	enum stack_end end; /* unless it is whole, the last frame is resolver_cut_frame() */
 	struct sample_unwinder unwinder;
@@ -61,6 +63,10 @@ static inline struct frame sample_inner_leaf(struct resolver *resolver,
 /*
  * Its call chain, which may be empty, and which usually but not always begins with the leaf. Each
  * inlined function is a frame of its own.
+ *
+ * A task that was resumed runs on top of whatever has resumed it, which may be another task. Those
+ * frames are no callers of it, so resolver_resumed_frame() takes their place; or with
+ * `keeps_resumers`, comes before them.
  */
 void stack_resolve(struct stack *stack, struct resolver *resolver, const struct perf_sample *sample,
 		   const struct thread *thread);

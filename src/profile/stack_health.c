@@ -143,7 +143,7 @@ static bool starts_threads(const struct routine *routine)
 		if (g_str_has_prefix(routine->symbol->name, starts[i]))
 			return true;
 	}
-	return strcmp(routine->symbol->name, "main") == 0;
+	return strcmp(routine->symbol->name, "main") == 0 || routine_is_resumed_mark(routine);
 }
 
 /*

@@ -33,3 +33,12 @@ char *code_name_parse(const char *symbol, enum code_tier *tier)
 	*tier = TIER_UNKNOWN;
 	return g_strdup(symbol);
 }
+
+bool code_name_resumes_task(const char *symbol)
+{
+	for (size_t i = 0; runtimes[i]; i++) {
+		if (runtimes[i]->resumes_task && runtimes[i]->resumes_task(symbol))
+			return true;
+	}
+	return false;
+}

@@ -12,6 +12,9 @@
  */
 char *code_name_parse(const char *symbol, enum code_tier *tier);
 
+/* Whether any runtime takes a symbol for code that resumes a task: see struct runtime. */
+bool code_name_resumes_task(const char *symbol);
+
 /* The rest is for the runtimes' parsers. */
 
 /* What follows `prefix`, or NULL where the text starts otherwise. */

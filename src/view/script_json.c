@@ -23,6 +23,7 @@ struct script_json *script_json_create(struct out *out, struct replay *replay,
 	printer->style = style;
 	printer->traces = replay_trace_fields(replay);
 	printer->stack.limit = style->max_stack;
+	printer->stack.keeps_resumers = true;
 	resolver_set_detail(replay->resolver, DETAIL_NATIVE_INLINES | DETAIL_LINES);
 	return printer;
 }
@@ -89,8 +90,12 @@ static void write_stack(struct script_json *printer, const struct replay_item *i
 	}
 	stack_resolve(&printer->stack, printer->replay->resolver, &item->sample, item->thread);
 	json_string(json, "stack_cut", stack_end_name(printer->stack.end));
+	if (printer->stack.resumed)
+		json_bool(json, "resumed", true);
 	json_array_begin(json, "stack");
 	for (size_t i = 0; i < printer->stack.count - (printer->stack.end != STACK_WHOLE); i++) {
+		if (routine_is_resumed_mark(printer->stack.frames[i].routine))
+			continue;
 		json_object_begin(json, NULL);
 		write_frame(json, &printer->stack.frames[i]);
 		json_object_end(json);

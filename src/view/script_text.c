@@ -73,6 +73,7 @@ struct script_printer *script_printer_create(struct out *out, struct replay *rep
 	printer->style = style;
 	printer->traces = replay_trace_fields(replay);
 	printer->stack.limit = style->max_stack;
+	printer->stack.keeps_resumers = true;
 	printer->symbols = g_array_new(FALSE, TRUE, sizeof(struct piece));
 	printer->lines = g_array_new(FALSE, TRUE, sizeof(struct piece));
 	printer->dsos = g_array_new(FALSE, TRUE, sizeof(struct piece));

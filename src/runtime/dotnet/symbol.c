@@ -52,6 +52,20 @@ char *dotnet_symbol_parse(const char *symbol, enum code_tier *tier)
 	return csharp_method_name(type, name, arguments);
 }
 
+/* An async method that has to wait is put into a box, and only the box ever runs it again. */
+bool dotnet_symbol_resumes(const char *symbol)
+{
+	const char *box = strstr(symbol, "StateMachineBox`1[");
+	const char *colons = box ? strstr(box, "]::") : NULL;
+
+	return colons &&
+	       g_str_has_prefix(type_start(symbol, colons + 1),
+				"System.Runtime.CompilerServices.") &&
+	       (g_str_has_prefix(colons, "]::MoveNext(") ||
+		g_str_has_prefix(colons, "]::ExecutionContextCallback(") ||
+		g_str_has_prefix(colons, "]::ExecuteFromThreadPool("));
+}
+
 char *dotnet_symbol_compose(const char *type, const char *name, const char *signature,
 			    enum code_tier tier, char **function)
 {
