@@ -26,6 +26,7 @@ sources += files(
   'dotnet/symbol.c',
   'dotnet/threads.c',
   'dotnet/trace_file.c',
+  'dotnet/unwind.c',
   'erlang/emulator.c',
   'erlang/runtime.c',
   'file_search.c',

@@ -18,6 +18,7 @@
 #include "runtime/dotnet/symbol.h"
 #include "runtime/dotnet/threads.h"
 #include "runtime/dotnet/trace_file.h"
+#include "runtime/dotnet/unwind.h"
 
 #include <inttypes.h>
 #include <sys/mman.h>
@@ -472,7 +473,9 @@ const struct runtime dotnet_runtime = {
 	.detach = dotnet_detach,
 	.helpers = helpers,
 	.parse_symbol = dotnet_symbol_parse,
+	.resumes_task = dotnet_symbol_resumes,
 	.file_magic = NETTRACE_MAGIC,
 	.read_file = dotnet_trace_read,
 	.origin = ORIGIN_DOTNET,
+	.code_rule = dotnet_code_rule,
 };
