@@ -17,6 +17,7 @@ from support.stacks import chain_of, samples
 BESIDE, EMBEDDED = "-debug:portable", "-debug:embedded"
 STACKS = ["-F", 999, "--call-graph", "dwarf,65528"]
 ROUND, LAMBDA = "Shop.Round(long)", "Shop.Discounted.lambda#1(Order)"
+TAX = "Shop.Rates<T, byte>.Tax(long, List<T>, byte[])"
 
 
 @pytest.fixture(scope="module")
@@ -82,8 +83,7 @@ def test_an_inlined_method_has_the_function_of_its_own_bodies(shop):
     inlined = {frame["function"] for sample in samples(*shop) for frame in sample["stack"]
                if frame["inlined"] and frame["tier"]}
 
-    assert {ROUND, "Shop.Tax(long)", LAMBDA} <= inlined & bodies
-    assert any(re.match(r"System\..*\(.*<T>", name) for name in inlined & bodies)
+    assert {ROUND, TAX, LAMBDA} <= inlined & bodies
 
 
 def test_each_frame_has_the_line_of_its_call(shop):
@@ -93,7 +93,7 @@ def test_each_frame_has_the_line_of_its_call(shop):
         if frames[0][:2] == (ROUND, True) and frames[1][0] != "Shop.Prices.Next(long)":
             found[tuple(frames[1:3])] += 1
     [tax], [call] = lines_marked("Shop.cs", "Tax"), lines_marked("Shop.cs", "Total")
-    true = found[("Shop.Tax(long)", True, tax), ("Shop.Total()", False, call)]
+    true = found[(TAX, True, tax), ("Shop.Total()", False, call)]
     # Before Total is optimised, Tax has a body of its own.
     early = sum(count for frames, count in found.items() if not frames[0][1])
 

@@ -27,14 +27,17 @@ static class Shop
         return price;
     }
 
-    [MethodImpl(MethodImplOptions.AggressiveInlining)]
-    static long Tax(long price) => Round(price) + 1; // Tax
+    static class Rates<TItem, TRate>
+    {
+        [MethodImpl(MethodImplOptions.AggressiveInlining)]
+        public static long Tax(long price, List<TItem> items, TRate[] rates) => Round(price) + 1; // Tax
+    }
 
     [MethodImpl(MethodImplOptions.NoInlining)]
     static void Total()
     {
         sink++;
-        sink = Tax(sink); // Total
+        sink = Rates<Order, byte>.Tax(sink, orders, null); // Total
     }
 
     [MethodImpl(MethodImplOptions.NoInlining)]
