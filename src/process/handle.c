@@ -97,15 +97,26 @@ struct process_handle *process_handle_guess(pid_t pid, const struct process_hand
 	return handle;
 }
 
+/*
+ * A new mount namespace has mounts of its own, so one look at the root usually tells. Kernels
+ * before 5.8 do not give its mount.
+ */
 static bool has_moved(const struct process_handle *handle)
 {
 	char root[64], mounts[64];
-	struct stat status;
+	struct statx held, now;
 
 	snprintf(root, sizeof(root), "/proc/%d/root", handle->pid);
+	if (statx(AT_FDCWD, root, AT_STATX_DONT_SYNC, STATX_INO | STATX_MNT_ID, &now) != 0)
+		return false;
+	if (statx(handle->root, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_INO | STATX_MNT_ID,
+		  &held) != 0 ||
+	    held.stx_ino != now.stx_ino || held.stx_dev_major != now.stx_dev_major ||
+	    held.stx_dev_minor != now.stx_dev_minor)
+		return true;
+	if (now.stx_mask & STATX_MNT_ID)
+		return held.stx_mnt_id != now.stx_mnt_id;
 	snprintf(mounts, sizeof(mounts), "/proc/%d/ns/mnt", handle->pid);
-	if (!is_same_file(handle->root, root))
-		return stat(root, &status) == 0;
 	if (handle->mounts >= 0)
 		return !is_same_file(handle->mounts, mounts);
 

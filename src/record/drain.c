@@ -1,5 +1,6 @@
 #include "record/drain.h"
 
+#include "base/arena.h"
 #include "base/clock.h"
 #include "base/pack.h"
 #include "base/thread.h"
@@ -68,7 +69,8 @@ struct drain {
 	GByteArray *loss_records; /* for the samples that were shed */
 	struct drain_totals totals;
 	struct large_copies *large_copies; /* or NULL */
-	uint64_t changed[RECORD_MAX_SIZE / sizeof(uint64_t) + 1];
+	struct arena changed; /* the records that drain_next() has rewritten since the last fetch */
+	uint64_t scratch[RECORD_MAX_SIZE / sizeof(uint64_t) + 1];
 };
 
 static void queue_init(struct queue *queue)
@@ -231,6 +233,7 @@ void drain_destroy(struct drain *drain)
 	record_order_deinit(&drain->order);
 	g_byte_array_unref(drain->loss_records);
 	g_clear_pointer(&drain->large_copies, large_copies_destroy);
+	arena_deinit(&drain->changed);
 	g_free(drain->rings);
 	g_free(drain);
 }
@@ -298,6 +301,7 @@ struct loss drain_fetch(struct drain *drain, bool last)
 {
 	struct loss loss = { 0 };
 
+	arena_deinit(&drain->changed);
 	if (drain_is_empty(drain)) {
 		drain->totals = drain_totals(drain);
 		drain->fetched.shed.stack_copies = 0;
@@ -338,21 +342,24 @@ static bool take_next(struct drain *drain, struct timed_record *next)
 
 bool drain_next(struct drain *drain, enum shed_level at_least, struct perf_record *record)
 {
-	uint8_t *changed = (uint8_t *)drain->changed;
+	uint8_t *scratch = (uint8_t *)drain->scratch;
 
 	for (struct timed_record next; take_next(drain, &next);) {
 		enum shed_level level = MAX(at_least, level_of_age(drain, next.start));
+		size_t size = 0;
 
 		*record = perf_record_at(drain->meta, next.start);
 		drain->newest = next.time;
 		if (level != SHED_NOTHING) {
-			if (!shed_record(record, level, changed, &drain->fetched.shed))
+			size = shed_record(record, level, scratch, &drain->fetched.shed);
+			if (!size)
 				continue;
-			*record = perf_record_at(drain->meta, changed);
-		} else if (drain->large_copies &&
-			   large_copies_apply(drain->large_copies, record, changed)) {
-			*record = perf_record_at(drain->meta, changed);
+		} else if (drain->large_copies) {
+			size = large_copies_apply(drain->large_copies, record, scratch);
 		}
+		if (size)
+			*record = perf_record_at(drain->meta,
+						 arena_copy(&drain->changed, scratch, size));
 		record->time = next.time;
 		return true;
 	}

@@ -42,7 +42,7 @@ bool drain_is_empty(const struct drain *drain);
 struct loss drain_fetch(struct drain *drain, bool last);
 
 /*
- * The record may be changed in place, and lasts until the next call. Records that have waited too
+ * The record may be changed in place, and lasts until the next fetch. Records that have waited too
  * long are shed, and all are shed at the level `at_least`.
  */
 bool drain_next(struct drain *drain, enum shed_level at_least, struct perf_record *record);

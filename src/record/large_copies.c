@@ -109,30 +109,31 @@ static const struct copy *take_until(struct copies_of_cpu *cpu, uint64_t time)
 	return last;
 }
 
-bool large_copies_apply(struct large_copies *copies, const struct perf_record *record, uint8_t *to)
+size_t large_copies_apply(struct large_copies *copies, const struct perf_record *record,
+			  uint8_t *to)
 {
 	struct perf_sample sample;
 
 	if (record->type != PERF_RECORD_SAMPLE || !perf_sample_parse(record, &sample) ||
 	    !takes_small_copies(&sample.event->attr))
-		return false;
+		return 0;
 
 	const struct copy *copy =
 		take_until(intmap_pointer(&copies->by_cpu, (uint64_t)sample.cpu), sample.time);
 	const uint8_t *registers = copy ? (const uint8_t *)(copy + 1) : NULL;
 
 	if (!sample.stack_is_full || !sample.register_abi)
-		return false;
+		return 0;
 	if (!copy || copy->size < cursor_remaining(&sample.stack) ||
 	    memcmp(registers, sample.registers.at, REGISTER_BYTES) != 0 ||
 	    memcmp(registers + REGISTER_BYTES, sample.stack.at, cursor_remaining(&sample.stack)) !=
 		    0) {
 		copies->missed++;
-		return false;
+		return 0;
 	}
-	sample_change_copy(record, &sample, cursor_over(registers + REGISTER_BYTES, copy->size),
-			   copy->is_full, to);
-	return true;
+	return sample_change_copy(record, &sample,
+				  cursor_over(registers + REGISTER_BYTES, copy->size),
+				  copy->is_full, to);
 }
 
 uint64_t large_copies_missed(const struct large_copies *copies)

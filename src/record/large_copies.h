@@ -21,9 +21,10 @@ void large_copies_fetch(struct large_copies *copies);
 
 /*
  * Takes the samples in time order. Writes one with its large copy to `to`, which has room for any
- * record, and gives whether there was one.
+ * record, and gives its size. That is 0 where there was no such copy.
  */
-bool large_copies_apply(struct large_copies *copies, const struct perf_record *record, uint8_t *to);
+size_t large_copies_apply(struct large_copies *copies, const struct perf_record *record,
+			  uint8_t *to);
 
 /* How many samples have had to keep a small copy that did not hold their whole stack. */
 uint64_t large_copies_missed(const struct large_copies *copies);

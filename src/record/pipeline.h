@@ -31,7 +31,8 @@ void pipeline_destroy(struct pipeline *pipeline);
 /* Call it with the result of drain_fetch(), before any of those records are taken. */
 void pipeline_begin_round(struct pipeline *pipeline, struct loss loss);
 
-/* Takes the records in time order. It may change their bytes. */
+/* Takes the records in time order. It may change their bytes, and reads samples until the round
+ * ends. */
 void pipeline_take(struct pipeline *pipeline, const struct perf_record *record);
 
 /* Takes records that the recorder has made up, and empties the array. */

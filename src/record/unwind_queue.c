@@ -4,6 +4,7 @@
 #include "kernel/copy_sizes.h"
 #include "machine/unwinding.h"
 #include "perfdata/chain.h"
+#include "record/copy_change.h"
 
 /*
  * How old a sample may get while it waits for a name. Later records wait behind it, so this and the
@@ -15,6 +16,7 @@
 
 enum {
 	MOST_WAITING_BYTES = 256 << 20,
+	SPARE_STACK = 4096,
 };
 
 /* A record that has not been passed on yet. */
@@ -27,7 +29,9 @@ struct held {
 	const struct perf_meta *meta;
 
 	/* The rest is only for a sample whose call chain is not final. */
-	uint8_t *original; /* the record with its copy of the stack; NULL once the chain is final */
+	const uint8_t *original; /* the record with its copy; NULL once the chain is final */
+	uint8_t *kept;		 /* the same, once it has had to wait beyond its first step */
+	size_t needed;		 /* the bytes of the copy that a whole chain has taken, or 0 */
 	size_t size;
 	struct process *process;
 	uint64_t deadline; /* on the samples' clock */
@@ -70,7 +74,7 @@ static void free_held(void *item)
 
 	g_byte_array_unref(held->output);
 	g_clear_pointer(&held->unchecked, g_array_unref);
-	g_free(held->original);
+	g_free(held->kept);
 	g_free(held);
 }
 
@@ -111,7 +115,7 @@ void unwind_queue_add(struct unwind_queue *queue, const struct perf_record *reco
 		pack_bytes(held->output, record->start, record->size);
 		return;
 	}
-	held->original = g_memdup2(record->start, record->size);
+	held->original = record->start;
 	held->size = record->size;
 	held->process = machine_thread(queue->setup.machine, sample->pid, sample->tid)->process;
 	queue->waiting_bytes += held->size;
@@ -209,6 +213,7 @@ static void unwind(struct unwind_queue *queue, struct held *held)
 		return;
 	held->whole = unwound->end == STACK_WHOLE;
 	held->depth = unwound->count;
+	held->needed = held->whole ? unwound->stack_used : 0;
 	pack_sample(g_byte_array_set_size(held->output, 0), &record, &sample,
 		    stored_end(unwound, &sample), encode_frames(queue, unwound));
 }
@@ -304,6 +309,26 @@ static void pass_on(struct unwind_queue *queue)
 	}
 }
 
+/* A copy often runs on far beyond the start of its stack, into whatever is mapped there. */
+static void keep_original(struct unwind_queue *queue, struct held *held)
+{
+	struct perf_record record = perf_record_at(held->meta, held->original);
+	struct perf_sample sample;
+	size_t wanted = held->needed + SPARE_STACK;
+
+	queue->waiting_bytes -= held->size;
+	perf_sample_parse(&record, &sample);
+	if (held->needed && wanted < cursor_remaining(&sample.stack)) {
+		held->kept = g_malloc(held->size - (cursor_remaining(&sample.stack) - wanted));
+		held->size = sample_change_copy(
+			&record, &sample, cursor_over(sample.stack.at, wanted), true, held->kept);
+	} else {
+		held->kept = g_memdup2(held->original, held->size);
+	}
+	held->original = held->kept;
+	queue->waiting_bytes += held->size;
+}
+
 void unwind_queue_step(struct unwind_queue *queue, bool last)
 {
 	uint64_t now = jit_capture_now(queue->setup.jit_capture);
@@ -314,8 +339,11 @@ void unwind_queue_step(struct unwind_queue *queue, bool last)
 
 		if (advance(queue, held, now, last || queue->waiting_bytes > MOST_WAITING_BYTES)) {
 			queue->waiting_bytes -= held->size;
-			g_clear_pointer(&held->original, g_free);
+			g_clear_pointer(&held->kept, g_free);
+			held->original = NULL;
 		} else {
+			if (!held->kept)
+				keep_original(queue, held);
 			queue->unfinished->pdata[kept++] = held;
 		}
 	}

@@ -26,7 +26,10 @@ struct unwind_queue;
 struct unwind_queue *unwind_queue_create(const struct unwind_queue_setup *setup);
 void unwind_queue_destroy(struct unwind_queue *queue);
 
-/* Takes every record in place of the sink. `sample` is NULL unless it is one. */
+/*
+ * Takes every record in place of the sink. `sample` is NULL unless it is one. A sample with a copy
+ * must last until the next step.
+ */
 void unwind_queue_add(struct unwind_queue *queue, const struct perf_record *record,
 		      const struct perf_sample *sample);
 

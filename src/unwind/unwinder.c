@@ -414,6 +414,7 @@ static void leave_copy(struct walk *walk, struct cursor chain, uint64_t sampled_
 	if (!last->mapped || !(last->registers.known & register_bit(processor->fp)) ||
 	    (rule->kind == RULE_GUESS && fp - sp > USUAL_STACK_SIZE))
 		return;
+	result->stack_used = MAX(result->stack_used, cursor_remaining(&walk->stack.bytes));
 	add_callers(walk, rule, frame_chain_from(chain, &walk->stack, sampled_fp, fp), depth,
 		    result);
 }
@@ -427,7 +428,7 @@ void unwinder_run(struct unwinder *unwinder, const struct user_state *state,
 	struct frame frames[2] = { 0 };
 	const struct sighting *callee = NULL;
 
-	result->count = 0;
+	result->count = result->stack_used = 0;
 	result->unnamed = (struct stack_frame){ 0 };
 	result->end = STACK_CUT_REGISTERS;
 	depth = CLAMP(depth, 1, MOST_UNWOUND - 1);
@@ -443,6 +444,9 @@ void unwinder_run(struct unwinder *unwinder, const struct user_state *state,
 		const struct rule *rule = rule_for(&walk, frame);
 
 		add_frame(&walk, frame, rule, result);
+		result->stack_used =
+			MAX(result->stack_used,
+			    frame->registers.values[walk.processor->sp] - walk.stack.address);
 		if (!step(&walk, rule, frame, caller, &result->end)) {
 			if (result->end != STACK_WHOLE && cursor_remaining(&state->chain))
 				leave_copy(&walk, state->chain, sampled_fp, frame, depth, result);

@@ -108,6 +108,7 @@ struct unwound {
 	enum stack_end end;
 	/* The first generated code or interpreted function that has no name; or zeros. */
 	struct stack_frame unnamed;
+	size_t stack_used; /* how far the frames reach above the sampled stack pointer */
 	size_t count;
 	/*
 	 * The innermost first. As in perf, a caller is given by the last byte of its call. An
