@@ -1,14 +1,18 @@
 """A short seeded run of each fuzzer, from seeds that real programs make. See scripts/fuzz."""
 
 import glob
+import hashlib
 import os
 import shutil
 import struct
+import tempfile
+import zlib
 from pathlib import Path
 
 import pytest
 
 from support import perfdata
+from support.dotnet import Programs, environment
 from support.perfdata import Event, Recording
 from support.recordings import CLOCK, perf_record, record_jit, remove_maps, truths
 from support.run import jitlens, run, traced
@@ -17,7 +21,8 @@ from support.tools import FUZZERS, JITLENS, PROGRAMS, ROOT, lacking, program
 
 SECONDS = int(os.environ.get("JITLENS_FUZZ_SECONDS", 0))
 RUNS = {"perf_data": 1500, "notes": 1500, "jitdump": 3000, "perf_map": 10000, "nettrace": 3000,
-        "kallsyms": 10000, "event": 10000, "hotspot": 300, "exports": 400, "elf": 2000}
+        "kallsyms": 10000, "event": 10000, "hotspot": 300, "exports": 400, "elf": 2000,
+        "assembly": 3000}
 SLOW = ["-F", 300, "-g"]
 BUILD = (f"-O2 -g -shared -fPIC -nostdlib -Wl,-e,entry,-z,noseparate-code,-z,norelro -o app "
          f"{PROGRAMS}/small_library.c")
@@ -49,6 +54,17 @@ def pieces_of(data):
     pieces = [(0, records), *(note for note in perfdata.notes_of(data) if note[0] > 3)]
     attr = struct.unpack_from("<Q", data, 24)[0]
     return data[attr:attr + 128] + b"".join(b"\xfeJL\xfe%c%s" % piece for piece in pieces)
+
+
+def bundle_of(assembly):
+    """A single-file program without the runtime, as a real one is too large for a seed."""
+    mark = hashlib.sha256(b".net core bundle\n").digest()
+    Path("host.c").write_text(f"char mark[] = {{ {', '.join(map(str, bytes(8) + mark))} }};")
+    run("gcc", "-c", "host.c")
+    host, packed = read("host.o"), zlib.compress(assembly, wbits=-15)
+    entry = struct.pack("<3QBB", len(host), len(assembly), len(packed), 1, 7) + b"app.dll"
+    host = host.replace(bytes(8) + mark, struct.pack("<Q", len(host) + len(packed)) + mark)
+    return host + packed + struct.pack("<3IB", 6, 0, 1, 0) + bytes(40) + entry
 
 
 class Seeds:
@@ -130,12 +146,25 @@ class Seeds:
             "long Hot.spin(int)", "MonoHot:Spin (int)", "Builtin:Abort", "RegExp.> src: 'a'"]))
         yield from (text.encode(), text.encode("utf-16"))
 
+    def dotnet_programs(self):
+        return Programs(Path(tempfile.mkdtemp(dir=".")).resolve())
+
     def nettrace(self):
-        run(*self.commands.dotnet("dotnet8"), 1, env={
-            **os.environ, "DOTNET_EnableEventPipe": "1", "DOTNET_EventPipeRundown": "0",
-            "DOTNET_EventPipeOutputPath": "trace",
-            "DOTNET_EventPipeConfig": "Microsoft-Windows-DotNETRuntime:0x10:5"})
-        yield read("trace")[:12000]
+        """With rich debug information, and with paths that lead to real assemblies."""
+        run(*self.dotnet_programs().command("dotnet8", "Shop", "-debug:embedded"), 0, env=environment(
+            EnableEventPipe=1, EventPipeRundown=0, EventPipeOutputPath="trace", RichDebugInfo=1,
+            TieredCompilation=0,
+            EventPipeConfig="Microsoft-Windows-DotNETRuntime:0x40000a0018:5,"
+                            "Microsoft-Windows-DotNETRuntimePrivate:0x40000:5"))
+        yield read("trace")
+
+    def assembly(self):
+        programs = self.dotnet_programs()
+        beside = programs.assembly("Shop", "-debug:portable")
+        yield read(beside) + b"\xfeJL\xfe" + read(beside.with_suffix(".pdb"))
+        embedded = read(programs.assembly("Shop", "-debug:embedded"))
+        yield embedded
+        yield bundle_of(embedded)
 
     def kallsyms(self):
         yield (b"ffffffff81000000 T _text\nffffffff81000000 T startup\nffffffff81000040 W weak\n"

@@ -2,6 +2,7 @@
 link_args = ['-fsanitize=fuzzer', '-Wl,--wrap=mmap64,--wrap=munmap']
 
 names = [
+  'assembly',
   'elf',
   'event',
   'exports',
