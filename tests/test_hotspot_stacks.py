@@ -53,21 +53,28 @@ def test_a_frame_that_awaits_deoptimisation_keeps_its_inlined_methods(commands, 
                          ("Deoptimized.outer", False), ("Deoptimized.main", False)]) == len(stacks)
 
 
-@pytest.mark.parametrize("jdk", ["jdk21", "jdk25"])
-def test_a_resumed_virtual_thread_does_not_look_whole(commands, jdk):
-    jitlens("record", *LARGEST_COPY, "--", *commands.java(jdk), "Virtual")
-    found = [sample for sample in samples() if sample["function"] == "Virtual.spin()"]
-    before = [sample for sample in found if ";Virtual.before;" in chain_of(sample)]
-    after = [sample for sample in found if ";Virtual.after;" in chain_of(sample)]
+@pytest.mark.parametrize("jdk, collector", [("jdk21", "G1"), ("jdk25", "Z")])
+def test_a_virtual_thread_has_its_true_callers_or_is_marked(commands, jdk, collector):
+    done = jitlens("record", *LARGEST_COPY, "-F", 499, "--", *commands.java(jdk), "-Xmx256m",
+                   f"-XX:+Use{collector}GC", "Virtual", 1000)
+    true_chains = [line.split() for line in done.stdout.splitlines()]
+    ends = collections.Counter()
+    for sample in samples():
+        if sample["function"] != "Virtual.spin(long)" or sample["stack_cut"] == "generated":
+            continue
+        # The lambda's own class is hidden from the JVM's stack traces.
+        chain = [f"{name_of(frame)}:{frame['line']}" for frame in sample["stack"][1:]
+                 if name_of(frame).startswith("Virtual.") and "$$Lambda" not in frame["symbol"]]
+        ends[sample["stack_cut"]] += 1
+        if sample["stack_cut"]:
+            assert any(chain == true[:len(chain)] for true in true_chains)
+        else:
+            assert chain in true_chains
+            assert ".Continuation.run;jdk.internal.vm.Continuation.enterSpecial;" in chain_of(sample)
 
-    assert len(before) > 50 and len(after) > 50 and len(before + after) > 0.98 * len(found)
-    for sample in before:
-        assert re.fullmatch("(?!cut;).*;Virtual.task;(?:Virtual.outer;){21}Virtual.middle;"
-                            "Virtual.before;Virtual.spin;", chain_of(sample))
-    for sample in after:
-        assert sample["stack_cut"] == "frozen"
-        assert re.fullmatch("cut;(?:Virtual.outer;)*(?:Virtual.middle;)?Virtual.after;"
-                            "Virtual.spin;", chain_of(sample))
+    # A short stay on a carrier is over before the heap can be read twice.
+    assert ends.keys() == {None, "frozen"}
+    assert ends[None] > 0.1 * ends.total() > 5
 
 
 @pytest.mark.parametrize("jdk, options", [("jdk17", []), ("jdk25", ["--keep-stacks"])])

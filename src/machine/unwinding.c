@@ -129,6 +129,14 @@ static bool find_function(void *context, const struct interpreter_frame *frame, 
 	return true;
 }
 
+static struct frozen_callers frozen(void *context, uint64_t fp)
+{
+	const struct moment *moment = context;
+	const struct running_access *running = &moment->unwinder->running;
+
+	return running->frozen(running->context, moment->process, fp, moment->time);
+}
+
 static const struct rule *body_rule(const struct sighting *body, struct bare_code code,
 				    const struct processor *processor, struct arena *arena,
 				    const struct rule *frame_pointer)
@@ -156,7 +164,8 @@ const struct unwound *sample_unwind(struct sample_unwinder *unwinder, struct pro
 					running ? read_running : NULL,
 					find_function,
 					body_rule,
-					&moment };
+					&moment,
+					running ? frozen : NULL };
 	struct user_state state = {
 		.machine = sample->register_abi == PERF_SAMPLE_REGS_ABI_64 ? machine
 			   : machine == EM_X86_64 || machine == EM_386	   ? EM_386

@@ -17,6 +17,9 @@ struct running_access {
 	void (*interpreted)(void *context, struct process *process, uint64_t identity);
 	/* The reader of a process that has not ended, ready for use. */
 	struct remote_reader *(*reader)(void *context, struct process *process);
+	/* See struct runtime. */
+	struct frozen_callers (*frozen)(void *context, struct process *process, uint64_t fp,
+					uint64_t time);
 	void *context;
 };
 

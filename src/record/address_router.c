@@ -238,9 +238,18 @@ static struct remote_reader *reader_to_unwind(void *context, struct process *pro
 	return jit_capture_unwinder_reader(router->jit_capture, process);
 }
 
+static struct frozen_callers frozen_callers(void *context, struct process *process, uint64_t fp,
+					    uint64_t time)
+{
+	const struct address_router *router = context;
+
+	return jit_capture_frozen(router->jit_capture, process, fp, time);
+}
+
 struct running_access address_router_access(struct address_router *router)
 {
-	return (struct running_access){ image_to_unwind, route_function, reader_to_unwind, router };
+	return (struct running_access){ image_to_unwind, route_function, reader_to_unwind,
+					frozen_callers, router };
 }
 
 void address_router_callee(struct address_router *router, struct process *process, uint64_t address)

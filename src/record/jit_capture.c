@@ -229,6 +229,16 @@ void jit_capture_interpreted(struct jit_capture *capture, struct process *proces
 	jit_watch_interpreted(adopt(capture, process)->watch, identity);
 }
 
+struct frozen_callers jit_capture_frozen(const struct jit_capture *capture,
+					 const struct process *process, uint64_t fp, uint64_t time)
+{
+	const struct followed *followed = find(capture, process);
+
+	return followed
+		       ? jit_watch_frozen(followed->watch, fp, time - capture->context.clock_offset)
+		       : (struct frozen_callers){ 0 };
+}
+
 void jit_capture_thread_sampled(struct jit_capture *capture, const struct thread *thread)
 {
 	struct followed *followed = strlen(thread->comm) == KERNEL_NAME_LENGTH && !thread->exited

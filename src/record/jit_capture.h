@@ -48,6 +48,10 @@ void jit_capture_sampled(struct jit_capture *capture, struct process *process, p
 void jit_capture_interpreted(struct jit_capture *capture, struct process *process,
 			     uint64_t identity);
 
+/* See `frozen` in struct runtime. The time is a sample's. */
+struct frozen_callers jit_capture_frozen(const struct jit_capture *capture,
+					 const struct process *process, uint64_t fp, uint64_t time);
+
 /* Has the runtime asked for the thread's full name, if the kernel may have cut it. */
 void jit_capture_thread_sampled(struct jit_capture *capture, const struct thread *thread);
 

@@ -31,6 +31,8 @@ sources += files(
   'erlang/runtime.c',
   'file_search.c',
   'hotspot/blob.c',
+  'hotspot/carriers.c',
+  'hotspot/chunks.c',
   'hotspot/codelets.c',
   'hotspot/flags.c',
   'hotspot/gaps.c',

@@ -139,6 +139,12 @@ struct runtime {
 	/* A complete look has run out of time. Tells the user what was left unread. */
 	void (*give_up)(void *state);
 
+	/*
+	 * Is called between turns, for a sample whose stack ends at one of the runtime's barriers
+	 * with this frame pointer. It reads nothing, and the result lasts until the next turn.
+	 */
+	struct frozen_callers (*frozen)(void *state, uint64_t fp, uint64_t time);
+
 	/* Leaves the process as it was found, removes the files that we caused, frees the state. */
 	void (*detach)(void *state);
 

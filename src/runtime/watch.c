@@ -138,6 +138,17 @@ bool jit_watch_has_questions(const struct jit_watch *watch)
 	return watch->questions->len;
 }
 
+struct frozen_callers jit_watch_frozen(const struct jit_watch *watch, uint64_t fp, uint64_t time)
+{
+	struct frozen_callers callers = { 0 };
+
+	for (size_t i = 0; !callers.count && i < watch->count; i++) {
+		if (watch->attachments[i].state && runtimes[i]->frozen)
+			callers = runtimes[i]->frozen(watch->attachments[i].state, fp, time);
+	}
+	return callers;
+}
+
 static void begin_turn(struct jit_watch *watch, struct jit_poll *poll, uint64_t time)
 {
 	remote_begin_turn(watch->target.reader, budget_of_time(time));

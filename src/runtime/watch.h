@@ -48,6 +48,9 @@ struct question_count jit_watch_question_count(const struct jit_watch *watch);
 /* Whether any of those is waiting. */
 bool jit_watch_has_questions(const struct jit_watch *watch);
 
+/* Asks each runtime's `frozen`. */
+struct frozen_callers jit_watch_frozen(const struct jit_watch *watch, uint64_t fp, uint64_t time);
+
 /*
  * Gives the runtimes one turn of about `time`. A complete look has to be repeated until this
  * returns true, or be ended with jit_watch_give_up().

@@ -419,6 +419,38 @@ static void leave_copy(struct walk *walk, struct cursor chain, uint64_t sampled_
 		    result);
 }
 
+/*
+ * Adds the callers that the runtime knows for a barrier, and gives the rule that leads on from
+ * them. Where it knows none, that is `rule`.
+ */
+static const struct rule *add_frozen(struct walk *walk, const struct rule *rule,
+				     const struct frame *barrier, const struct sighting **callee,
+				     size_t depth, struct unwound *result)
+{
+	const struct code_locator *locator = walk->locator;
+	uint8_t fp = walk->processor->fp;
+
+	if (!locator->frozen || !(barrier->registers.known & register_bit(fp)))
+		return rule;
+
+	struct frozen_callers callers =
+		locator->frozen(locator->context, barrier->registers.values[fp]);
+
+	for (size_t i = 0; i < callers.count && result->count < depth; i++) {
+		struct frame frame = { 0 };
+
+		register_set(&frame.registers, REGISTER_PC, callers.frames[i].return_address);
+		register_set(&frame.registers, REGISTER_FUNCTION, callers.frames[i].function);
+		register_set(&frame.registers, REGISTER_POSITION, callers.frames[i].position);
+		locate(walk, &frame);
+		add_frame(walk, &frame, walk->frame_pointer, result);
+		if (callers.frames[i].function)
+			show_function(locator, &frame.registers, false, *callee, result);
+		*callee = frame.site.body;
+	}
+	return callers.count ? walk->frame_pointer : rule;
+}
+
 void unwinder_run(struct unwinder *unwinder, const struct user_state *state,
 		  const struct code_locator *locator, size_t depth, struct unwound *result)
 {
@@ -447,6 +479,8 @@ void unwinder_run(struct unwinder *unwinder, const struct user_state *state,
 		result->stack_used =
 			MAX(result->stack_used,
 			    frame->registers.values[walk.processor->sp] - walk.stack.address);
+		if (rule->is_barrier)
+			rule = add_frozen(&walk, rule, frame, &callee, depth, result);
 		if (!step(&walk, rule, frame, caller, &result->end)) {
 			if (result->end != STACK_WHOLE && cursor_remaining(&state->chain))
 				leave_copy(&walk, state->chain, sampled_fp, frame, depth, result);

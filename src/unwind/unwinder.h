@@ -4,6 +4,7 @@
 #include "base/cursor.h"
 #include "code/sighting.h"
 #include "symbols/elf_image.h"
+#include "unwind/frozen.h"
 #include "unwind/processor.h"
 
 enum {
@@ -91,6 +92,8 @@ struct code_locator {
 			      uint32_t *position);
 	body_rule_finder *body_rule; /* may be NULL */
 	void *context;
+	/* For a frame whose rule is a barrier, and which has this frame pointer. May be NULL. */
+	struct frozen_callers (*frozen)(void *context, uint64_t fp);
 };
 
 /* As the kernel sampled it. */

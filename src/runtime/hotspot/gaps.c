@@ -27,8 +27,8 @@ static const struct need {
 	{ "the full names of threads", VM_OOP_BASE, VM_OOP_BASE },
 };
 
-static void tell(const struct hotspot_vm *vm, const struct jit_target *target, const char *feature,
-		 const char *reason)
+void hotspot_gap_tell(const struct hotspot_vm *vm, const struct jit_target *target,
+		      const char *feature, const char *reason)
 {
 	g_autofree char *topic = g_strconcat("hotspot: ", feature, NULL);
 
@@ -47,7 +47,7 @@ void hotspot_gaps_tell(const struct hotspot_vm *vm, const struct jit_target *tar
 		g_autofree char *reason =
 			g_strconcat("it does not describe ", vm_item_name(need->item), NULL);
 
-		tell(vm, target, need->feature, reason);
+		hotspot_gap_tell(vm, target, need->feature, reason);
 	}
 }
 
@@ -61,9 +61,11 @@ void hotspot_misreadings_tell(const struct hotspot_vm *vm, const struct survey_s
 			      const struct jit_target *target)
 {
 	if (mostly_fails(shared->names))
-		tell(vm, target, "the names of methods", "its compiled code leads to none");
+		hotspot_gap_tell(vm, target, "the names of methods",
+				 "its compiled code leads to none");
 	if (mostly_fails(shared->lines))
-		tell(vm, target, "lines and inlined methods", "their tables make no sense");
+		hotspot_gap_tell(vm, target, "lines and inlined methods",
+				 "their tables make no sense");
 	if (stub_list_is_missing(&shared->stub_list))
-		tell(vm, target, "the names of stubs", "their list was not found");
+		hotspot_gap_tell(vm, target, "the names of stubs", "their list was not found");
 }

@@ -3,6 +3,9 @@
 
 #include "runtime/hotspot/survey.h"
 
+void hotspot_gap_tell(const struct hotspot_vm *vm, const struct jit_target *target,
+		      const char *feature, const char *reason);
+
 /* For what its tables do not describe. */
 void hotspot_gaps_tell(const struct hotspot_vm *vm, const struct jit_target *target);
 

@@ -4,6 +4,7 @@
 #include "runtime/hotspot/pool.h"
 
 #define FIELD_TABLE_LIMIT 4096
+#define KNOWN_CLASS_LIMIT 128
 #define STRING_SIZE_LIMIT 1024
 #define CODER_LATIN1 0
 #define CODER_UTF16 1
@@ -46,23 +47,35 @@ static struct field next_compressed_field(const struct hotspot_vm *vm, struct cu
 	return field;
 }
 
-uint32_t hotspot_field_offset(const struct hotspot_vm *vm, enum vm_item class, const char *name)
+/* They are in an array, of which the JVM's tables describe only a few items. String comes early. */
+uint64_t hotspot_known_class(const struct hotspot_vm *vm, const char *name)
+{
+	for (uint64_t i = 0; i < KNOWN_CLASS_LIMIT; i++) {
+		uint64_t class =
+			vm_pointer(vm, vm_value(vm, VM_STRING_CLASS) + i * sizeof(uint64_t));
+		g_autofree char *found = hotspot_class_name(vm, class);
+
+		if (g_strcmp0(found, name) == 0)
+			return class;
+	}
+	return 0;
+}
+
+uint32_t hotspot_field_offset(const struct hotspot_vm *vm, uint64_t class, const char *name)
 {
 	bool compressed = vm_has(vm, VM_CLASS_FIELD_STREAM);
-	uint64_t address = vm_fetch(vm, 0, class);
-	uint64_t array =
-		vm_fetch(vm, address, compressed ? VM_CLASS_FIELD_STREAM : VM_CLASS_FIELDS);
+	uint64_t array = vm_fetch(vm, class, compressed ? VM_CLASS_FIELD_STREAM : VM_CLASS_FIELDS);
 	uint8_t table[FIELD_TABLE_LIMIT];
 	struct hotspot_pool pool;
 
-	if (!array || !hotspot_pool_read(vm, vm_fetch(vm, address, VM_CLASS_POOL), &pool))
+	if (!array || !hotspot_pool_read(vm, vm_fetch(vm, class, VM_CLASS_POOL), &pool))
 		return 0;
 
 	size_t size = remote_read_some(vm->access.reader, array + vm_value(vm, VM_SMALL_ARRAY_DATA),
 				       table, sizeof(table));
 	struct cursor cur = cursor_over(table, size);
 	uint64_t count =
-		compressed ? hotspot_number(vm, &cur) : vm_fetch(vm, address, VM_CLASS_FIELD_COUNT);
+		compressed ? hotspot_number(vm, &cur) : vm_fetch(vm, class, VM_CLASS_FIELD_COUNT);
 
 	if (compressed)
 		hotspot_number(vm, &cur); /* the number of fields that the JVM has added */
@@ -81,6 +94,7 @@ bool hotspot_objects_init(struct hotspot_objects *objects, const struct hotspot_
 			  const struct hotspot_flag flags[FLAG_COUNT])
 {
 	const struct hotspot_flag *generational = &flags[FLAG_GENERATIONAL_ZGC];
+	uint64_t string_class = vm_fetch(vm, 0, VM_STRING_CLASS);
 	uint32_t header_size = flags[FLAG_COMPACT_HEADERS].value	     ? 8
 			       : flags[FLAG_COMPRESSED_CLASS_POINTERS].value ? 12
 									     : 16;
@@ -94,8 +108,8 @@ bool hotspot_objects_init(struct hotspot_objects *objects, const struct hotspot_
 		.array_length = header_size,
 		/* Before JDK 23, an array's elements start at a multiple of 8. */
 		.array_data = header_size == 16 && vm->major_version < 23 ? 24 : header_size + 4,
-		.string_value = hotspot_field_offset(vm, VM_STRING_CLASS, "value"),
-		.string_coder = hotspot_field_offset(vm, VM_STRING_CLASS, "coder"),
+		.string_value = hotspot_field_offset(vm, string_class, "value"),
+		.string_coder = hotspot_field_offset(vm, string_class, "coder"),
 	};
 	/* Only JDK 21 to 23 have a flag for the choice. */
 	if (objects->uses_zgc)

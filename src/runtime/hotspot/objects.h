@@ -23,8 +23,11 @@ struct hotspot_objects {
 bool hotspot_objects_init(struct hotspot_objects *objects, const struct hotspot_vm *vm,
 			  const struct hotspot_flag flags[FLAG_COUNT]);
 
-/* The offset of a field that a class declares, or 0. `class` is a variable that points to it. */
-uint32_t hotspot_field_offset(const struct hotspot_vm *vm, enum vm_item class, const char *name);
+/* One of the classes that the JVM itself relies on, by a name like "java/lang/Class"; or 0. */
+uint64_t hotspot_known_class(const struct hotspot_vm *vm, const char *name);
+
+/* The offset of a field that a class declares, or 0. */
+uint32_t hotspot_field_offset(const struct hotspot_vm *vm, uint64_t class, const char *name);
 
 /* The object that one of the JVM's own handles refers to, or 0. */
 uint64_t hotspot_object_of_handle(const struct hotspot_objects *objects, uint64_t handle);

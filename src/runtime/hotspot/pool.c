@@ -32,11 +32,14 @@ bool hotspot_pool_read(const struct hotspot_vm *vm, uint64_t address, struct hot
 	return vm_read_struct(vm, address, VM_POOL_SIZEOF, &pool->header);
 }
 
+char *hotspot_class_name(const struct hotspot_vm *vm, uint64_t class)
+{
+	return read_symbol(vm, vm_fetch(vm, class, VM_CLASS_NAME));
+}
+
 char *hotspot_pool_class(const struct hotspot_vm *vm, const struct hotspot_pool *pool)
 {
-	uint64_t holder = vm_field(vm, &pool->header, VM_POOL_HOLDER);
-
-	return read_symbol(vm, vm_fetch(vm, holder, VM_CLASS_NAME));
+	return hotspot_class_name(vm, vm_field(vm, &pool->header, VM_POOL_HOLDER));
 }
 
 char *hotspot_pool_text(const struct hotspot_vm *vm, const struct hotspot_pool *pool, uint64_t slot)
@@ -65,7 +68,7 @@ static char *class_in_slot(const struct hotspot_vm *vm, const struct hotspot_poo
 
 	if (vm->major_version > 8)
 		return hotspot_pool_text(vm, pool, (uint32_t) class >> 16);
-	return read_symbol(vm, class & 1 ? class - 1 : vm_fetch(vm, class, VM_CLASS_NAME));
+	return class & 1 ? read_symbol(vm, class - 1) : hotspot_class_name(vm, class);
 }
 
 static void clear_callee(void *item)

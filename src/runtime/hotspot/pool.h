@@ -17,7 +17,10 @@ struct pool_callee {
 
 bool hotspot_pool_read(const struct hotspot_vm *vm, uint64_t address, struct hotspot_pool *pool);
 
-/* The name of the pool's class, like "java/lang/String", or NULL. */
+/* The name of a class, like "java/lang/String", or NULL. */
+char *hotspot_class_name(const struct hotspot_vm *vm, uint64_t class);
+
+/* The same for the pool's class. */
 char *hotspot_pool_class(const struct hotspot_vm *vm, const struct hotspot_pool *pool);
 
 /* The name of its source file, like "String.java", or NULL. */

@@ -1,5 +1,6 @@
 /* Reads HotSpot's code cache from outside, with no agent or signal. */
 #include "process/status.h"
+#include "runtime/hotspot/carriers.h"
 #include "runtime/hotspot/gaps.h"
 #include "runtime/hotspot/interpreted.h"
 #include "runtime/hotspot/jvm.h"
@@ -13,6 +14,7 @@ struct hotspot_state {
 	GPtrArray *surveys; /* one for each heap, once the JVM has them */
 	struct interpreted_methods interpreted;
 	struct hotspot_threads threads;
+	struct hotspot_carriers carriers;
 	struct hotspot_flag flags[FLAG_COUNT];
 	bool has_flags;
 	bool given_up;
@@ -153,11 +155,32 @@ static void hotspot_name_threads(void *opaque, const struct jit_poll *poll)
 		hotspot_threads_name(&state->threads, vm, flags_of(state, vm), poll);
 }
 
+static struct frozen_callers hotspot_frozen(void *opaque, uint64_t fp, uint64_t time)
+{
+	struct hotspot_state *state = opaque;
+
+	return hotspot_carriers_find(&state->carriers, fp, time);
+}
+
+static void look_at_carriers(struct hotspot_state *state, const struct jit_poll *poll)
+{
+	const struct hotspot_vm *vm = jvm_vm(state->jvm, NULL);
+
+	hotspot_carriers_look(&state->carriers, vm, flags_of(state, vm), state->surveys,
+			      poll->budget);
+	if (state->carriers.layout_state == LAYOUT_UNKNOWN &&
+	    process_is_running(state->target->handle->pid))
+		hotspot_gap_tell(vm, state->target, "the frozen callers in virtual threads",
+				 "its stack chunks have other fields");
+}
+
 static bool hotspot_poll(void *opaque, const struct jit_poll *poll)
 {
 	struct hotspot_state *state = opaque;
 	bool finished = state->given_up || !remote_is_cut_off(state->target->reader);
 
+	if (state->surveys->len && state->carriers.all && state->carriers.all->len)
+		look_at_carriers(state, poll);
 	for (guint i = 0; i < state->surveys->len; i++)
 		finished &= heap_survey_walk(state->surveys->pdata[i], poll);
 	if (state->surveys->len)
@@ -180,6 +203,7 @@ static void hotspot_detach(void *opaque)
 
 	g_ptr_array_unref(state->surveys);
 	interpreted_methods_deinit(&state->interpreted);
+	hotspot_carriers_deinit(&state->carriers);
 	jvm_destroy(state->jvm);
 	g_free(state);
 }
@@ -217,6 +241,7 @@ const struct runtime hotspot_runtime = {
 	.sampled = hotspot_sampled,
 	.interpreted = hotspot_interpreted,
 	.name_threads = hotspot_name_threads,
+	.frozen = hotspot_frozen,
 	.poll = hotspot_poll,
 	.give_up = hotspot_give_up,
 	.detach = hotspot_detach,

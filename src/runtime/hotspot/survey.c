@@ -381,6 +381,15 @@ void heap_survey_check(struct heap_survey *survey, uint64_t address)
 		inspect(survey, address, true);
 }
 
+bool heap_survey_read_blob(struct heap_survey *survey, uint64_t address, struct hotspot_blob *blob)
+{
+	struct heap_block block;
+
+	return address >= survey->heap.start && address < survey->heap.limit &&
+	       code_heap_find(survey->vm, &survey->heap, address, &block) &&
+	       read_blob(survey, &block, blob) == BLOB_READY;
+}
+
 static void walk_step(struct heap_survey *survey, struct walk *walk)
 {
 	struct span *span = span_at(survey, walk->position);

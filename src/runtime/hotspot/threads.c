@@ -34,39 +34,13 @@ static const struct cut_thread *find_asked(const struct jit_poll *poll, uint64_t
 	return NULL;
 }
 
-/* Gives whether the poll has asked about this thread. */
-static bool answer(const struct hotspot_threads *threads, uint64_t thread,
-		   const struct jit_poll *poll)
+void hotspot_threads_visit(const struct hotspot_vm *vm, thread_visitor *visit, void *context)
 {
-	const struct hotspot_vm *vm = threads->objects.vm;
-	uint64_t native = vm_fetch(vm, thread, VM_THREAD_NATIVE);
-	const struct cut_thread *asked =
-		find_asked(poll, vm_fetch(vm, native, VM_NATIVE_THREAD_ID));
-	g_autofree char *name = asked ? read_name(threads, thread) : NULL;
-
-	if (name)
-		poll->thread_named(poll->context, asked, name);
-	return asked;
-}
-
-void hotspot_threads_name(struct hotspot_threads *threads, const struct hotspot_vm *vm,
-			  const struct hotspot_flag flags[FLAG_COUNT], const struct jit_poll *poll)
-{
-	if (!threads->name_offset && hotspot_objects_init(&threads->objects, vm, flags))
-		threads->name_offset = hotspot_field_offset(vm, VM_THREAD_CLASS, "name");
-
-	if (!threads->name_offset)
-		return;
-
-	size_t missing = poll->thread_count;
-
 	if (vm_has(vm, VM_THREAD_NEXT)) {
 		uint64_t thread = vm_fetch(vm, 0, VM_FIRST_THREAD);
 
-		for (unsigned i = 0; missing && thread && i < THREAD_LIMIT; i++) {
-			missing -= answer(threads, thread, poll);
+		for (unsigned i = 0; thread && i < THREAD_LIMIT && visit(context, vm, thread); i++)
 			thread = vm_fetch(vm, thread, VM_THREAD_NEXT);
-		}
 		return;
 	}
 
@@ -76,8 +50,37 @@ void hotspot_threads_name(struct hotspot_threads *threads, const struct hotspot_
 
 	if (!vm_read(vm, vm_fetch(vm, list, VM_THREAD_LIST_DATA), all, count * sizeof(*all)))
 		return;
+	while (count && !vm_is_cut_off(vm) && visit(context, vm, all[count - 1]))
+		count--;
+}
 
-	/* The newest threads come last, and are the ones that are usually asked about. */
-	for (uint64_t i = count; missing && !vm_is_cut_off(vm) && i-- > 0;)
-		missing -= answer(threads, all[i], poll);
+struct naming_round {
+	const struct hotspot_threads *threads;
+	const struct jit_poll *poll;
+	size_t missing;
+};
+
+static bool answer(void *context, const struct hotspot_vm *vm, uint64_t thread)
+{
+	struct naming_round *round = context;
+	uint64_t native = vm_fetch(vm, thread, VM_THREAD_NATIVE);
+	const struct cut_thread *asked =
+		find_asked(round->poll, vm_fetch(vm, native, VM_NATIVE_THREAD_ID));
+	g_autofree char *name = asked ? read_name(round->threads, thread) : NULL;
+
+	if (name)
+		round->poll->thread_named(round->poll->context, asked, name);
+	round->missing -= asked != NULL;
+	return round->missing;
+}
+
+void hotspot_threads_name(struct hotspot_threads *threads, const struct hotspot_vm *vm,
+			  const struct hotspot_flag flags[FLAG_COUNT], const struct jit_poll *poll)
+{
+	if (!threads->name_offset && hotspot_objects_init(&threads->objects, vm, flags))
+		threads->name_offset =
+			hotspot_field_offset(vm, vm_fetch(vm, 0, VM_THREAD_CLASS), "name");
+	if (threads->name_offset)
+		hotspot_threads_visit(vm, answer,
+				      &(struct naming_round){ threads, poll, poll->thread_count });
 }

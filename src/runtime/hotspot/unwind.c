@@ -134,6 +134,19 @@ static const struct rule *original_place(const struct hotspot_frame *frame,
 	return rule_create(arena, RULE_STAND_IN, recoveries, G_N_ELEMENTS(recoveries), NULL);
 }
 
+/*
+ * The lowest thawed frame returns to the start of the barrier. A return address is looked up by the
+ * byte before it, so it seems to be at the end of the code that comes before.
+ */
+static const struct rule *frozen_rule(const struct bare_code *code,
+				      const struct processor *processor, struct arena *arena)
+{
+	struct rule *rule = rule_create(arena, RULE_FROZEN, NULL, 0, NULL);
+
+	rule->is_barrier = processor->machine == EM_X86_64 && code->at == code->size;
+	return rule;
+}
+
 const struct rule *hotspot_frame_rule(const struct sighting *body, struct bare_code code,
 				      const struct processor *processor, struct arena *arena,
 				      const struct rule *frame_pointer)
@@ -143,7 +156,7 @@ const struct rule *hotspot_frame_rule(const struct sighting *body, struct bare_c
 	if (frame.kind == HOTSPOT_FRAME_INTERPRETER)
 		return interpreter_rule(body->details, &code, processor, arena);
 	if (frame.kind == HOTSPOT_FRAME_THAW)
-		return rule_create(arena, RULE_FROZEN, NULL, 0, NULL);
+		return frozen_rule(&code, processor, arena);
 	if (frame.kind == HOTSPOT_FRAME_NONE && code.interrupted)
 		return processor->at_entry(processor, arena, NULL);
 	if (frame.deopt_offset && code.at >= frame.deopt_offset && !code.interrupted)
