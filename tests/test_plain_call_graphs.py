@@ -146,11 +146,18 @@ def test_a_busy_one_keeps_its_samples_and_gets_no_wrong_stack(beyond):
     assert "came too fast" in jitlens("report", "--stdio").stderr
 
 
-def test_page_faults_get_large_copies_too():
-    jitlens("record", "-g", "-e", "page-faults", "-c", 1, "--", program("git"), "version")
+@pytest.mark.parametrize("period", [1, 10])
+def test_page_faults_get_copies_too(beyond, period):
+    jitlens("record", "-g", "-e", "page-faults", "-c", period, "--", beyond, "quiet")
     causes = collections.Counter(sample["stack_cut"] for sample in samples())
 
-    assert causes[None] > 50 and not causes["too_busy"] and not causes["copy_size"]
+    assert causes[None] > 20 / period and not causes["too_busy"] and not causes["copy_size"]
+
+
+def test_a_tracepoint_with_a_period_gets_whole_stacks(beyond):
+    traced(JITLENS, "record", "-g", *MASKS, "-c", 10, "--", beyond, "quiet")
+
+    assert [sample["stack_cut"] for sample in samples()] == [None] * 15
 
 
 @pytest.mark.parametrize("flags", [[], ["-ldflags=-s -w"],

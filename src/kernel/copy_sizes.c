@@ -15,26 +15,42 @@ enum {
 	LARGE_COPIES_IN_A_ROUND = 256,
 	LARGEST_RING = 32 << 20,
 	ALL_RINGS = 256 << 20,
-	MOST_BYTES_A_SECOND = 256 << 20, /* on one CPU */
 	/* The kernel throttles an event above this rate, unless it is told otherwise. */
 	HIGHEST_RATE = 100000,
-	COUNTS_IN_A_NANOSECOND = 4, /* of a fast processor's cycles */
+	MOST_KERNEL_EVENTS = 1000000, /* in a second, such as page faults */
+	MOST_CYCLES = 4,	      /* in a nanosecond */
 };
+
+/*
+ * Two software events that fire together would make Linux write a damaged record, from 6.3 until a
+ * fix in 2026. With a longer period, two events can be out of step.
+ */
+bool can_have_second_event(const struct perf_event_attr *attr)
+{
+	return attr->type == PERF_TYPE_TRACEPOINT && !attr->freq && attr->sample_period == 1;
+}
+
+static uint64_t most_counts_in_a_second(const struct perf_event_attr *attr)
+{
+	switch (attr->type) {
+	case PERF_TYPE_SOFTWARE:
+		return attr->config == PERF_COUNT_SW_CPU_CLOCK ||
+				       attr->config == PERF_COUNT_SW_TASK_CLOCK
+			       ? SECOND
+			       : MOST_KERNEL_EVENTS;
+	case PERF_TYPE_TRACEPOINT:
+	case PERF_TYPE_BREAKPOINT:
+		return MOST_KERNEL_EVENTS;
+	default:
+		return MOST_CYCLES * SECOND;
+	}
+}
 
 uint64_t event_rate(const struct perf_event_attr *attr)
 {
-	bool is_software = attr->type == PERF_TYPE_SOFTWARE;
-	bool is_clock = is_software && (attr->config == PERF_COUNT_SW_CPU_CLOCK ||
-					attr->config == PERF_COUNT_SW_TASK_CLOCK);
-
-	if (attr->freq)
-		return attr->sample_freq;
-	if (attr->type == PERF_TYPE_TRACEPOINT || (is_software && !is_clock))
-		return 0;
-
-	uint64_t rate = SECOND * (is_clock ? 1 : COUNTS_IN_A_NANOSECOND) / attr->sample_period;
-
-	return CLAMP(rate, 1, HIGHEST_RATE);
+	return attr->freq ? attr->sample_freq
+			  : CLAMP(most_counts_in_a_second(attr) / attr->sample_period, 1,
+				  HIGHEST_RATE);
 }
 
 static size_t ring_size_for(uint64_t wanted, size_t rings)
@@ -59,7 +75,7 @@ size_t ring_size_for_large_copies(size_t rings)
 uint32_t copy_size_for_ring(size_t ring_size, uint64_t rate)
 {
 	uint64_t copies = MAX(rate * LEAST_TIME / SECOND, FEWEST_COPIES);
-	uint64_t size = MIN(ring_size / copies, MOST_BYTES_A_SECOND / MAX(rate, 1));
+	uint64_t size = ring_size / copies;
 
 	return (uint32_t)CLAMP(size / 1024 * 1024, UINT64_C(2) * SMALL_STACK_COPY,
 			       LARGEST_STACK_COPY);

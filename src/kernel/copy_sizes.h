@@ -18,9 +18,11 @@ enum {
 	LARGEST_STACK_COPY = 65528,
 };
 
-/* The samples a second that an event may take on one CPU, or 0 where only the program limits that.
- */
+/* The most samples a second that an event is likely to take on one CPU. */
 uint64_t event_rate(const struct perf_event_attr *attr);
+
+/* Whether another event can be made to fire whenever this one does. */
+bool can_have_second_event(const struct perf_event_attr *attr);
 
 /* Whether plain -g chose this event's copies. It asks for the chain of frame pointers as well. */
 static inline bool takes_automatic_copies(const struct perf_event_attr *attr)
@@ -28,8 +30,7 @@ static inline bool takes_automatic_copies(const struct perf_event_attr *attr)
 	return attr->sample_stack_user && !attr->exclude_callchain_user;
 }
 
-/* Such an event has no known rate, so a second event takes as many large copies as there is room
- * for. */
+/* A second event then takes as many large copies as there is room for. */
 static inline bool takes_small_copies(const struct perf_event_attr *attr)
 {
 	return takes_automatic_copies(attr) && attr->sample_stack_user == SMALL_STACK_COPY;

@@ -89,6 +89,8 @@ static void pass_to_copier(const struct ring *ring, uint64_t tail, uint64_t head
 		const uint8_t *record = byte_at(ring, tail);
 
 		size = ((const struct perf_event_header *)record)->size;
+		if (size < sizeof(struct perf_event_header) || size > head - tail)
+			return;
 		if (size <= room_before_wrap(ring, tail)) {
 			copier(context, record, size, to);
 			continue;

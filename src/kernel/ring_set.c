@@ -45,12 +45,16 @@ static bool halve(size_t *size, size_t least)
 	return true;
 }
 
+/* A lost copy costs less than a lost sample, so the rings for copies give way first. */
 static bool wish_for_less(struct ring_wishes *wishes)
 {
-	bool halved = halve(&wishes->size_for_copies, SMALLEST_OF_TWO);
 	size_t least = wishes->size_for_copies ? SMALLEST_OF_TWO : DEFAULT_RING_SIZE;
 
-	return (!wishes->size_is_fixed && halve(&wishes->size, least)) || halved;
+	if (wishes->size_is_fixed || wishes->size_for_copies >= wishes->size) {
+		if (halve(&wishes->size_for_copies, SMALLEST_OF_TWO))
+			return true;
+	}
+	return !wishes->size_is_fixed && halve(&wishes->size, least);
 }
 
 static bool explain_refusal(size_t size, int reason, GError **error)

@@ -176,7 +176,7 @@ static void plan_sources(struct sampler *sampler, const struct sampling_options 
 
 static bool needs_large_copies(const struct source *source)
 {
-	return !source->tracks_only && takes_small_copies(&source->event->attr);
+	return takes_small_copies(&source->event->attr);
 }
 
 /* An event's copies cannot change once it is open, so their size is settled here with the rings'.
@@ -195,7 +195,7 @@ static bool create_rings(struct sampler *sampler, const struct sampling_options 
 		if (needs_large_copies(source))
 			wishes.size_for_copies = ring_size_for_large_copies(cpus);
 		else if (!source->tracks_only)
-			rate += event_rate(&source->event->attr) ?: DEFAULT_FREQUENCY;
+			rate += event_rate(&source->event->attr);
 	}
 	wishes.size = wishes.size_is_fixed
 			      ? options->ring_pages * (size_t)sysconf(_SC_PAGESIZE)

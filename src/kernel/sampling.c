@@ -68,7 +68,7 @@ void sampling_configure(struct event *event, const struct sampling_options *opti
 		attr->sample_regs_user = SAMPLED_REGISTERS;
 		attr->sample_stack_user = options->stack_copy;
 		attr->exclude_callchain_user = options->call_graph == CALL_GRAPH_COPIES;
-		if (options->call_graph == CALL_GRAPH_AUTOMATIC && !event_rate(attr))
+		if (options->call_graph == CALL_GRAPH_AUTOMATIC && can_have_second_event(attr))
 			attr->sample_stack_user = SMALL_STACK_COPY;
 	}
 	keep_chains_in_user_space(attr);
@@ -81,7 +81,7 @@ void sampling_configure(struct event *event, const struct sampling_options *opti
 struct perf_event_attr sampling_for_large_copies(const struct perf_event_attr *sampled)
 {
 	/*
-	 * Asking for the period changes when a software event fires, so the two must agree in that.
+	 * Asking for the period changes when a tracepoint fires, so the two must agree in that.
 	 * Otherwise the CPU takes its place, which keeps the layout the same.
 	 */
 	uint64_t second_field = sampled->sample_type & PERF_SAMPLE_PERIOD ?: PERF_SAMPLE_CPU;

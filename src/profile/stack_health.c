@@ -47,6 +47,8 @@ static char *explain_copy(const struct perf_meta *meta)
 	for (unsigned i = 0; i < meta->event_count; i++) {
 		const struct perf_event_attr *attr = &meta->events[i]->attr;
 
+		if (attr->type == PERF_TYPE_SOFTWARE && attr->config == PERF_COUNT_SW_DUMMY)
+			continue;
 		size = MAX(size,
 			   takes_small_copies(attr) ? LARGEST_STACK_COPY : attr->sample_stack_user);
 		automatic |= takes_automatic_copies(attr);
@@ -55,12 +57,12 @@ static char *explain_copy(const struct perf_meta *meta)
 		return g_strdup_printf(
 			"they are deeper than the largest copy that the kernel makes; %s",
 			automatic
-				? "their inner frames are there, and frame pointers lead no further"
+				? "their inner frames are there, and frame pointers lead on only through code that keeps them, and for kernel.perf_event_max_stack frames in all"
 				: "plain -g goes on beyond it where the code keeps frame pointers");
 	if (automatic)
 		return g_strdup_printf(
 			"they are deeper than the %u bytes for which the rings had room at this rate; "
-			"a lower -F or a higher ulimit -l gives larger copies",
+			"a lower -F, a larger -c or a larger -m gives larger copies, and -m may need a higher ulimit -l",
 			size);
 	return g_strdup_printf("they are deeper than the %u bytes that were copied; "
 			       "record with plain -g, which chooses the size",

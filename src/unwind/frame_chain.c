@@ -18,8 +18,35 @@ static bool loads_above_fp(const struct rule *rule, unsigned fp, unsigned target
 	return false;
 }
 
+/* Where the rule finds `target` relative to the caller's stack pointer, or 0. */
+static int64_t slot_below_cfa(const struct rule *rule, unsigned target)
+{
+	for (uint32_t i = 1; i < rule->count; i++) {
+		const struct recovery *recovery = &rule->recoveries[i];
+
+		if (recovery->target == target && recovery->load && !recovery->operations &&
+		    recovery->base == REGISTER_CFA)
+			return recovery->offset;
+	}
+	return 0;
+}
+
+/*
+ * On aarch64 the unwind tables count from the stack pointer even where there is a frame pointer. It
+ * points to the pair of the caller's frame pointer and the return address.
+ */
+static bool saves_frame_record(const struct rule *rule, const struct processor *processor)
+{
+	int64_t fp_slot = slot_below_cfa(rule, processor->fp);
+
+	return processor == &processor_aarch64 && rule->kind == RULE_CERTAIN && fp_slot &&
+	       slot_below_cfa(rule, REGISTER_PC) == fp_slot + processor->word_size;
+}
+
 bool rule_follows_frame_pointer(const struct rule *rule, const struct processor *processor)
 {
+	if (saves_frame_record(rule, processor))
+		return true;
 	return (rule->kind == RULE_CERTAIN || rule->kind == RULE_GUESS) &&
 	       loads_above_fp(rule, processor->fp, processor->fp, 0) &&
 	       loads_above_fp(rule, processor->fp, REGISTER_PC, processor->word_size);
