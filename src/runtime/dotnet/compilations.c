@@ -146,6 +146,8 @@ void compilations_add(struct compilations *compilations, const struct sighting *
 	};
 	compilation->sighting.symbol = g_strdup(sighting->symbol);
 	compilation->sighting.details = NULL;
+	/* On another clock, the same time may come out a little earlier than the first report's. */
+	compilation->sighting.seen += MILLISECOND;
 	compilations_remove(compilations, sighting->address);
 	intmap_claim(&compilations->by_address, sighting->address)->pointer = compilation;
 	intmap_claim(&compilations->by_version, version_key(method->id, method->version))->pointer =

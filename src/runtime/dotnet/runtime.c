@@ -103,6 +103,9 @@ static void dotnet_prepare(struct jit_launch *launch)
 	jit_launch_setenv(launch, "DOTNET_EventPipeOutputStreaming", "1");
 	jit_launch_setenv(launch, "DOTNET_EventPipeConfig", providers);
 	jit_launch_setenv(launch, OUTPUT_VARIABLE, path);
+	/* Most of an event's cost is the stack that the runtime would add to it. */
+	if (!setting_in(launch->envp, "EventPipeEnableStackwalk"))
+		jit_launch_setenv(launch, "DOTNET_EventPipeEnableStackwalk", "0");
 }
 
 static char *requested_path(const struct jit_target *target)
