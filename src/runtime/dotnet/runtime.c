@@ -254,7 +254,9 @@ static bool read_session(struct dotnet_state *state, struct dotnet_session **ses
 	if (!*session)
 		return true;
 	if (!dotnet_session_read(*session, remote_budget(state->target->reader), &error)) {
-		socket_failed(state, error->message);
+		/* A runtime that has begun to shut down refuses another snapshot. */
+		if (session == &state->stream || !state->listed)
+			socket_failed(state, error->message);
 		state->socket_is_useless = true;
 	} else if (dotnet_session_stalled(*session)) {
 		socket_failed(state, "its diagnostics socket does not answer");
