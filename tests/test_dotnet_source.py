@@ -102,7 +102,8 @@ def test_each_frame_has_the_line_of_its_call(shop):
 
 def test_lines_reach_annotate_and_the_exports(shop):
     assert_hot_lines(rows_by("function,srcline", *shop), "Shop.Spin(long)", "Spin")
-    assert "(rounds | 1); // Spin" in jitlens("annotate", "--stdio", "-s", "Shop.Spin", *shop).stdout
+    listing = jitlens("annotate", "--stdio", "-s", "Shop.Spin", *shop).stdout
+    assert "(rounds | 1); // Spin" in listing
     jitlens("export", "--format", "pprof", "-o", "shop.pb.gz", *shop)
     assert b"Shop.cs" in gzip.decompress(Path("shop.pb.gz").read_bytes())
 
@@ -152,7 +153,8 @@ def test_the_files_of_another_build_give_no_lines(programs, here, replaced):
         process.stdin.write("\n")
         process.stdin.flush()
         done = jitlens("record", *CLOCK, "-p", process.pid, "--", "sleep", "0.4")
-    rows = [row for row in rows_by("function,srcline") if (row["function"] or "").startswith("Shop.")]
+    rows = [row for row in rows_by("function,srcline")
+            if (row["function"] or "").startswith("Shop.")]
 
     assert total(rows) == total(rows, line=None) > 20
     assert ("is not the portable PDB of the assembly" in done.stderr) == (replaced == ["pdb"])
@@ -211,7 +213,8 @@ def test_the_stacks_of_a_build_are_whole(here):
     shutil.copy(SOURCES / "Shop.cs", here)
     jitlens("record", *CLOCK, "-F", 299, "--call-graph", "dwarf,65528", "--",
             dotnet_home("dotnet10") / "dotnet", "build", "--disable-build-servers",
-            env=environment(CLI_HOME=here, CLI_TELEMETRY_OPTOUT=1, GENERATE_ASPNET_CERTIFICATE="false",
+            env=environment(CLI_HOME=here, CLI_TELEMETRY_OPTOUT=1,
+                            GENERATE_ASPNET_CERTIFICATE="false",
                             CLI_WORKLOAD_UPDATE_NOTIFY_DISABLE="true"))
     found = samples()
     managed = [sample for sample in found if any(frame["tier"] for frame in sample["stack"])]

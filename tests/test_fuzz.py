@@ -151,7 +151,8 @@ class Seeds:
 
     def nettrace(self):
         """With rich debug information, and with paths that lead to real assemblies."""
-        run(*self.dotnet_programs().command("dotnet8", "Shop", "-debug:embedded"), 0, env=environment(
+        shop = self.dotnet_programs().command("dotnet8", "Shop", "-debug:embedded")
+        run(*shop, 0, env=environment(
             EnableEventPipe=1, EventPipeRundown=0, EventPipeOutputPath="trace", RichDebugInfo=1,
             TieredCompilation=0,
             EventPipeConfig="Microsoft-Windows-DotNETRuntime:0x40000a0018:5,"

@@ -117,7 +117,7 @@ static uint64_t resumed_samples(const struct profile *profile)
 {
 	uint64_t count = 0;
 
-	for (guint i = 0; profile->resolver->has_resumers && i < profile->entries->len; i++) {
+	for (guint i = 0; profile->resolver->has_tasks && i < profile->entries->len; i++) {
 		const struct profile_entry *entry = profile_entry(profile, i);
 		uint32_t root = profile_stack(profile, entry)[entry->depth - 1];
 

@@ -16,6 +16,17 @@ enum frame_kind {
 	FRAME_KIND_COUNT,
 };
 
+/*
+ * What a function has to do with tasks that wait and are later resumed, such as async methods. The
+ * frames beyond the one that resumes a task are no callers of it.
+ */
+enum task_role {
+	TASK_UNRELATED,
+	TASK_RESUMER,
+	TASK_BODY,
+	TASK_DISPATCHER, /* it runs any callback, and so resumes a task if it calls its body */
+};
+
 #define NO_POSITION UINT32_MAX
 
 struct stack_frame {

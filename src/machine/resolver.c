@@ -58,7 +58,7 @@ struct routine *resolver_add(struct resolver *resolver, const struct routine *mo
 	routine->host = model->host ?: routine;
 	routine->counted = routine;
 	routine->names = &resolver->arena;
-	resolver->has_resumers |= routine->resumes_task;
+	resolver->has_tasks |= routine->task_role != TASK_UNRELATED;
 	g_ptr_array_add(resolver->routines, routine);
 	return routine;
 }
@@ -119,7 +119,7 @@ static bool take_body(struct resolver *resolver, struct process *process, struct
 		.kernel = process == &machine->kernel,
 		.dso = dso ? dso : generated_dso(resolver, body, process),
 		.is_several = body->candidates,
-		.resumes_task = !body->candidates && code_name_resumes_task(body->symbol),
+		.task_role = body->candidates ? TASK_UNRELATED : code_name_task_role(body->symbol),
 		.body = body,
 		.process = process,
 		.place = body->address,

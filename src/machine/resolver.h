@@ -21,7 +21,7 @@ struct routine {
 	bool kernel;	       /* it was sampled in kernel mode */
 	bool is_several;       /* its body stands for several; see resolver_decide() */
 	bool is_bare;	       /* it is known to have no parts */
-	bool resumes_task;     /* its callers have nothing to do with the code that it runs */
+	uint8_t task_role;     /* enum task_role */
 	struct routine *outer; /* the next frame of an inlined function; otherwise NULL */
 	struct routine *host;  /* the whole; itself unless it is a part */
 	/*
@@ -79,7 +79,7 @@ struct resolver {
 	struct intmap parts;	    /* by a hash of what they are */
 	struct intmap native_parts; /* the innermost, by host and offset */
 	unsigned detail;
-	bool has_resumers; /* some routine has `resumes_task` */
+	bool has_tasks; /* some routine has a task role */
 	struct dso *nowhere;
 	struct sample_unwinder leaf_unwinder; /* finds the function that an interpreter runs */
 	struct arena arena;

@@ -72,8 +72,8 @@ static struct routine *intern_part(struct resolver *resolver, struct routine *ho
 					? function_of_inlined(resolver, host->body, place.inlined)
 					: place.inlined;
 			if (place.inlined && host->body)
-				part->resumes_task = code_name_resumes_task(place.inlined);
-			resolver->has_resumers |= part->resumes_task;
+				part->task_role = code_name_task_role(place.inlined);
+			resolver->has_tasks |= part->task_role != TASK_UNRELATED;
 			part->approximate = place.approximate;
 			part->file = place.file;
 			part->line = place.line;

@@ -99,11 +99,19 @@ static void push_unwound(struct stack *stack, struct resolver *resolver,
 	stack->end = unwound->end;
 }
 
+static bool resumes_task(const struct stack *stack, size_t index)
+{
+	enum task_role role = stack->frames[index].routine->task_role;
+
+	return role == TASK_RESUMER || (role == TASK_DISPATCHER && index &&
+					stack->frames[index - 1].routine->task_role == TASK_BODY);
+}
+
 static void mark_resumption(struct stack *stack, struct resolver *resolver)
 {
 	size_t own = 0;
 
-	while (own < stack->count && !stack->frames[own].routine->resumes_task)
+	while (own < stack->count && !resumes_task(stack, own))
 		own++;
 	if (own == stack->count)
 		return;
@@ -138,7 +146,7 @@ void stack_resolve(struct stack *stack, struct resolver *resolver, const struct 
 	/* A stack that --max-stack has shortened does not count as cut. */
 	if (!room)
 		stack->end = STACK_WHOLE;
-	if (resolver->has_resumers)
+	if (resolver->has_tasks)
 		mark_resumption(stack, resolver);
 	if (stack->end != STACK_WHOLE)
 		push(stack, resolver_cut_frame(resolver));

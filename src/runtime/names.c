@@ -34,11 +34,11 @@ char *code_name_parse(const char *symbol, enum code_tier *tier)
 	return g_strdup(symbol);
 }
 
-bool code_name_resumes_task(const char *symbol)
+enum task_role code_name_task_role(const char *symbol)
 {
-	for (size_t i = 0; runtimes[i]; i++) {
-		if (runtimes[i]->resumes_task && runtimes[i]->resumes_task(symbol))
-			return true;
-	}
-	return false;
+	enum task_role role = TASK_UNRELATED;
+
+	for (size_t i = 0; runtimes[i] && role == TASK_UNRELATED; i++)
+		role = runtimes[i]->task_role ? runtimes[i]->task_role(symbol) : role;
+	return role;
 }

@@ -12,8 +12,8 @@
  */
 char *code_name_parse(const char *symbol, enum code_tier *tier);
 
-/* Whether any runtime takes a symbol for code that resumes a task: see struct runtime. */
-bool code_name_resumes_task(const char *symbol);
+/* The first answer that any runtime has for a symbol. */
+enum task_role code_name_task_role(const char *symbol);
 
 /* The rest is for the runtimes' parsers. */
 

@@ -157,9 +157,7 @@ struct runtime {
 	/* Code with such a symbol has a frame pointer in every call, even if a callee sets it up.
 	 */
 	bool calls_from_frame;
-	/* Whether such code takes up a task that was suspended, so that its callers are not the
-	 * task's. */
-	bool (*resumes_task)(const char *symbol);
+	enum task_role (*task_role)(const char *symbol);
 	/* A file that starts with these bytes lists its code, and `read_file` reads that. */
 	const char *file_magic;
 	struct timeline *(*read_file)(int fd, const char *path, struct notices *notices,

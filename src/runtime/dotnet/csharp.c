@@ -8,7 +8,6 @@ enum {
 	DEEPEST_NESTING = 16,
 	/* A parameter may repeat a type argument, so a name could otherwise grow quadratically. */
 	LONGEST_NAME = 8 << 10,
-	MOST_SUBSTITUTED = 32,
 };
 
 /* A piece of a string. */
@@ -21,8 +20,7 @@ struct speller {
 	GString *text;
 	struct span class_name; /* of the last class written, which its constructors share */
 	/* The generic arguments of the method's type, to which its parameters refer by number. */
-	struct span arguments[MOST_SUBSTITUTED];
-	unsigned argument_count;
+	struct span arguments;
 	unsigned depth;
 };
 
@@ -57,7 +55,9 @@ static bool skip(struct span *span, const char *prefix)
 /* The first place of a text, or the end of the span. */
 static const char *find(struct span span, const char *text)
 {
-	return memmem(span.at, span_length(span), text, strlen(text)) ?: span.end;
+	while (span.at < span.end && !starts_with(span, text))
+		span.at++;
+	return span.at;
 }
 
 static unsigned take_number(struct span *span)
@@ -313,11 +313,15 @@ static void append_generic_parameter(struct speller *speller, struct span refere
 {
 	bool is_methods = skip(&reference, "!");
 	unsigned position = take_number(&reference);
+	struct span rest = speller->arguments;
 
-	if (!is_methods && position < speller->argument_count)
-		append_type(speller, speller->arguments[position], position);
+	for (unsigned i = 0; i < position && span_length(rest); i++)
+		take_until(&rest, ",");
+	if (!is_methods && span_length(rest))
+		append_type(speller, take_until(&rest, ","), position);
 	else
-		append_placeholder(speller, is_methods && speller->argument_count ? 'U' : 'T',
+		append_placeholder(speller,
+				   is_methods && span_length(speller->arguments) ? 'U' : 'T',
 				   position);
 }
 
@@ -391,7 +395,7 @@ static char *without_comments(const char *text)
 
 char *csharp_method_name(const char *type, const char *name, const char *parameters)
 {
-	struct speller speller = { g_string_sized_new(127), span_of("") };
+	struct speller speller = { g_string_sized_new(127), span_of(""), span_of("") };
 	struct span rest = span_of(type);
 	struct span path = take_path(&rest), arguments = take_argument_list(&rest);
 	bool is_state_machine = append_path(&speller, path, arguments, *name == '<');
@@ -399,8 +403,8 @@ char *csharp_method_name(const char *type, const char *name, const char *paramet
 	/* Its parameters have become fields, so they are not known. */
 	if (is_state_machine && strcmp(name, "MoveNext") == 0)
 		return g_string_free(speller.text, FALSE);
-	while (span_length(arguments) && speller.argument_count < MOST_SUBSTITUTED)
-		speller.arguments[speller.argument_count++] = take_until(&arguments, ",");
+	if (span_length(arguments) < LONGEST_NAME)
+		speller.arguments = arguments;
 	g_string_append_c(speller.text, '.');
 	/* The constructor of a state machine is not that of the class around it. */
 	if (is_state_machine)

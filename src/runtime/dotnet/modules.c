@@ -89,8 +89,8 @@ void modules_add(struct modules *modules, struct cursor payload)
 	cursor_bytes(&payload, 16); /* its assembly, and flags */
 
 	g_autofree char *path = event_take_string(&payload);
-	g_autofree char *native_path = event_take_string(&payload);
 
+	g_free(event_take_string(&payload)); /* that of a native image, which Linux never has */
 	cursor_u16(&payload);
 
 	const uint8_t *guid = cursor_bytes(&payload, GUID_SIZE);

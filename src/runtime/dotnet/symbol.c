@@ -53,7 +53,7 @@ char *dotnet_symbol_parse(const char *symbol, enum code_tier *tier)
 }
 
 /* An async method that has to wait is put into a box, and only the box ever runs it again. */
-bool dotnet_symbol_resumes(const char *symbol)
+static bool runs_box(const char *symbol)
 {
 	const char *box = strstr(symbol, "StateMachineBox`1[");
 	const char *colons = box ? strstr(box, "]::") : NULL;
@@ -64,6 +64,24 @@ bool dotnet_symbol_resumes(const char *symbol)
 	       (g_str_has_prefix(colons, "]::MoveNext(") ||
 		g_str_has_prefix(colons, "]::ExecutionContextCallback(") ||
 		g_str_has_prefix(colons, "]::ExecuteFromThreadPool("));
+}
+
+/* The box's own frames are missing where it was inlined, or has left by a jump. */
+enum task_role dotnet_symbol_task_role(const char *symbol)
+{
+	const char *colons = strstr(symbol, "::");
+
+	if (!colons)
+		return TASK_UNRELATED;
+	if (runs_box(symbol))
+		return TASK_RESUMER;
+	if (g_str_has_prefix(colons, "::MoveNext()") &&
+	    g_str_has_prefix(symbol, "instance void ") && strstr(symbol, ">d"))
+		return TASK_BODY;
+	if (strstr(symbol, " System.Threading.ExecutionContext::RunInternal(") ||
+	    strstr(symbol, " System.Threading.ExecutionContext::RunFromThreadPoolDispatchLoop("))
+		return TASK_DISPATCHER;
+	return TASK_UNRELATED;
 }
 
 char *dotnet_symbol_compose(const char *type, const char *name, const char *signature,

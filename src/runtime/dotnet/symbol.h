@@ -12,8 +12,7 @@
  */
 char *dotnet_symbol_parse(const char *symbol, enum code_tier *tier);
 
-/* Whether it is the library's method that takes an async method up again after an await. */
-bool dotnet_symbol_resumes(const char *symbol);
+enum task_role dotnet_symbol_task_role(const char *symbol);
 
 /*
  * Such a symbol and its function, from an event's fields. The signature is like
