@@ -290,8 +290,8 @@ static const char *keyword_of(struct span name)
 /* Drops the kind of a type, its assembly and its modifiers. */
 static struct span bare_type(struct span type)
 {
-	for (const char *before = NULL; type.at != before;) {
-		before = type.at;
+	for (size_t before = 0; span_length(type) != before;) {
+		before = span_length(type);
 		if (skip(&type, "required_modifier ") || skip(&type, "optional_modifier "))
 			take_until(&type, " ");
 		else if (skip(&type, "["))
