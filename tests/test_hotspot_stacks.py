@@ -70,7 +70,7 @@ def test_a_virtual_thread_has_its_true_callers_or_is_marked(commands, jdk, colle
             assert any(chain == true[:len(chain)] for true in true_chains)
         else:
             assert chain in true_chains
-            assert ".Continuation.run;jdk.internal.vm.Continuation.enterSpecial;" in chain_of(sample)
+            assert "Continuation.run;jdk.internal.vm.Continuation.enterSpecial;" in chain_of(sample)
 
     # A short stay on a carrier is over before the heap can be read twice.
     assert ends.keys() == {None, "frozen"}

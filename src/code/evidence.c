@@ -66,6 +66,15 @@ uint32_t evidence_of_instructions(const struct code_body *several, uint64_t addr
 	return allowed;
 }
 
+/*
+ * A method of C1 or C2 is mostly called some way past its start, and so may be called at the very
+ * address at which a rival began.
+ */
+static bool has_inner_entry(const struct code_body *body)
+{
+	return body->tier >= TIER_C1 && body->tier <= TIER_C2_OSR;
+}
+
 uint32_t evidence_of_caller(const struct code_body *several, const struct code_body *caller,
 			    uint64_t return_address, unsigned machine)
 {
@@ -75,7 +84,10 @@ uint32_t evidence_of_caller(const struct code_body *several, const struct code_b
 	if (!instruction_at(caller, return_address - 1, machine, &call) || call.flow != FLOW_CALL ||
 	    call.address + call.size != return_address)
 		return UINT32_MAX;
-	for (size_t i = 0; several->candidates[i]; i++)
+	for (size_t i = 0; several->candidates[i]; i++) {
+		if (has_inner_entry(several->candidates[i]))
+			return UINT32_MAX;
 		called |= (uint32_t)(several->candidates[i]->address == call.target) << i;
+	}
 	return called ?: UINT32_MAX;
 }

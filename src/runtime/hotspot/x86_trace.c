@@ -26,8 +26,8 @@ struct trace trace_begin(size_t at)
 {
 	struct trace trace = { at };
 
-	for (uint8_t i = 0; i < X86_REGISTER_COUNT; i++)
-		trace.registers[i].base = i;
+	for (unsigned i = 0; i < X86_REGISTER_COUNT; i++)
+		trace.registers[i].base = (uint8_t)i;
 	return trace;
 }
 
