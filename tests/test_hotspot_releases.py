@@ -18,7 +18,7 @@ def place_of(path, text):
 @pytest.mark.parametrize("jdk", OTHER_JDKS)
 def test_a_launched_jvm_has_its_stacks_and_lines(commands, jdk):
     source = PROGRAMS / "stacks" / "Chain.java"
-    done = jitlens("record", "-q", *DWARF, "--", *commands.java(jdk), "-Xbatch", "Chain", 400)
+    done = jitlens("record", "-q", *DWARF, "--", *commands.java(jdk), "-Xbatch", "Chain", 800)
     found = samples()
     frames = {(name_of(frame), frame["tier"], frame["inlined"], frame["file"], frame["line"])
               for sample in found for frame in sample["stack"]}

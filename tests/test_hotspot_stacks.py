@@ -7,7 +7,7 @@ import pytest
 
 from support.recordings import CLOCK, counts, share
 from support.run import jitlens, jitlens_json, run
-from support.runtimes import JDKS, jdk_program
+from support.runtimes import JDKS, idling, jdk_program, record_more_work
 from support.stacks import chain_of, name_of, samples
 from support.tools import PROGRAMS
 
@@ -43,8 +43,9 @@ def test_each_stub_has_its_name_and_its_caller(commands, jdk):
 
 @pytest.mark.parametrize("jdk", ["jdk8", *JDKS])
 def test_a_frame_that_awaits_deoptimisation_keeps_its_inlined_methods(commands, jdk):
-    jitlens("record", *LARGEST_COPY, "--", *commands.java(jdk), "-Xbatch",
-            *compile_command("dontinline,Deoptimized::inner"), "Deoptimized")
+    with idling(*commands.java(jdk), "-Xbatch", *compile_command("dontinline,Deoptimized::inner"),
+                "Deoptimized") as process:
+        record_more_work(process, "--call-graph", "dwarf")
     stacks = [[(name_of(frame), frame["inlined"]) for frame in sample["stack"][1:5]]
               for sample in samples() if sample["function"] == "Deoptimized.last()"]
 

@@ -1,6 +1,7 @@
 /**
  * outer is compiled with middle inlined, on the assumption that Step has no subclass. last() then
- * loads one, so the JVM marks the frame of outer for deoptimisation while last() still runs.
+ * loads one, so the JVM marks the frame of outer for deoptimisation while last() still runs. That
+ * happens once it has printed "idle" and has got a byte of input.
  */
 public class Deoptimized {
     static class Step {
@@ -38,6 +39,13 @@ public class Deoptimized {
     public static void main(String[] arguments) throws Exception {
         for (int i = 0; i < 30_000; i++)
             outer(false);
-        outer(true);
+        for (;;) {
+            System.out.println("idle");
+            if (System.in.read() < 0)
+                return;
+            outer(true);
+            // The recorder learns of one caller in each round, so it needs a few more of them.
+            Thread.sleep(500);
+        }
     }
 }
