@@ -3,9 +3,13 @@
 const char *origin_name(enum code_origin origin)
 {
 	static const char *const names[ORIGIN_COUNT] = {
-		[ORIGIN_ANONYMOUS] = "anonymous", [ORIGIN_PERF_MAP] = "perf-map",
-		[ORIGIN_JITDUMP] = "jitdump",	  [ORIGIN_DOTNET] = "dotnet",
-		[ORIGIN_HOTSPOT] = "hotspot",	  [ORIGIN_BPF] = "bpf",
+		[ORIGIN_ANONYMOUS] = "anonymous",
+		[ORIGIN_PERF_MAP] = "perf-map",
+		[ORIGIN_JITDUMP] = "jitdump",
+		[ORIGIN_DOTNET] = "dotnet",
+		[ORIGIN_HOTSPOT] = "hotspot",
+		[ORIGIN_BPF] = "bpf",
+		[ORIGIN_V8] = "v8",
 	};
 
 	return origin < ORIGIN_COUNT ? names[origin] : "other";

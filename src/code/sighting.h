@@ -22,6 +22,7 @@ enum code_origin {
 	ORIGIN_DOTNET,
 	ORIGIN_HOTSPOT,
 	ORIGIN_BPF,
+	ORIGIN_V8,
 	ORIGIN_COUNT,
 	ORIGIN_OTHER = 255, /* stands for those that only a later release knows */
 };

@@ -65,8 +65,14 @@ static bool locate(void *context, uint64_t address, struct code_site *site)
 	    timeline_is_in_doubt(moment->process->timeline, address, moment->time, NULL))
 		return false;
 	site->revision = moment->process->revision;
-	if (!mapping->anonymous && locate_in_file(moment, mapping, address, site))
+	if (!mapping->anonymous && locate_in_file(moment, mapping, address, site)) {
+		if (moment->process->origins_without_map)
+			site->native_rule =
+				runtime_of_origin(
+					__builtin_ctz(moment->process->origins_without_map))
+					->native_rule;
 		return true;
+	}
 	site->body = timeline_sighting(moment->process->timeline, address, moment->time);
 	site->generated = mapping->anonymous || site->body ||
 			  dso_may_be_precompiled(mapping->dso, mapping_offset(mapping, address));

@@ -22,7 +22,8 @@ struct frame interpreted_leaf(struct resolver *resolver, const struct perf_sampl
 {
 	const struct code_body *body = leaf.routine->body;
 
-	if (!body || body->tier != TIER_INTERPRETED || !runtime_of_origin(body->origin)->position)
+	if (sample_has_stack_copy(sample) &&
+	    (!body || body->tier != TIER_INTERPRETED || !runtime_of_origin(body->origin)->position))
 		return leaf;
 
 	struct stack_frame frame = innermost_frame(resolver, sample, thread);

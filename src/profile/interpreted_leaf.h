@@ -7,11 +7,12 @@
 static inline bool sample_may_be_interpreted(const struct perf_sample *sample,
 					     const struct thread *thread)
 {
-	if (sample->mode != PERF_RECORD_MISC_USER || !thread->process->has_generated_code)
+	if (sample->mode != PERF_RECORD_MISC_USER)
 		return false;
-	return sample_has_stack_copy(sample) ||
-	       (sample->chain_length > 1 &&
-		sample_chain_entry(sample, 1) >> 32 == FRAME_NUMBER_TAG);
+	return sample_has_stack_copy(sample)
+		       ? thread->process->has_generated_code
+		       : sample->chain_length > 1 &&
+				 sample_chain_entry(sample, 1) >> 32 == FRAME_NUMBER_TAG;
 }
 
 /* For a sample that passes that test. `leaf` is the machine code that it fell in. */

@@ -29,6 +29,8 @@ struct jit_target {
 	uint64_t since;
 	struct notices *notices; /* where one has a cure, that is its second line */
 	char *given_file; /* the absolute path of a map or dump that the user named, or NULL */
+	/* A bit for the origin of each runtime whose `needs_no_map` holds. */
+	uint32_t origins_without_map;
 	bool leave_files; /* `detach` must remove no file, as another watch goes on with them */
 };
 
@@ -145,6 +147,9 @@ struct runtime {
 	 */
 	struct frozen_callers (*frozen)(void *state, uint64_t fp, uint64_t time);
 
+	/* Whether it names all of the process's code by itself, as a `map_setting` would. */
+	bool (*needs_no_map)(const void *state);
+
 	/* Leaves the process as it was found, removes the files that we caused, frees the state. */
 	void (*detach)(void *state);
 
@@ -169,6 +174,8 @@ struct runtime {
 	body_rule_finder *frame_rule;
 	/* Comes first while the process runs, and is also asked about its code that has no name. */
 	code_rule_finder *code_rule;
+	/* While `needs_no_map` holds: for an interpreter that is part of the runtime's file. */
+	native_rule_finder *native_rule;
 	/* The position in an interpreted function, or NO_POSITION where that is not certain. */
 	uint32_t (*position)(const struct sighting *function,
 			     const struct interpreter_frame *frame);

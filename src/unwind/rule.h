@@ -54,8 +54,9 @@ enum rule_kind {
 
 struct rule {
 	enum rule_kind kind;
-	bool skips_caller; /* it is known to lead to a frame further out */
-	bool is_barrier;   /* for RULE_FROZEN: the runtime may know the callers */
+	bool skips_caller;    /* it is known to lead to a frame further out */
+	bool is_barrier;      /* for RULE_FROZEN: the runtime may know the callers */
+	bool runs_for_caller; /* it is the part of an interpreter that runs one bytecode */
 	uint32_t count;
 	const struct rule *fallback;
 	struct recovery recoveries[]; /* REGISTER_CFA's is the first */

@@ -87,6 +87,32 @@ static const struct rule *rule_in_image(struct walk *walk, const struct frame *f
 				 frame->interrupted, walk->processor, walk->frame_pointer);
 }
 
+/* Only code without unwind tables is offered to the runtime, as an interpreter has none. */
+static const struct rule *rule_in_runtimes_image(struct walk *walk, const struct frame *frame)
+{
+	const struct code_site *site = &frame->site;
+	const struct rule *usual = rule_in_image(walk, frame);
+
+	if (usual->kind != RULE_GUESS)
+		return usual;
+
+	uint64_t key =
+		hash_u64((uintptr_t)site->image) ^ (site->image_address << 1 | frame->interrupted);
+	struct intmap_slot *slot = intmap_claim(&walk->unwinder->generated, key);
+
+	if (!slot->pointer) {
+		const struct symbol *function =
+			symtab_find(elf_image_symbols(site->image), site->image_address);
+
+		slot->pointer =
+			(void *)(function ? site->native_rule(function->name, frame->interrupted,
+							      usual, walk->processor,
+							      &walk->unwinder->generated_arena)
+					  : usual);
+	}
+	return slot->pointer;
+}
+
 static const struct rule *rule_in_body(struct walk *walk, const struct frame *frame)
 {
 	const struct sighting *body = frame->site.body;
@@ -164,7 +190,8 @@ static const struct rule *rule_for(struct walk *walk, const struct frame *frame)
 	if (frame->site.needs_name)
 		return &no_rule;
 	if (frame->site.image && elf_image_machine(frame->site.image) == walk->processor->machine)
-		return rule_in_image(walk, frame);
+		return frame->site.native_rule ? rule_in_runtimes_image(walk, frame)
+					       : rule_in_image(walk, frame);
 	if (frame->site.generated && walk->locator->read)
 		return rule_without_name(walk, frame);
 	return walk->frame_pointer;
@@ -340,7 +367,7 @@ static bool begin(struct walk *walk, const struct user_state *state, struct fram
 }
 
 /* `yielded` has the registers that the rule for the interpreter's frame gave. */
-static void show_function(const struct code_locator *locator, const struct registers *yielded,
+static bool show_function(const struct code_locator *locator, const struct registers *yielded,
 			  bool interrupted, const struct sighting *callee, struct unwound *result)
 {
 	bool has_position = yielded->known & register_bit(REGISTER_POSITION);
@@ -352,10 +379,24 @@ static void show_function(const struct code_locator *locator, const struct regis
 	if (!locator->find_function(locator->context, &frame, &function.position)) {
 		if (!result->unnamed.identity)
 			result->unnamed = function;
-		return;
+		return false;
 	}
 	result->count -= result->count > 1 || has_position;
 	result->frames[result->count++] = function;
+	return true;
+}
+
+/*
+ * The handler of a bytecode is part of the function that it runs, which is the last frame. It
+ * stores its position only before it calls something.
+ */
+static void drop_bytecode_handler(struct unwound *result)
+{
+	struct stack_frame function = result->frames[--result->count];
+
+	if (result->count == 1)
+		function.position = NO_POSITION;
+	result->frames[result->count - 1] = function;
 }
 
 static inline void add_frame(const struct walk *walk, const struct frame *frame,
@@ -459,6 +500,7 @@ void unwinder_run(struct unwinder *unwinder, const struct user_state *state,
 			     .copy_is_full = state->stack_goes_on };
 	struct frame frames[2] = { 0 };
 	const struct sighting *callee = NULL;
+	bool callee_ran_bytecode = false;
 
 	result->count = result->stack_used = 0;
 	result->unnamed = (struct stack_frame){ 0 };
@@ -486,9 +528,12 @@ void unwinder_run(struct unwinder *unwinder, const struct user_state *state,
 				leave_copy(&walk, state->chain, sampled_fp, frame, depth, result);
 			return;
 		}
-		if (caller->registers.known & register_bit(REGISTER_FUNCTION))
-			show_function(locator, &caller->registers, frame->interrupted, callee,
-				      result);
+		if (caller->registers.known & register_bit(REGISTER_FUNCTION) &&
+		    show_function(locator, &caller->registers, frame->interrupted, callee,
+				  result) &&
+		    callee_ran_bytecode)
+			drop_bytecode_handler(result);
+		callee_ran_bytecode = rule->runs_for_caller;
 		if (walk.skipped_caller && result->count < depth)
 			add_unknown_frame(result);
 		result->count -= rule->kind == RULE_STAND_IN;

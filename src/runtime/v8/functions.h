@@ -1,0 +1,47 @@
+/* The names and places of JavaScript functions. A function is given by its SharedFunctionInfo. */
+#pragma once
+
+#include "runtime/v8/heap.h"
+
+/* Tells a function from all others of its isolate, wherever the collector moves it. */
+struct function_key {
+	int32_t script;
+	int32_t literal;
+};
+
+struct v8_script {
+	char *name;
+	const char *file; /* in `name`; NULL where that is empty */
+	int32_t first_line;
+	int32_t first_column;
+	GArray *line_ends; /* of uint32_t; NULL where the source cannot be read */
+};
+
+struct v8_function {
+	char *name; /* may be empty */
+	const struct v8_script *script;
+	uint32_t start; /* in the script's source */
+	bool is_top_level;
+};
+
+/* A zeroed struct is empty. */
+struct script_cache {
+	struct intmap scripts;
+};
+
+/* Makes room if it has grown large, which frees the scripts that it has given out. */
+void script_cache_tidy(struct script_cache *cache);
+void script_cache_deinit(struct script_cache *cache);
+
+bool function_key_read(struct v8_heap *heap, uint64_t function, struct function_key *key);
+
+/* The result is for v8_function_deinit(), also after a failure. */
+bool v8_function_read(struct v8_heap *heap, struct script_cache *cache, uint64_t function,
+		      struct v8_function *result);
+void v8_function_deinit(struct v8_function *function);
+
+/* The line of an offset in the source, from 1; 0 where it is unknown. `column` may be NULL. */
+uint32_t script_line(const struct v8_script *script, uint32_t offset, uint32_t *column);
+
+/* "hot /app/hot.js:1:13", which is how V8's perf map goes on after the mark of the tier. */
+char *v8_function_describe(const struct v8_function *function, const struct v8_release *release);

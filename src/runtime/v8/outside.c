@@ -1,0 +1,171 @@
+/* Names the code of a running node that writes no perf map, by reading V8's heap. */
+#include "process/status.h"
+#include "remote/exports.h"
+#include "remote/memory.h"
+#include "runtime/file_search.h"
+#include "runtime/v8/flags.h"
+#include "runtime/v8/frames.h"
+#include "runtime/v8/survey.h"
+
+#include <sys/mman.h>
+
+struct outside {
+	const struct jit_target *target;
+	bool has_new_mappings;
+	bool has_decided;	  /* whether to read it */
+	struct v8_survey *survey; /* or NULL */
+};
+
+static bool is_library(const char *path)
+{
+	return strstr(path, "/libnode.so");
+}
+
+static bool is_program(const char *path)
+{
+	const char *deleted = strstr(path, " (deleted)");
+	g_autofree char *name = g_strndup(path, deleted ? (size_t)(deleted - path) : strlen(path));
+
+	return node_is_named(name);
+}
+
+static void *attach(const struct jit_target *target, const struct process_mapping *mapping)
+{
+	if (target->launch || !(is_program(mapping->path) || is_library(mapping->path)))
+		return NULL;
+
+	struct outside *outside = g_new0(struct outside, 1);
+
+	outside->target = target;
+	outside->has_new_mappings = true;
+	return outside;
+}
+
+/* V8 maps its builtins a second time, near its other code, and there they have no header. */
+static uint64_t find_header(const GArray *mappings, bool (*is_wanted)(const char *path))
+{
+	uint64_t header = 0;
+
+	for (guint i = 0; !header && i < mappings->len; i++) {
+		const struct process_mapping *mapping =
+			&g_array_index(mappings, struct process_mapping, i);
+
+		if (is_wanted(mapping->path))
+			header = exports_find_header(mappings, mapping->start);
+	}
+	return header;
+}
+
+static bool names_its_own_code(const struct jit_target *target)
+{
+	scoped(file_search) maps = file_search_create(target, CODE_FILE_MAP);
+	scoped(file_search) dumps = file_search_create(target, CODE_FILE_JITDUMP);
+	g_autofree char *file = file_search_look(maps, true) ?: file_search_look(dumps, true);
+
+	return file;
+}
+
+static bool read_layout(const struct jit_target *target, const GArray *mappings,
+			struct v8_layout *layout, GError **error)
+{
+	uint64_t header = find_header(mappings, is_library) ?: find_header(mappings, is_program);
+	uint8_t byte;
+
+	return process_read(target->handle->pid, header, &byte, 1, error) &&
+	       v8_layout_read(layout, target->reader, header, error);
+}
+
+static bool has_generated_code(const GArray *mappings)
+{
+	for (guint i = 0; mappings && i < mappings->len; i++) {
+		const struct process_mapping *mapping =
+			&g_array_index(mappings, struct process_mapping, i);
+
+		if (mapping->protection & PROT_EXEC && path_is_anonymous(mapping->path))
+			return true;
+	}
+	return false;
+}
+
+static void mapped(void *state, const struct process_mapping *mapping G_GNUC_UNUSED)
+{
+	struct outside *outside = state;
+
+	outside->has_new_mappings = true;
+}
+
+/* By the time that it has memory for code, node has loaded its library and opened its map. */
+static void begin_turn(void *state, const struct jit_poll *poll G_GNUC_UNUSED)
+{
+	struct outside *outside = state;
+	const struct jit_target *target = outside->target;
+
+	if (outside->has_decided || !outside->has_new_mappings)
+		return;
+
+	g_autoptr(GArray) mappings = process_mappings(target->handle->pid, NULL);
+	g_autoptr(GError) error = NULL;
+	struct v8_layout layout;
+
+	outside->has_new_mappings = false;
+	if (!mappings || !mappings->len || (target->since && !has_generated_code(mappings)))
+		return;
+	if (!names_its_own_code(target) && read_layout(target, mappings, &layout, &error))
+		outside->survey = v8_survey_create(target, &layout);
+	outside->has_new_mappings = error && remote_is_cut_off(target->reader);
+	outside->has_decided = !outside->has_new_mappings;
+	if (error && outside->has_decided && process_is_running(target->handle->pid))
+		notice_once(target->notices, "v8", "cannot read the code of node (process %d): %s",
+			    target->handle->pid, error->message);
+}
+
+static void sampled(void *state, const struct jit_poll *poll, uint64_t address)
+{
+	const struct outside *outside = state;
+
+	if (outside->survey)
+		v8_survey_sampled(outside->survey, poll, address);
+}
+
+static void interpreted(void *state, const struct jit_poll *poll, uint64_t identity)
+{
+	const struct outside *outside = state;
+
+	if (outside->survey)
+		v8_survey_interpreted(outside->survey, poll, identity);
+}
+
+static bool poll_heap(void *state, const struct jit_poll *poll)
+{
+	const struct outside *outside = state;
+
+	return outside->survey ? v8_survey_poll(outside->survey, poll)
+			       : !outside->has_new_mappings || outside->has_decided;
+}
+
+static bool needs_no_map(const void *state)
+{
+	return ((const struct outside *)state)->survey;
+}
+
+static void detach(void *state)
+{
+	struct outside *outside = state;
+
+	g_clear_pointer(&outside->survey, v8_survey_destroy);
+	g_free(outside);
+}
+
+const struct runtime v8_outside_runtime = {
+	.attach = attach,
+	.mapped = mapped,
+	.begin_turn = begin_turn,
+	.sampled = sampled,
+	.interpreted = interpreted,
+	.poll = poll_heap,
+	.needs_no_map = needs_no_map,
+	.detach = detach,
+	.origin = ORIGIN_V8,
+	.native_rule = v8_native_rule,
+	.position = v8_position,
+};

@@ -1,0 +1,162 @@
+#include "runtime/v8/owners.h"
+
+enum {
+	NOWHERE = 1,
+	SCRIPT_FUNCTIONS = 88,
+	/* An isolate begins with its table of roots, and has its Heap within this distance. */
+	ROOTS_BEFORE_HEAP = 192 << 10,
+	MOST_ROOTS = 4096,
+	MOST_ISOLATES = 1024,
+	MOST_SCRIPTS = 1 << 22,
+	MOST_FUNCTIONS = 1 << 20, /* in one script */
+	/* So many entries may be out of date before they are all dropped. */
+	SPARE_ENTRIES = 1 << 16,
+};
+
+void owners_deinit(struct owners *owners)
+{
+	intmap_deinit(&owners->functions);
+	intmap_deinit(&owners->lists);
+	g_clear_pointer(&owners->roots, g_array_unref);
+}
+
+static uint64_t list_element(struct v8_heap *heap, uint64_t list, size_t index)
+{
+	return heap_field(heap, list, LIST_ELEMENTS + index * sizeof(uint64_t));
+}
+
+/* node's own scripts come first, and stay. */
+static bool is_list_of_scripts(struct v8_heap *heap, uint64_t list)
+{
+	enum {
+		TRIED = 8
+	};
+
+	list = heap_expect(heap, list, heap->layout.types.weak_list);
+	for (int32_t i = 0; list && i < MIN(heap_smi(heap, list, LIST_LENGTH), TRIED); i++) {
+		if (heap_expect(heap, list_element(heap, list, (size_t)i),
+				heap->layout.types.script))
+			return true;
+	}
+	return false;
+}
+
+/* The Maps of code and bytecode are early roots, and the list of scripts a later one. */
+static uint64_t find_root(struct v8_heap *heap, uint64_t heap_address, uint64_t map)
+{
+	const size_t word = sizeof(uint64_t);
+	uint64_t root = heap_address;
+
+	while (heap_address - root < ROOTS_BEFORE_HEAP && remote_word(heap->reader, root) != map)
+		root -= word;
+	for (size_t i = 0; heap_address - root < ROOTS_BEFORE_HEAP && i < MOST_ROOTS; i++) {
+		if (is_list_of_scripts(heap, remote_word(heap->reader, root + i * word)))
+			return root + i * word;
+	}
+	return NOWHERE;
+}
+
+void owners_add_isolate(struct owners *owners, struct v8_heap *heap, const struct v8_page *page,
+			uint64_t object)
+{
+	if (intmap_get(&owners->lists, page->heap) || owners->lists.count >= MOST_ISOLATES)
+		return;
+
+	uint64_t root = find_root(heap, page->heap, heap_field(heap, object, 0));
+
+	if (remote_is_cut_off(heap->reader))
+		return;
+	intmap_claim(&owners->lists, page->heap)->value = root;
+	if (!owners->roots)
+		owners->roots = g_array_new(FALSE, FALSE, sizeof(uint64_t));
+	if (root != NOWHERE)
+		g_array_append_val(owners->roots, root);
+}
+
+/* The bytecode behind a function's baseline code, or 0. */
+static uint64_t bytecode_behind(struct v8_heap *heap, uint64_t data)
+{
+	uint64_t code = heap_expect(heap, data, heap->layout.types.code);
+
+	return heap_field(heap, code, heap->layout.release->code_data);
+}
+
+uint64_t owners_find(const struct owners *owners, struct v8_heap *heap, uint64_t data)
+{
+	uint64_t function = heap_expect(heap, intmap_get(&owners->functions, data),
+					heap->layout.types.function);
+	uint64_t own = heap_field(heap, function, FUNCTION_DATA);
+
+	return own == data || bytecode_behind(heap, own) == data ? function : 0;
+}
+
+static void see_function(struct owners *owners, struct v8_heap *heap, uint64_t function)
+{
+	uint64_t data = heap_field(heap, function, FUNCTION_DATA);
+
+	if (!is_object(data) || intmap_get(&owners->functions, data) == function)
+		return;
+
+	uint64_t bytecode = bytecode_behind(heap, data);
+
+	if (remote_is_cut_off(heap->reader))
+		return;
+	intmap_claim(&owners->functions, data)->value = function;
+	if (bytecode)
+		intmap_claim(&owners->functions, bytecode)->value = function;
+}
+
+static void see_script(struct owners *owners, struct v8_heap *heap, uint64_t script)
+{
+	uint64_t array = heap_field(heap, script, SCRIPT_FUNCTIONS);
+	uint32_t count =
+		heap_type(heap, &array) == NO_TYPE
+			? 0
+			: MIN((uint32_t)heap_smi(heap, array, ARRAY_LENGTH), MOST_FUNCTIONS);
+	g_autofree uint64_t *functions = g_new(uint64_t, count + 1);
+
+	if (!count || !remote_read(heap->reader, array - 1 + ARRAY_ELEMENTS, functions,
+				   count * sizeof(*functions)))
+		return;
+	for (uint32_t i = 0; i < count && !remote_is_cut_off(heap->reader); i++) {
+		uint64_t function = heap_expect(heap, functions[i], heap->layout.types.function);
+
+		owners->functions_seen += function != 0;
+		if (function)
+			see_function(owners, heap, function);
+	}
+}
+
+static bool search_isolate(struct owners *owners, struct v8_heap *heap, uint64_t root,
+			   const struct budget *budget)
+{
+	uint64_t list =
+		heap_expect(heap, remote_word(heap->reader, root), heap->layout.types.weak_list);
+	uint32_t count = MIN((uint32_t)heap_smi(heap, list, LIST_LENGTH), MOST_SCRIPTS);
+
+	while (owners->scripts_done < count) {
+		see_script(owners, heap,
+			   heap_expect(heap, list_element(heap, list, owners->scripts_done++),
+				       heap->layout.types.script));
+		if (budget_is_spent(budget))
+			return false;
+	}
+	return !remote_is_cut_off(heap->reader);
+}
+
+bool owners_search(struct owners *owners, struct v8_heap *heap, const struct budget *budget)
+{
+	if (!owners->root && !owners->scripts_done) {
+		if (owners->functions.count > 4 * owners->functions_seen + SPARE_ENTRIES)
+			intmap_deinit(&owners->functions);
+		owners->functions_seen = 0;
+	}
+	for (; owners->roots && owners->root < owners->roots->len; owners->root++) {
+		if (!search_isolate(owners, heap,
+				    g_array_index(owners->roots, uint64_t, owners->root), budget))
+			return false;
+		owners->scripts_done = 0;
+	}
+	owners->root = 0;
+	return true;
+}

@@ -1,0 +1,104 @@
+#include "runtime/v8/sightings.h"
+
+#include "runtime/v8/lines.h"
+
+static const char *kind_of(const struct v8_release *release, enum code_tier tier)
+{
+	if (!release->has_short_symbols)
+		return "JS:";
+	return tier == TIER_BASELINE ? "Function:" : "LazyCompile:";
+}
+
+static char *mark_of(struct v8_heap *heap, const struct v8_code *code)
+{
+	if (code->tier == TIER_BASELINE)
+		return g_strdup("^");
+
+	bool is_osr = heap->layout.release->marks_osr &&
+		      (int64_t)v8_code_element(heap, code, DEOPT_OSR_OFFSET) >= 0;
+
+	return g_strconcat(is_osr ? "o" : "", code->tier == TIER_MAGLEV ? "+" : "*",
+			   code->is_specialised ? "'" : "", NULL);
+}
+
+static void report(const struct v8_reporter *reporter, struct sighting sighting,
+		   const struct v8_lines *lines, struct code_details details)
+{
+	sighting.origin = ORIGIN_V8;
+	sighting.absent = reporter->absent;
+	sighting.seen = clock_now();
+	sighting.details = &details;
+	if (lines && lines->lines) {
+		details.lines = (const struct code_line *)lines->lines->data;
+		details.line_count = lines->lines->len;
+	}
+	reporter->sink->appeared(reporter->sink->context, &sighting);
+}
+
+bool v8_report_code(const struct v8_reporter *reporter, const struct v8_code *code,
+		    uint64_t function)
+{
+	struct v8_heap *heap = reporter->heap;
+	struct sighting sighting = { code->start, code->size, .tier = code->tier };
+	struct v8_lines lines = { 0 };
+	struct v8_function read;
+
+	if (!function) {
+		sighting.symbol =
+			code->tier == TIER_JIT ? "RegExp:(pattern unknown)" : "Stub:(unknown)";
+		report(reporter, sighting, NULL, (struct code_details){ 0 });
+		return true;
+	}
+
+	bool is_known = v8_function_read(heap, reporter->scripts, function, &read);
+
+	if (is_known) {
+		g_autofree char *mark = mark_of(heap, code);
+		g_autofree char *text = v8_function_describe(&read, heap->layout.release);
+		g_autofree char *symbol =
+			g_strconcat(kind_of(heap->layout.release, code->tier), mark, text, NULL);
+
+		sighting.symbol = symbol;
+		v8_lines_of_code(&lines, heap, reporter->scripts, code, &read);
+		is_known = !remote_is_cut_off(heap->reader);
+		if (is_known)
+			report(reporter, sighting, &lines, (struct code_details){ 0 });
+	}
+	v8_lines_deinit(&lines);
+	v8_function_deinit(&read);
+	return is_known;
+}
+
+static struct sighting interpreted(uint64_t bytecode, const char *symbol)
+{
+	return (struct sighting){ bytecode, 1, .tier = TIER_INTERPRETED, .symbol = symbol,
+				  .kind = FRAME_INTERPRETED };
+}
+
+bool v8_report_bytecode(const struct v8_reporter *reporter, uint64_t bytecode, uint64_t function)
+{
+	struct v8_heap *heap = reporter->heap;
+	uint32_t first = heap->layout.bytecode_start - 1;
+	struct v8_lines lines = { 0 };
+	struct v8_function read;
+	bool is_known = v8_function_read(heap, reporter->scripts, function, &read);
+
+	if (is_known) {
+		g_autofree char *text = v8_function_describe(&read, heap->layout.release);
+		g_autofree char *symbol = g_strconcat(
+			kind_of(heap->layout.release, TIER_INTERPRETED), "~", text, NULL);
+
+		v8_lines_of_bytecode(&lines, heap, bytecode, &read);
+		report(reporter, interpreted(bytecode, symbol), &lines,
+		       (struct code_details){ .unwind = (const uint8_t *)&first,
+					      .unwind_size = sizeof(first) });
+	}
+	v8_lines_deinit(&lines);
+	v8_function_deinit(&read);
+	return is_known;
+}
+
+void v8_report_unknown_bytecode(const struct v8_reporter *reporter, uint64_t bytecode)
+{
+	report(reporter, interpreted(bytecode, "JS:~(unknown)"), NULL, (struct code_details){ 0 });
+}
