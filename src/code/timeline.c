@@ -231,7 +231,9 @@ void timeline_add(struct timeline *timeline, const struct sighting *sighting)
 void timeline_remove(struct timeline *timeline, uint64_t address, uint64_t time)
 {
 	/* Not one that begins at this very time: that is the code that took its place. */
-	struct claim *claim = claim_index_starting_at(&timeline->exact, address, time - (time > 0));
+	struct claim *claim = claim_index_starting_at(&timeline->exact, address, time - (time > 0))
+				      ?: claim_index_starting_at(&timeline->functions, address,
+								 time - (time > 0));
 
 	if (claim)
 		claim->vanished = MIN(claim->vanished, time);
@@ -395,7 +397,10 @@ struct naming timeline_find_function(const struct timeline *timeline, uint64_t i
 	struct search search = { identity, time, TIME_NEVER };
 	const struct claim *claim = look_in(&timeline->functions, &search).current;
 
-	return (struct naming){ claim, .until = search.until };
+	if (claim)
+		expires_at(&search, claim->vanished);
+	return (struct naming){ claim && time < claim->vanished ? claim : NULL,
+				.until = search.until };
 }
 
 const struct sighting *timeline_sighting(const struct timeline *timeline, uint64_t address,

@@ -14,18 +14,23 @@
 
 /* Those of node 18, 20, 22, 24 and 26, without compressed pointers. */
 static const struct v8_release releases[] = {
-	{ 10, 2, .regexp_kind = 3, OLDER_FUNCTIONS, .header_size = 128, .bytecode_positions = 32,
+	{ 10, 2, .heap_last_space = 520, .heap_state = 576, .heap_full_count = 616,
+	  .regexp_kind = 3, OLDER_FUNCTIONS, .header_size = 128, .bytecode_positions = 32,
 	  .code_data = 16, .code_positions = 24, .code_flags = 48, .code_size = 40,
 	  .deopt_literals = 2, .page_heap = 16, .has_short_symbols = true },
-	{ 11, 3, .regexp_kind = 3, OLDER_FUNCTIONS, .header_size = 16, .bytecode_positions = 32,
+	{ 11, 3, .heap_last_space = 512, .heap_state = 552, .heap_full_count = 576,
+	  .regexp_kind = 3, OLDER_FUNCTIONS, .header_size = 16, .bytecode_positions = 32,
 	  .code_stream = 32, .code_data = 16, .code_positions = 24, .code_flags = 48,
 	  .code_size = 56, .deopt_literals = 2, .page_heap = 16 },
-	{ 12, 4, .regexp_kind = 3, OLDER_FUNCTIONS, NEWER_CODE, .code_flags = 48, .code_size = 52,
+	{ 12, 4, .heap_last_space = 392, .heap_state = 408, .heap_full_count = 432,
+	  .regexp_kind = 3, OLDER_FUNCTIONS, NEWER_CODE, .code_flags = 48, .code_size = 52,
 	  .deopt_literals = 2, .page_size = 16, .page_heap = 24 },
-	{ 13, 6, .regexp_kind = 3, NEWER_FUNCTIONS, NEWER_CODE, .code_flags = 52, .code_size = 56,
+	{ 13, 6, .heap_last_space = 448, .heap_state = 544, .heap_full_count = 568,
+	  .regexp_kind = 3, NEWER_FUNCTIONS, NEWER_CODE, .code_flags = 52, .code_size = 56,
 	  .specialised_bit = 5, .deopt_literals = 3, .page_metadata = 8, .page_size = 16,
 	  .page_heap = 64 },
-	{ 14, 6, .regexp_kind = 4, NEWER_FUNCTIONS, NEWER_CODE, .code_flags = 52, .code_size = 56,
+	{ 14, 6, .heap_last_space = 376, .heap_state = 552, .heap_full_count = 576,
+	  .regexp_kind = 4, NEWER_FUNCTIONS, NEWER_CODE, .code_flags = 52, .code_size = 56,
 	  .specialised_bit = 6, .deopt_literals = 3, .page_metadata = 8, .page_size = 16,
 	  .page_heap = 64, .has_unsigned_steps = true, .marks_osr = true },
 };

@@ -37,6 +37,9 @@ struct v8_release {
 	uint8_t page_metadata;	  /* 0 where that is the start of the page itself */
 	uint8_t page_size;	  /* in the metadata, like the next */
 	uint8_t page_heap;
+	uint16_t heap_last_space;
+	uint16_t heap_state; /* what its collector is doing */
+	uint16_t heap_full_count;
 	bool scope_begins_with_positions;
 	bool has_unsigned_steps; /* in its tables of source positions */
 	bool marks_osr;		 /* in its perf map, like the next */

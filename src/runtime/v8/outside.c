@@ -100,6 +100,8 @@ static void begin_turn(void *state, const struct jit_poll *poll G_GNUC_UNUSED)
 	struct outside *outside = state;
 	const struct jit_target *target = outside->target;
 
+	if (outside->survey)
+		v8_survey_begin_turn(outside->survey);
 	if (outside->has_decided || !outside->has_new_mappings)
 		return;
 
@@ -124,7 +126,7 @@ static void sampled(void *state, const struct jit_poll *poll, uint64_t address)
 	const struct outside *outside = state;
 
 	if (outside->survey)
-		v8_survey_sampled(outside->survey, poll, address);
+		v8_survey_ask(outside->survey, poll, address, false);
 }
 
 static void interpreted(void *state, const struct jit_poll *poll, uint64_t identity)
@@ -132,7 +134,7 @@ static void interpreted(void *state, const struct jit_poll *poll, uint64_t ident
 	const struct outside *outside = state;
 
 	if (outside->survey)
-		v8_survey_interpreted(outside->survey, poll, identity);
+		v8_survey_ask(outside->survey, poll, identity, true);
 }
 
 static bool poll_heap(void *state, const struct jit_poll *poll)

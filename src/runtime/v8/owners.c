@@ -9,8 +9,6 @@ enum {
 	MOST_ISOLATES = 1024,
 	MOST_SCRIPTS = 1 << 22,
 	MOST_FUNCTIONS = 1 << 20, /* in one script */
-	/* So many entries may be out of date before they are all dropped. */
-	SPARE_ENTRIES = 1 << 16,
 };
 
 void owners_deinit(struct owners *owners)
@@ -18,6 +16,12 @@ void owners_deinit(struct owners *owners)
 	intmap_deinit(&owners->functions);
 	intmap_deinit(&owners->lists);
 	g_clear_pointer(&owners->roots, g_array_unref);
+}
+
+void owners_forget(struct owners *owners)
+{
+	intmap_deinit(&owners->functions);
+	owners->root = owners->scripts_done = 0;
 }
 
 static uint64_t list_element(struct v8_heap *heap, uint64_t list, size_t index)
@@ -121,7 +125,6 @@ static void see_script(struct owners *owners, struct v8_heap *heap, uint64_t scr
 	for (uint32_t i = 0; i < count && !remote_is_cut_off(heap->reader); i++) {
 		uint64_t function = heap_expect(heap, functions[i], heap->layout.types.function);
 
-		owners->functions_seen += function != 0;
 		if (function)
 			see_function(owners, heap, function);
 	}
@@ -146,11 +149,6 @@ static bool search_isolate(struct owners *owners, struct v8_heap *heap, uint64_t
 
 bool owners_search(struct owners *owners, struct v8_heap *heap, const struct budget *budget)
 {
-	if (!owners->root && !owners->scripts_done) {
-		if (owners->functions.count > 4 * owners->functions_seen + SPARE_ENTRIES)
-			intmap_deinit(&owners->functions);
-		owners->functions_seen = 0;
-	}
 	for (; owners->roots && owners->root < owners->roots->len; owners->root++) {
 		if (!search_isolate(owners, heap,
 				    g_array_index(owners->roots, uint64_t, owners->root), budget))

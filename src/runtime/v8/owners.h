@@ -14,10 +14,12 @@ struct owners {
 	/* Where the search that is under way goes on. */
 	guint root;
 	uint32_t scripts_done;
-	size_t functions_seen;
 };
 
 void owners_deinit(struct owners *owners);
+
+/* Call it after a full collection. */
+void owners_forget(struct owners *owners);
 
 /* Adds the isolate that has this page and this object to those that are searched. */
 void owners_add_isolate(struct owners *owners, struct v8_heap *heap, const struct v8_page *page,

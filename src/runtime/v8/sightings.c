@@ -97,8 +97,3 @@ bool v8_report_bytecode(const struct v8_reporter *reporter, uint64_t bytecode, u
 	v8_function_deinit(&read);
 	return is_known;
 }
-
-void v8_report_unknown_bytecode(const struct v8_reporter *reporter, uint64_t bytecode)
-{
-	report(reporter, interpreted(bytecode, "JS:~(unknown)"), NULL, (struct code_details){ 0 });
-}

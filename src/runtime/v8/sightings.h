@@ -15,6 +15,3 @@ struct v8_reporter {
 bool v8_report_code(const struct v8_reporter *reporter, const struct v8_code *code,
 		    uint64_t function);
 bool v8_report_bytecode(const struct v8_reporter *reporter, uint64_t bytecode, uint64_t function);
-
-/* For an identity that no longer stands for the function that it was reported as. */
-void v8_report_unknown_bytecode(const struct v8_reporter *reporter, uint64_t bytecode);

@@ -1,9 +1,7 @@
 /*
- * Keeps the names of one process's V8 code up to date. Code is looked up when a sample asks for it.
- *
- * Nothing announces that the collector has moved or freed code. So code that samples keep asking
- * for is checked again from time to time, all of it together. Where it has changed meanwhile, the
- * samples since the last check may be of either the old code or the new.
+ * Keeps the names of one process's V8 code up to date. Code is looked up when a sample asks for it,
+ * and again when one asks after a full collection. Samples from around a collection that has moved
+ * or freed their code get no name.
  */
 #pragma once
 
@@ -15,8 +13,8 @@ struct v8_survey;
 struct v8_survey *v8_survey_create(const struct jit_target *target, const struct v8_layout *layout);
 void v8_survey_destroy(struct v8_survey *survey);
 
-/* As in struct runtime. */
-void v8_survey_sampled(struct v8_survey *survey, const struct jit_poll *poll, uint64_t address);
-void v8_survey_interpreted(struct v8_survey *survey, const struct jit_poll *poll,
-			   uint64_t bytecode);
+/* As in struct runtime. An interpreted function is asked for by the address of its bytecode. */
+void v8_survey_begin_turn(struct v8_survey *survey);
+void v8_survey_ask(struct v8_survey *survey, const struct jit_poll *poll, uint64_t address,
+		   bool is_bytecode);
 bool v8_survey_poll(struct v8_survey *survey, const struct jit_poll *poll);

@@ -1,0 +1,110 @@
+#include "runtime/v8/isolates.h"
+
+#include "remote/memory.h"
+
+enum {
+	STATE_FULL_COLLECTION = 2,
+	STATE_TEARING_DOWN = 4,
+	SPACE_HEAP = 8,
+	MOST_ISOLATES = 1024,
+};
+
+struct counters {
+	uint32_t state;
+	uint32_t full_count;
+	uint32_t total_count;
+};
+
+void v8_isolates_deinit(struct v8_isolates *isolates)
+{
+	for (struct intmap_slot *slot = NULL; (slot = intmap_next(&isolates->by_heap, slot));) {
+		g_array_unref(((struct v8_isolate *)slot->pointer)->starts);
+		g_free(slot->pointer);
+	}
+	intmap_deinit(&isolates->by_heap);
+}
+
+/* This goes past the reader's cache, since a turn may last longer than a collection. */
+static bool read_counters(const struct v8_heap *heap, uint64_t address, struct counters *counters)
+{
+	const struct v8_release *release = heap->layout.release;
+	size_t count_index = (release->heap_full_count - release->heap_state) / sizeof(uint32_t);
+	uint32_t words[16];
+
+	if (process_read_some(remote_pid(heap->reader), address + release->heap_state, words,
+			      sizeof(words)) != sizeof(words))
+		return false;
+	*counters = (struct counters){ words[0], words[count_index], words[count_index + 1] };
+	return true;
+}
+
+static bool is_space(struct v8_heap *heap, uint64_t address, size_t offset)
+{
+	uint64_t space = remote_word(heap->reader, address + offset);
+
+	return space && remote_word(heap->reader, space + SPACE_HEAP) == address;
+}
+
+/* No symbol says where the counters are. The list of spaces before them has to end as expected. */
+static bool has_expected_layout(struct v8_heap *heap, uint64_t address,
+				const struct counters *counters)
+{
+	size_t last = heap->layout.release->heap_last_space;
+
+	return counters->state < STATE_TEARING_DOWN &&
+	       counters->full_count <= counters->total_count + 1 && is_space(heap, address, last) &&
+	       !is_space(heap, address, last + sizeof(uint64_t));
+}
+
+struct v8_isolate *v8_isolates_get(struct v8_isolates *isolates, struct v8_heap *heap,
+				   uint64_t address)
+{
+	struct v8_isolate *isolate = intmap_pointer(&isolates->by_heap, address);
+	uint64_t now = clock_now();
+	struct counters counters;
+
+	if (isolate || isolates->by_heap.count >= MOST_ISOLATES ||
+	    !read_counters(heap, address, &counters) ||
+	    !has_expected_layout(heap, address, &counters))
+		return isolate;
+	isolate = g_new(struct v8_isolate, 1);
+	*isolate = (struct v8_isolate){ address, counters.full_count, counters.total_count,
+					.last_look = now,
+					.starts = g_array_new(FALSE, FALSE, sizeof(uint64_t)) };
+	intmap_claim(&isolates->by_heap, address)->pointer = isolate;
+	v8_isolate_stays_quiet(isolates, heap, isolate);
+	return isolate;
+}
+
+/* A worker's end counts as a collection, since the next may get the same addresses. */
+bool v8_isolate_stays_quiet(struct v8_isolates *isolates, struct v8_heap *heap,
+			    struct v8_isolate *isolate)
+{
+	uint64_t now = clock_now();
+	struct counters counters;
+
+	if (!read_counters(heap, isolate->heap, &counters))
+		return !isolate->is_collecting;
+
+	bool was_collecting = isolate->is_collecting;
+	bool has_collected = counters.full_count != isolate->full_count ||
+			     counters.total_count < isolate->total_count;
+
+	isolate->is_collecting =
+		counters.state == STATE_FULL_COLLECTION || counters.state >= STATE_TEARING_DOWN;
+	if (!was_collecting && (has_collected || isolate->is_collecting))
+		g_array_append_val(isolate->starts, isolate->last_look);
+	if (was_collecting || has_collected)
+		isolate->quiet_since = clock_now();
+	isolates->changes += was_collecting != isolate->is_collecting || has_collected;
+	isolate->full_count = counters.full_count;
+	isolate->total_count = counters.total_count;
+	isolate->last_look = now;
+	return !was_collecting && !has_collected && !isolate->is_collecting;
+}
+
+void v8_isolates_look(struct v8_isolates *isolates, struct v8_heap *heap)
+{
+	for (struct intmap_slot *slot = NULL; (slot = intmap_next(&isolates->by_heap, slot));)
+		v8_isolate_stays_quiet(isolates, heap, slot->pointer);
+}

@@ -1,0 +1,47 @@
+/*
+ * Follows the full collections of each isolate: the main thread's, and one for each worker. Only
+ * those move or free code, bytecode and functions, so what was read holds until the next one.
+ */
+#pragma once
+
+#include "runtime/v8/heap.h"
+
+struct v8_isolate {
+	uint64_t heap;
+	uint32_t full_count; /* V8's own counts of collections, at the last look */
+	uint32_t total_count;
+	bool is_collecting;
+	uint64_t last_look;
+	uint64_t quiet_since; /* the end of the last collection that we have seen, or 0 */
+	GArray *starts;	      /* for each of those, a time before it */
+};
+
+/* A zeroed struct has none. */
+struct v8_isolates {
+	struct intmap by_heap;
+	uint64_t changes; /* goes up when a collection begins or ends */
+};
+
+void v8_isolates_deinit(struct v8_isolates *isolates);
+
+/* NULL where the address is not that of a Heap with the expected layout. */
+struct v8_isolate *v8_isolates_get(struct v8_isolates *isolates, struct v8_heap *heap,
+				   uint64_t address);
+
+void v8_isolates_look(struct v8_isolates *isolates, struct v8_heap *heap);
+
+/* Looks at one, and gives whether it has not collected since the look before. */
+bool v8_isolate_stays_quiet(struct v8_isolates *isolates, struct v8_heap *heap,
+			    struct v8_isolate *isolate);
+
+/* Changes when a collection begins. */
+static inline guint v8_isolate_epoch(const struct v8_isolate *isolate)
+{
+	return isolate->starts->len;
+}
+
+/* The time up to which what was read in an earlier epoch is certain. */
+static inline uint64_t v8_epoch_end(const struct v8_isolate *isolate, guint epoch)
+{
+	return g_array_index(isolate->starts, uint64_t, epoch);
+}
