@@ -68,7 +68,10 @@ struct v8_isolate *v8_isolates_get(struct v8_isolates *isolates, struct v8_heap 
 	    !has_expected_layout(heap, address, &counters))
 		return isolate;
 	isolate = g_new(struct v8_isolate, 1);
-	*isolate = (struct v8_isolate){ address, counters.full_count, counters.total_count,
+	*isolate = (struct v8_isolate){ address,
+					counters.full_count,
+					counters.total_count,
+					.first_look = now,
 					.last_look = now,
 					.starts = g_array_new(FALSE, FALSE, sizeof(uint64_t)) };
 	intmap_claim(&isolates->by_heap, address)->pointer = isolate;

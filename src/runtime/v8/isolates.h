@@ -11,6 +11,7 @@ struct v8_isolate {
 	uint32_t full_count; /* V8's own counts of collections, at the last look */
 	uint32_t total_count;
 	bool is_collecting;
+	uint64_t first_look;
 	uint64_t last_look;
 	uint64_t quiet_since; /* the end of the last collection that we have seen, or 0 */
 	GArray *starts;	      /* for each of those, a time before it */

@@ -12,6 +12,7 @@
 #define LONGEST_PAUSE (400 * MILLISECOND)
 /* Code that is found gives no name to samples that were this old when they asked. */
 #define OLDEST_SAMPLE (2 * SECOND)
+#define USUAL_SAMPLE_AGE SECOND
 
 enum {
 	MOST_WAITING = 1 << 18,
@@ -27,19 +28,24 @@ struct known {
 	uint64_t compilation;
 	uint64_t since; /* the start of its name */
 	struct v8_isolate *isolate;
-	guint epoch; /* in which it was last seen */
+	uint64_t checked; /* when it was last seen */
+	guint epoch;	  /* at that time */
+	/* Dead code looks the same until it is swept away, which needs no further collection. */
+	bool may_be_dead;
 };
 
 struct question {
 	uint64_t address;
 	uint64_t asked;
 	bool is_bytecode;
+	bool is_from_sample;
 	bool may_wait; /* no whole search has passed since it was asked */
 };
 
 struct v8_survey {
 	const struct jit_target *target;
 	const struct jit_poll *poll; /* of the call that is under way */
+	uint64_t turn_began;
 	struct v8_heap heap;
 	struct script_cache scripts;
 	struct v8_isolates isolates;
@@ -111,7 +117,7 @@ static struct known *known_between(struct v8_survey *survey, uint64_t start, uin
 
 static bool is_current(const struct known *known)
 {
-	return known && known->epoch == v8_isolate_epoch(known->isolate) &&
+	return known && !known->may_be_dead && known->epoch == v8_isolate_epoch(known->isolate) &&
 	       !known->isolate->is_collecting;
 }
 
@@ -126,9 +132,8 @@ static bool is_same(const struct known *a, const struct known *b)
 static uint64_t forget(struct v8_survey *survey, struct known *known)
 {
 	const struct sighting_sink *sink = survey->poll->sink;
-	uint64_t end = known->epoch < v8_isolate_epoch(known->isolate)
-			       ? v8_epoch_end(known->isolate, known->epoch)
-			       : clock_now();
+	bool is_certain = !known->may_be_dead && known->epoch < v8_isolate_epoch(known->isolate);
+	uint64_t end = is_certain ? v8_epoch_end(known->isolate, known->epoch) : known->checked;
 
 	end = MAX(end, known->since + 1);
 	sink->vanished(sink->context, known->start, end);
@@ -192,14 +197,17 @@ static enum finding find_code(struct v8_survey *survey, const struct v8_page *pa
 			      struct known *found, struct v8_code *code, uint64_t *function)
 {
 	struct v8_heap *heap = &survey->heap;
+	const struct known *old = known_between(survey, found->start, found->start + 1);
 
-	if (!v8_code_around(heap, page, found->start, code))
+	if (!(old && v8_code_at(heap, old->start, code) &&
+	      found->start - code->start < code->size) &&
+	    !v8_code_around(heap, page, found->start, code))
 		return FOUND_NOTHING;
 	found->start = code->start;
 	found->size = code->size;
 	found->tier = code->tier;
 	if (code->tier == TIER_BASELINE) {
-		*function = find_owner(survey, page, code->data);
+		*function = find_owner(survey, page, code->object);
 		return *function ? FOUND_ALL : FOUND_NO_FUNCTION;
 	}
 	if (!v8_code_is_optimised(code))
@@ -217,6 +225,16 @@ static struct v8_isolate *isolate_at(struct v8_survey *survey, uint64_t address,
 		       : NULL;
 }
 
+/* Baseline code and bytecode are found through a live function. Other code lives if it has run
+ * since. */
+static bool may_be_dead(const struct known *found, const struct question *question)
+{
+	uint64_t collected = MAX(found->isolate->quiet_since, found->isolate->first_look);
+
+	return found->tier != TIER_BASELINE && found->tier != TIER_INTERPRETED &&
+	       !(question->is_from_sample && question->asked > collected + USUAL_SAMPLE_AGE);
+}
+
 static void answer(struct v8_survey *survey, const struct question *question)
 {
 	struct v8_heap *heap = &survey->heap;
@@ -225,7 +243,7 @@ static void answer(struct v8_survey *survey, const struct question *question)
 	struct v8_code code;
 	uint64_t function = 0;
 
-	if (is_current(old))
+	if (is_current(old) || (old && old->checked >= survey->turn_began))
 		return;
 
 	struct known found = { question->address,
@@ -248,6 +266,8 @@ static void answer(struct v8_survey *survey, const struct question *question)
 		postpone(survey, question);
 	} else if (finding == FOUND_ALL && is_quiet) {
 		found.epoch = v8_isolate_epoch(found.isolate);
+		found.checked = clock_now();
+		found.may_be_dead = may_be_dead(&found, question);
 		found.since = old ? old->since : 0;
 		if (old && is_same(old, &found))
 			*old = found;
@@ -261,6 +281,7 @@ static void answer(struct v8_survey *survey, const struct question *question)
 
 void v8_survey_begin_turn(struct v8_survey *survey)
 {
+	survey->turn_began = clock_now();
 	script_cache_tidy(&survey->scripts);
 	v8_isolates_look(&survey->isolates, &survey->heap);
 	remote_refresh(survey->heap.reader);
@@ -270,7 +291,7 @@ void v8_survey_ask(struct v8_survey *survey, const struct jit_poll *poll, uint64
 		   bool is_bytecode)
 {
 	survey->poll = poll;
-	answer(survey, &(struct question){ address, clock_now(), is_bytecode, true });
+	answer(survey, &(struct question){ address, clock_now(), is_bytecode, true, true });
 }
 
 static void answer_waiting(struct v8_survey *survey, struct intmap *waiting, bool is_bytecode)
@@ -279,8 +300,9 @@ static void answer_waiting(struct v8_survey *survey, struct intmap *waiting, boo
 
 	*waiting = (struct intmap){ 0 };
 	for (struct intmap_slot *slot = NULL; (slot = intmap_next(&all, slot));)
-		answer(survey, &(struct question){ slot->key, slot->value, is_bytecode,
-						   slot->value > survey->search_began });
+		answer(survey,
+		       &(struct question){ slot->key, slot->value, is_bytecode,
+					   .may_wait = slot->value > survey->search_began });
 	intmap_deinit(&all);
 }
 
@@ -316,7 +338,7 @@ static void ask_for_listed(void *context, uint64_t start)
 {
 	struct v8_survey *survey = context;
 
-	v8_survey_ask(survey, survey->poll, start, false);
+	answer(survey, &(struct question){ start, clock_now(), .may_wait = true });
 }
 
 bool v8_survey_poll(struct v8_survey *survey, const struct jit_poll *poll)
