@@ -89,6 +89,12 @@ uint64_t v8_code_element(struct v8_heap *heap, const struct v8_code *code,
 	return heap_element(heap, code->data, heap->layout.release->deopt_literals + element);
 }
 
+bool v8_code_has_inlined(struct v8_heap *heap, const struct v8_code *code)
+{
+	return v8_code_is_optimised(code) &&
+	       heap_smi(heap, v8_code_element(heap, code, DEOPT_INLINED), ARRAY_LENGTH) > 0;
+}
+
 uint64_t v8_code_function(struct v8_heap *heap, const struct v8_code *code)
 {
 	const struct v8_types *types = &heap->layout.types;

@@ -49,5 +49,7 @@ enum deopt_element {
 uint64_t v8_code_element(struct v8_heap *heap, const struct v8_code *code,
 			 enum deopt_element element);
 
+bool v8_code_has_inlined(struct v8_heap *heap, const struct v8_code *code);
+
 /* The function of optimised code, or 0. */
 uint64_t v8_code_function(struct v8_heap *heap, const struct v8_code *code);

@@ -16,6 +16,7 @@ enum {
 
 	LONGEST_SOURCE = 32 << 20,
 	MOST_SCRIPTS = 1 << 14,
+	MOST_LINES = 1 << 24, /* of all of them */
 };
 
 void script_cache_deinit(struct script_cache *cache)
@@ -28,11 +29,12 @@ void script_cache_deinit(struct script_cache *cache)
 		g_free(script);
 	}
 	intmap_deinit(&cache->scripts);
+	cache->lines = 0;
 }
 
 void script_cache_tidy(struct script_cache *cache)
 {
-	if (cache->scripts.count > MOST_SCRIPTS)
+	if (cache->scripts.count > MOST_SCRIPTS || cache->lines > MOST_LINES)
 		script_cache_deinit(cache);
 }
 
@@ -97,6 +99,7 @@ static const struct v8_script *find_script(struct v8_heap *heap, struct script_c
 
 	if (remote_is_cut_off(heap->reader))
 		return NULL;
+	cache->lines += ends ? ends->len : 0;
 	found.name = g_steal_pointer(&name);
 	found.line_ends = g_steal_pointer(&ends);
 	return intmap_claim(&cache->scripts, key)->pointer = g_memdup2(&found, sizeof(found));

@@ -27,6 +27,7 @@ struct v8_function {
 /* A zeroed struct is empty. */
 struct script_cache {
 	struct intmap scripts;
+	size_t lines;
 };
 
 /* Makes room if it has grown large, which frees the scripts that it has given out. */

@@ -152,9 +152,8 @@ static void add_chain(struct v8_lines *lines, const GArray *inlined, const struc
 	g_array_append_val(lines->lines, line);
 }
 
-static void add_optimised(struct v8_lines *lines, struct v8_heap *heap,
-			  struct script_cache *scripts, const struct v8_code *code,
-			  const struct v8_function *function)
+void v8_lines_of_code(struct v8_lines *lines, struct v8_heap *heap, struct script_cache *scripts,
+		      const struct v8_code *code, const struct v8_function *function)
 {
 	g_autoptr(GByteArray) bytes = heap_bytes(
 		heap, heap_field(heap, code->object, heap->layout.release->code_positions));
@@ -163,13 +162,6 @@ static void add_optimised(struct v8_lines *lines, struct v8_heap *heap,
 	for (struct table table = table_over(heap, bytes);
 	     table_next(&table) && table.offset < code->size && !is_full(lines);)
 		add_chain(lines, inlined, function->script, table.offset, decode(table.position));
-}
-
-void v8_lines_of_code(struct v8_lines *lines, struct v8_heap *heap, struct script_cache *scripts,
-		      const struct v8_code *code, const struct v8_function *function)
-{
-	if (v8_code_is_optimised(code))
-		add_optimised(lines, heap, scripts, code, function);
 }
 
 /* The first entry is for the function's entry, at the offset -1. */

@@ -13,7 +13,8 @@ struct v8_lines {
 
 void v8_lines_deinit(struct v8_lines *lines);
 
-/* Both leave `lines` empty where V8 has kept no table, as it often has not for bytecode. */
+/* The first is for optimised code. Both leave `lines` empty where V8 has kept no table, as it often
+ * has not for bytecode. */
 void v8_lines_of_code(struct v8_lines *lines, struct v8_heap *heap, struct script_cache *scripts,
 		      const struct v8_code *code, const struct v8_function *function);
 void v8_lines_of_bytecode(struct v8_lines *lines, struct v8_heap *heap, uint64_t bytecode,

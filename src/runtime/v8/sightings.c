@@ -59,10 +59,14 @@ bool v8_report_code(const struct v8_reporter *reporter, const struct v8_code *co
 			g_strconcat(kind_of(heap->layout.release, code->tier), mark, text, NULL);
 
 		sighting.symbol = symbol;
-		v8_lines_of_code(&lines, heap, reporter->scripts, code, &read);
+		if (v8_code_is_optimised(code))
+			v8_lines_of_code(&lines, heap, reporter->scripts, code, &read);
 		is_known = !remote_is_cut_off(heap->reader);
 		if (is_known)
-			report(reporter, sighting, &lines, (struct code_details){ 0 });
+			report(reporter, sighting, &lines,
+			       (struct code_details){ .hides_inlined =
+							      !lines.lines &&
+							      v8_code_has_inlined(heap, code) });
 	}
 	v8_lines_deinit(&lines);
 	v8_function_deinit(&read);

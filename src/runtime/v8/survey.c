@@ -220,9 +220,20 @@ static enum finding find_code(struct v8_survey *survey, const struct v8_page *pa
 static struct v8_isolate *isolate_at(struct v8_survey *survey, uint64_t address,
 				     struct v8_page *page)
 {
-	return v8_page_around(&survey->heap, address, page)
-		       ? v8_isolates_get(&survey->isolates, &survey->heap, page->heap)
-		       : NULL;
+	if (!v8_page_around(&survey->heap, address, page))
+		return NULL;
+
+	struct v8_isolate *isolate = v8_isolates_get(&survey->isolates, &survey->heap, page->heap);
+	struct v8_code code;
+
+	if (!isolate && !survey->isolates.by_heap.count &&
+	    v8_code_around(&survey->heap, page, address, &code) &&
+	    !remote_is_cut_off(survey->heap.reader))
+		notice_once(
+			survey->target->notices, "v8",
+			"cannot read the code of node (process %d): this build of V8 is not understood\nstart it with --perf-basic-prof",
+			survey->target->handle->pid);
+	return isolate;
 }
 
 /* Baseline code and bytecode are found through a live function. Other code lives if it has run
