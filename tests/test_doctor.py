@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from support.run import NOBODY, jitlens, jitlens_json, run, running, wait_until
-from support.runtimes import idling
+from support.runtimes import SOURCES, idling, work_again
 from support.tools import JITLENS, need_root, program
 
 
@@ -93,16 +93,24 @@ def test_a_runtime_that_needs_nothing(commands, runtime):
     assert re.fullmatch(rf"{runtime} names \d{{3,}} code bodies", checks["runtime"]["detail"])
 
 
-def test_node_is_told_its_flags_and_they_work():
-    script = ["-e", "console.log('idle'); process.stdin.resume()"]
-    with idling(program("node"), *script) as process:
+def test_a_default_node_lacks_nothing():
+    with idling(program("node"), SOURCES / "running.js", "outer") as process:
+        work_again(process)
         check = doctor("-p", process.pid)["runtime"]
-    assert check["status"] == "lacking" and check["detail"].startswith("node ")
+    assert check["status"] == "ok" and check["detail"].startswith("node names ")
 
-    with idling(program("node"), *re.findall(r"--\S+", check["mend"]), *script) as process:
+
+def test_php_is_told_its_setting_and_it_works(commands):
+    *php, _ = commands.php("-d", "opcache.jit=function")
+    Path("idle.php").write_text('<?php echo "idle\\n"; fgets(STDIN);')
+    with idling(*php, "idle.php") as process:
+        check = doctor("-p", process.pid)["runtime"]
+    assert check["status"] == "lacking" and check["detail"].startswith("PHP ")
+
+    with idling(*php, "-d", *re.findall(r"opcache\.\S+", check["mend"]), "idle.php") as process:
         check = doctor("-p", process.pid)["runtime"]
         Path(f"/tmp/perf-{process.pid}.map").unlink()
-    assert check["status"] == "ok" and check["detail"].startswith("node names ")
+    assert check["status"] == "ok" and check["detail"].startswith("PHP names ")
 
 
 def test_dotnet_without_its_socket(commands):

@@ -118,10 +118,23 @@ def test_a_worker(release):
     with node(release, PROGRAM, "worker") as process:
         record_more_work(process)
     found = [sample for sample in samples() if in_generated_code(sample)]
-    named = [sample for sample in found if re.match("(hot|mix) ", sample["function"] or "")]
+    named = [sample for sample in found
+             if re.match("(runFor|hot|mix) ", sample["function"] or "")]
 
     assert len(named) > 0.9 * len(found) > 500
     assert process.pid not in {sample["tid"] for sample in named}
+
+
+@pytest.mark.parametrize("release", SOME)
+def test_a_worker_does_not_get_the_names_of_another(release):
+    with node(release, PROGRAM, "relay") as process:
+        record_more_work(process)
+    names = collections.defaultdict(set)
+    for sample in samples():
+        if re.match(r"w\d ", sample["function"] or ""):
+            names[sample["tid"]].add(sample["function"].split()[0])
+
+    assert list(names.values()) == [{f"w{k}"} for k in range(5)]
 
 
 @pytest.mark.parametrize("release", SOME)
@@ -158,3 +171,17 @@ def test_a_v8_that_is_not_understood_gets_the_flag(compiled, here):
     done = jitlens("record", *CLOCK, "--no-jit-env", "--", program, "nameless", "run:f:1500")
 
     assert "cannot read the code of node" in done.stderr and "--perf-basic-prof" in done.stderr
+
+
+def test_webassembly_gets_the_flag():
+    """The module's one function counts its argument down to zero."""
+    module = ("0061736d0100000001050160017f0003020100070501016600000a10010e00"
+              "0340200041016b22000d000b0b")
+    Path("count.js").write_text(f"""
+        const module = new WebAssembly.Module(Buffer.from("{module}", "hex"));
+        const {{ f }} = new WebAssembly.Instance(module).exports;
+        for (let i = 0; i < 50; i++) f(2e7);""")
+    done = jitlens("record", *CLOCK, "--no-jit-env", "--", conda_program("node20", "node"),
+                   "count.js")
+
+    assert "WebAssembly" in done.stderr and "--perf-basic-prof" in done.stderr

@@ -2,6 +2,8 @@
 
 #include "base/search.h"
 
+#include <inttypes.h>
+
 enum {
 	SCRIPT_SOURCE = 8,
 	SCRIPT_NAME = 16,
@@ -105,7 +107,7 @@ static const struct v8_script *find_script(struct v8_heap *heap, struct script_c
 	return intmap_claim(&cache->scripts, key)->pointer = g_memdup2(&found, sizeof(found));
 }
 
-uint32_t script_line(const struct v8_script *script, uint32_t offset, uint32_t *column)
+int64_t script_line(const struct v8_script *script, uint32_t offset, int64_t *column)
 {
 	if (!script->line_ends)
 		return 0;
@@ -115,8 +117,8 @@ uint32_t script_line(const struct v8_script *script, uint32_t offset, uint32_t *
 
 	if (column)
 		*column = index ? offset - ends[index - 1]
-				: offset + 1 + (uint32_t)script->first_column;
-	return (uint32_t)index + 1 + (uint32_t)script->first_line;
+				: (int64_t)offset + 1 + script->first_column;
+	return (int64_t)index + 1 + script->first_line;
 }
 
 /*
@@ -169,11 +171,13 @@ void v8_function_deinit(struct v8_function *function)
 
 char *v8_function_describe(const struct v8_function *function, const struct v8_release *release)
 {
-	uint32_t column, line = script_line(function->script, function->start, &column);
+	int64_t column = 0, line = script_line(function->script, function->start, &column);
 
-	if (!line)
+	if (!function->script->line_ends)
 		return g_strdup_printf("%s %s", function->name, function->script->name);
 	if (release->has_short_symbols)
-		return g_strdup_printf("%s %s:%u", function->name, function->script->name, line);
-	return g_strdup_printf("%s %s:%u:%u", function->name, function->script->name, line, column);
+		return g_strdup_printf("%s %s:%" PRId64, function->name, function->script->name,
+				       line);
+	return g_strdup_printf("%s %s:%" PRId64 ":%" PRId64, function->name, function->script->name,
+			       line, column);
 }

@@ -41,8 +41,11 @@ bool v8_function_read(struct v8_heap *heap, struct script_cache *cache, uint64_t
 		      struct v8_function *result);
 void v8_function_deinit(struct v8_function *function);
 
-/* The line of an offset in the source, from 1; 0 where it is unknown. `column` may be NULL. */
-uint32_t script_line(const struct v8_script *script, uint32_t offset, uint32_t *column);
+/*
+ * The line of an offset in the source, or 0 without `line_ends`. A script may begin at any line,
+ * also below 1. `column` may be NULL.
+ */
+int64_t script_line(const struct v8_script *script, uint32_t offset, int64_t *column);
 
 /* "hot /app/hot.js:1:13", which is how V8's perf map goes on after the mark of the tier. */
 char *v8_function_describe(const struct v8_function *function, const struct v8_release *release);

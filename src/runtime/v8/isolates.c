@@ -31,6 +31,7 @@ static bool read_counters(const struct v8_heap *heap, uint64_t address, struct c
 	size_t count_index = (release->heap_full_count - release->heap_state) / sizeof(uint32_t);
 	uint32_t words[16];
 
+	errno = EFAULT;
 	if (process_read_some(remote_pid(heap->reader), address + release->heap_state, words,
 			      sizeof(words)) != sizeof(words))
 		return false;
@@ -71,6 +72,7 @@ struct v8_isolate *v8_isolates_get(struct v8_isolates *isolates, struct v8_heap 
 	*isolate = (struct v8_isolate){ address,
 					counters.full_count,
 					counters.total_count,
+					.quiet_since = isolates->last_end,
 					.first_look = now,
 					.last_look = now,
 					.starts = g_array_new(FALSE, FALSE, sizeof(uint64_t)) };
@@ -79,22 +81,56 @@ struct v8_isolate *v8_isolates_get(struct v8_isolates *isolates, struct v8_heap 
 	return isolate;
 }
 
+/*
+ * A worker can be replaced between two looks, with the same counts. But each isolate has its
+ * objects at random addresses, and its first scripts move only in a full collection.
+ */
+static bool has_other_scripts(const struct v8_heap *heap, struct v8_isolate *isolate)
+{
+	pid_t pid = remote_pid(heap->reader);
+	uint64_t list, scripts[8], hash = 0, before = isolate->first_scripts;
+
+	if (!isolate->scripts_root ||
+	    process_read_some(pid, isolate->scripts_root, &list, sizeof(list)) != sizeof(list) ||
+	    process_read_some(pid, list - 1 + LIST_ELEMENTS, scripts, sizeof(scripts)) !=
+		    sizeof(scripts))
+		return false;
+	for (size_t i = 0; i < G_N_ELEMENTS(scripts); i++)
+		hash = hash_u64(hash ^ scripts[i]);
+	isolate->first_scripts = hash;
+	return before && before != hash;
+}
+
 /* A worker's end counts as a collection, since the next may get the same addresses. */
 bool v8_isolate_stays_quiet(struct v8_isolates *isolates, struct v8_heap *heap,
 			    struct v8_isolate *isolate)
 {
 	uint64_t now = clock_now();
+	bool has_moved_scripts = has_other_scripts(heap, isolate);
 	struct counters counters;
 
-	if (!read_counters(heap, isolate->heap, &counters))
-		return !isolate->is_collecting;
+	if (!read_counters(heap, isolate->heap, &counters)) {
+		if (errno != EFAULT)
+			return !isolate->is_collecting;
+		counters = (struct counters){ STATE_TEARING_DOWN };
+	}
 
 	bool was_collecting = isolate->is_collecting;
-	bool has_collected = counters.full_count != isolate->full_count ||
-			     counters.total_count < isolate->total_count;
+	bool has_ended = counters.state >= STATE_TEARING_DOWN;
+	bool was_quiet = !was_collecting && counters.state != STATE_FULL_COLLECTION &&
+			 counters.full_count == isolate->full_count;
+	bool is_replaced =
+		counters.total_count < isolate->total_count || (was_quiet && has_moved_scripts);
+	bool has_collected = counters.full_count != isolate->full_count || is_replaced;
 
-	isolate->is_collecting =
-		counters.state == STATE_FULL_COLLECTION || counters.state >= STATE_TEARING_DOWN;
+	if (!was_quiet)
+		isolate->first_scripts = 0;
+	if (!isolate->has_ended && (has_ended || is_replaced)) {
+		isolate->generation++;
+		isolates->last_end = clock_now();
+	}
+	isolate->has_ended = has_ended;
+	isolate->is_collecting = counters.state == STATE_FULL_COLLECTION || has_ended;
 	if (!was_collecting && (has_collected || isolate->is_collecting))
 		g_array_append_val(isolate->starts, isolate->last_look);
 	if (was_collecting || has_collected)

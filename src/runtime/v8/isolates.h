@@ -11,6 +11,10 @@ struct v8_isolate {
 	uint32_t full_count; /* V8's own counts of collections, at the last look */
 	uint32_t total_count;
 	bool is_collecting;
+	bool has_ended;
+	unsigned generation;	/* how many workers have ended at this address */
+	uint64_t scripts_root;	/* the survey sets it: see owners_add_isolate() */
+	uint64_t first_scripts; /* a hash of their addresses, or 0 */
 	uint64_t first_look;
 	uint64_t last_look;
 	uint64_t quiet_since; /* the end of the last collection that we have seen, or 0 */
@@ -20,7 +24,8 @@ struct v8_isolate {
 /* A zeroed struct has none. */
 struct v8_isolates {
 	struct intmap by_heap;
-	uint64_t changes; /* goes up when a collection begins or ends */
+	uint64_t changes;  /* goes up when a collection begins or ends */
+	uint64_t last_end; /* when a worker was last found to have ended, or 0 */
 };
 
 void v8_isolates_deinit(struct v8_isolates *isolates);

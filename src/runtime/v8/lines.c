@@ -66,9 +66,9 @@ static struct table table_over(const struct v8_heap *heap, const GByteArray *byt
 
 static struct code_line line_at(uint32_t offset, const struct v8_script *script, int64_t position)
 {
-	return (struct code_line){ offset,
-				   position < 0 ? 0 : script_line(script, (uint32_t)position, NULL),
-				   script->file };
+	int64_t line = position < 0 ? 0 : script_line(script, (uint32_t)position, NULL);
+
+	return (struct code_line){ offset, (uint32_t)MAX(line, 0), script->file };
 }
 
 /* Of several entries for one offset, the last counts. */

@@ -7,11 +7,11 @@
 #include "runtime/v8/frames.h"
 #include "runtime/v8/survey.h"
 
-#include <sys/mman.h>
+#define STARTUP_TIME (100 * MILLISECOND)
 
 struct outside {
 	const struct jit_target *target;
-	bool has_new_mappings;
+	uint64_t first_code;	  /* when it got memory for generated code, or 0 */
 	bool has_decided;	  /* whether to read it */
 	struct v8_survey *survey; /* or NULL */
 };
@@ -37,7 +37,6 @@ static void *attach(const struct jit_target *target, const struct process_mappin
 	struct outside *outside = g_new0(struct outside, 1);
 
 	outside->target = target;
-	outside->has_new_mappings = true;
 	return outside;
 }
 
@@ -75,56 +74,54 @@ static bool read_layout(const struct jit_target *target, const GArray *mappings,
 	       v8_layout_read(layout, target->reader, header, error);
 }
 
-static bool has_generated_code(const GArray *mappings)
-{
-	for (guint i = 0; mappings && i < mappings->len; i++) {
-		const struct process_mapping *mapping =
-			&g_array_index(mappings, struct process_mapping, i);
-
-		if (mapping->protection & PROT_EXEC && path_is_anonymous(mapping->path))
-			return true;
-	}
-	return false;
-}
-
-static void mapped(void *state, const struct process_mapping *mapping G_GNUC_UNUSED)
+static void mapped(void *state, const struct process_mapping *mapping)
 {
 	struct outside *outside = state;
 
-	outside->has_new_mappings = true;
+	if (!outside->first_code && path_is_anonymous(mapping->path))
+		outside->first_code = clock_now();
 }
 
-/* By the time that it has memory for code, node has loaded its library and opened its map. */
-static void begin_turn(void *state, const struct jit_poll *poll G_GNUC_UNUSED)
+static void decide(struct outside *outside)
 {
-	struct outside *outside = state;
 	const struct jit_target *target = outside->target;
-
-	if (outside->survey)
-		v8_survey_begin_turn(outside->survey);
-	if (outside->has_decided || !outside->has_new_mappings)
-		return;
-
 	g_autoptr(GArray) mappings = process_mappings(target->handle->pid, NULL);
 	g_autoptr(GError) error = NULL;
 	struct v8_layout layout;
 
-	outside->has_new_mappings = false;
-	if (!mappings || !mappings->len || (target->since && !has_generated_code(mappings)))
-		return;
-	if (!names_its_own_code(target) && read_layout(target, mappings, &layout, &error))
+	if (mappings && mappings->len && !names_its_own_code(target) &&
+	    read_layout(target, mappings, &layout, &error))
 		outside->survey = v8_survey_create(target, &layout);
-	outside->has_new_mappings = error && remote_is_cut_off(target->reader);
-	outside->has_decided = !outside->has_new_mappings;
+	outside->has_decided = !error || !remote_is_cut_off(target->reader);
 	if (error && outside->has_decided && process_is_running(target->handle->pid))
 		notice_once(target->notices, "v8", "cannot read the code of node (process %d): %s",
 			    target->handle->pid, error->message);
 }
 
+/* A node that is starting has first to load its library, and to open its map if it has one. */
+static bool has_started(const struct outside *outside)
+{
+	return !outside->target->since ||
+	       (outside->first_code && clock_now() - outside->first_code > STARTUP_TIME);
+}
+
+static void begin_turn(void *state, const struct jit_poll *poll G_GNUC_UNUSED)
+{
+	struct outside *outside = state;
+
+	if (!outside->has_decided && has_started(outside))
+		decide(outside);
+	if (outside->survey)
+		v8_survey_begin_turn(outside->survey);
+}
+
 static void sampled(void *state, const struct jit_poll *poll, uint64_t address)
 {
-	const struct outside *outside = state;
+	struct outside *outside = state;
 
+	/* Once generated code has run, node has started. */
+	if (!outside->has_decided)
+		decide(outside);
 	if (outside->survey)
 		v8_survey_ask(outside->survey, poll, address, false);
 }
@@ -142,7 +139,7 @@ static bool poll_heap(void *state, const struct jit_poll *poll)
 	const struct outside *outside = state;
 
 	return outside->survey ? v8_survey_poll(outside->survey, poll)
-			       : !outside->has_new_mappings || outside->has_decided;
+			       : outside->has_decided || !has_started(outside);
 }
 
 static bool needs_no_map(const void *state)

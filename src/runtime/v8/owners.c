@@ -7,6 +7,7 @@ enum {
 	ROOTS_BEFORE_HEAP = 192 << 10,
 	MOST_ROOTS = 4096,
 	MOST_ISOLATES = 1024,
+	FUNCTIONS_IN_A_STEP = 256,
 	MOST_SCRIPTS = 1 << 22,
 	MOST_FUNCTIONS = 1 << 20, /* in one script */
 };
@@ -21,7 +22,7 @@ void owners_deinit(struct owners *owners)
 void owners_forget(struct owners *owners)
 {
 	intmap_deinit(&owners->functions);
-	owners->root = owners->scripts_done = 0;
+	owners->root = owners->scripts_done = owners->functions_done = 0;
 }
 
 static uint64_t list_element(struct v8_heap *heap, uint64_t list, size_t index)
@@ -60,21 +61,23 @@ static uint64_t find_root(struct v8_heap *heap, uint64_t heap_address, uint64_t 
 	return NOWHERE;
 }
 
-void owners_add_isolate(struct owners *owners, struct v8_heap *heap, const struct v8_page *page,
-			uint64_t object)
+uint64_t owners_add_isolate(struct owners *owners, struct v8_heap *heap, const struct v8_page *page,
+			    uint64_t object)
 {
-	if (intmap_get(&owners->lists, page->heap) || owners->lists.count >= MOST_ISOLATES)
-		return;
+	uint64_t root = intmap_get(&owners->lists, page->heap);
 
-	uint64_t root = find_root(heap, page->heap, heap_field(heap, object, 0));
-
+	if (root || owners->lists.count >= MOST_ISOLATES)
+		return root == NOWHERE ? 0 : root;
+	root = find_root(heap, page->heap, heap_field(heap, object, 0));
 	if (remote_is_cut_off(heap->reader))
-		return;
+		return 0;
 	intmap_claim(&owners->lists, page->heap)->value = root;
 	if (!owners->roots)
 		owners->roots = g_array_new(FALSE, FALSE, sizeof(uint64_t));
-	if (root != NOWHERE)
-		g_array_append_val(owners->roots, root);
+	if (root == NOWHERE)
+		return 0;
+	g_array_append_val(owners->roots, root);
+	return root;
 }
 
 /* The bytecode behind a function's baseline code, or 0. */
@@ -110,24 +113,27 @@ static void see_function(struct owners *owners, struct v8_heap *heap, uint64_t f
 		intmap_claim(&owners->functions, bytecode)->value = function;
 }
 
-static void see_script(struct owners *owners, struct v8_heap *heap, uint64_t script)
+/* Goes on from `functions_done`. Gives whether it has come to the end. */
+static bool see_script(struct owners *owners, struct v8_heap *heap, uint64_t script,
+		       const struct budget *budget)
 {
 	uint64_t array = heap_field(heap, script, SCRIPT_FUNCTIONS);
 	uint32_t count =
 		heap_type(heap, &array) == NO_TYPE
 			? 0
 			: MIN((uint32_t)heap_smi(heap, array, ARRAY_LENGTH), MOST_FUNCTIONS);
-	g_autofree uint64_t *functions = g_new(uint64_t, count + 1);
 
-	if (!count || !remote_read(heap->reader, array - 1 + ARRAY_ELEMENTS, functions,
-				   count * sizeof(*functions)))
-		return;
-	for (uint32_t i = 0; i < count && !remote_is_cut_off(heap->reader); i++) {
-		uint64_t function = heap_expect(heap, functions[i], heap->layout.types.function);
+	while (owners->functions_done < count) {
+		uint64_t element = heap_field(
+			heap, array, ARRAY_ELEMENTS + owners->functions_done * sizeof(uint64_t));
 
-		if (function)
-			see_function(owners, heap, function);
+		see_function(owners, heap, heap_expect(heap, element, heap->layout.types.function));
+		if (remote_is_cut_off(heap->reader) ||
+		    (++owners->functions_done % FUNCTIONS_IN_A_STEP == 0 &&
+		     budget_is_spent(budget)))
+			return false;
 	}
+	return !remote_is_cut_off(heap->reader);
 }
 
 static bool search_isolate(struct owners *owners, struct v8_heap *heap, uint64_t root,
@@ -138,9 +144,13 @@ static bool search_isolate(struct owners *owners, struct v8_heap *heap, uint64_t
 	uint32_t count = MIN((uint32_t)heap_smi(heap, list, LIST_LENGTH), MOST_SCRIPTS);
 
 	while (owners->scripts_done < count) {
-		see_script(owners, heap,
-			   heap_expect(heap, list_element(heap, list, owners->scripts_done++),
-				       heap->layout.types.script));
+		uint64_t script = heap_expect(heap, list_element(heap, list, owners->scripts_done),
+					      heap->layout.types.script);
+
+		if (!see_script(owners, heap, script, budget))
+			return false;
+		owners->scripts_done++;
+		owners->functions_done = 0;
 		if (budget_is_spent(budget))
 			return false;
 	}
@@ -153,7 +163,7 @@ bool owners_search(struct owners *owners, struct v8_heap *heap, const struct bud
 		if (!search_isolate(owners, heap,
 				    g_array_index(owners->roots, uint64_t, owners->root), budget))
 			return false;
-		owners->scripts_done = 0;
+		owners->scripts_done = owners->functions_done = 0;
 	}
 	owners->root = 0;
 	return true;

@@ -14,6 +14,7 @@ struct owners {
 	/* Where the search that is under way goes on. */
 	guint root;
 	uint32_t scripts_done;
+	uint32_t functions_done;
 };
 
 void owners_deinit(struct owners *owners);
@@ -21,9 +22,12 @@ void owners_deinit(struct owners *owners);
 /* Call it after a full collection. */
 void owners_forget(struct owners *owners);
 
-/* Adds the isolate that has this page and this object to those that are searched. */
-void owners_add_isolate(struct owners *owners, struct v8_heap *heap, const struct v8_page *page,
-			uint64_t object);
+/*
+ * Adds the isolate that has this page and this object to those that are searched. Gives the address
+ * of its pointer to the list of its scripts, or 0.
+ */
+uint64_t owners_add_isolate(struct owners *owners, struct v8_heap *heap, const struct v8_page *page,
+			    uint64_t object);
 
 /* The function that has this bytecode or Code now, as far as the searches have shown; or 0. */
 uint64_t owners_find(const struct owners *owners, struct v8_heap *heap, uint64_t data);

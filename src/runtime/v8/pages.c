@@ -39,7 +39,7 @@ bool page_walk_continue(struct page_walk *walk, struct v8_heap *heap, const stru
 		struct v8_page page;
 		struct v8_code code;
 
-		if (!v8_page_at(heap, g_array_index(walk->pages, uint64_t, walk->done++), &page))
+		if (!v8_page_at(heap, g_array_index(walk->pages, uint64_t, walk->done), &page))
 			page.size = 0;
 		for (uint64_t offset = CODE_ALIGNMENT; offset < page.size;
 		     offset += CODE_ALIGNMENT) {
@@ -48,6 +48,7 @@ bool page_walk_continue(struct page_walk *walk, struct v8_heap *heap, const stru
 			found(context, code.start);
 			offset += code.size / CODE_ALIGNMENT * CODE_ALIGNMENT;
 		}
+		walk->done += !remote_is_cut_off(heap->reader);
 		if (budget_is_spent(budget))
 			return false;
 	}

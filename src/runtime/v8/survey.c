@@ -10,8 +10,7 @@
 #define PAUSE_FACTOR 100
 /* A sample waits a little longer than this for its names. */
 #define LONGEST_PAUSE (400 * MILLISECOND)
-/* Code that is found gives no name to samples that were this old when they asked. */
-#define OLDEST_SAMPLE (2 * SECOND)
+/* A sample is seldom older than this when it asks. */
 #define USUAL_SAMPLE_AGE SECOND
 
 enum {
@@ -28,6 +27,7 @@ struct known {
 	uint64_t compilation;
 	uint64_t since; /* the start of its name */
 	struct v8_isolate *isolate;
+	unsigned generation;
 	uint64_t checked; /* when it was last seen */
 	guint epoch;	  /* at that time */
 	/* Dead code looks the same until it is swept away, which needs no further collection. */
@@ -48,6 +48,7 @@ struct v8_survey {
 	uint64_t turn_began;
 	struct v8_heap heap;
 	struct script_cache scripts;
+	uint64_t scripts_since;
 	struct v8_isolates isolates;
 	GTree *known; /* by start */
 	struct page_walk walk;
@@ -123,7 +124,8 @@ static bool is_current(const struct known *known)
 
 static bool is_same(const struct known *a, const struct known *b)
 {
-	return a->start == b->start && a->size == b->size && a->tier == b->tier &&
+	return a->isolate == b->isolate && a->generation == b->generation && a->start == b->start &&
+	       a->size == b->size && a->tier == b->tier &&
 	       a->function.script == b->function.script &&
 	       a->function.literal == b->function.literal && a->compilation == b->compilation;
 }
@@ -142,13 +144,11 @@ static uint64_t forget(struct v8_survey *survey, struct known *known)
 }
 
 /* What is found has been there since the last collection, for all samples that fell on it. */
-static void report(struct v8_survey *survey, const struct question *question,
-		   const struct known *found, const struct v8_code *code, uint64_t function)
+static void report(struct v8_survey *survey, const struct known *found, const struct v8_code *code,
+		   uint64_t function)
 {
-	uint64_t oldest = question->asked - MIN(question->asked, OLDEST_SAMPLE);
 	struct v8_reporter reporter = { &survey->heap, &survey->scripts, survey->poll->sink,
-					MAX(MAX(oldest, survey->target->since),
-					    found->isolate->quiet_since) };
+					MAX(survey->target->since, found->isolate->quiet_since) };
 
 	for (struct known *old;
 	     (old = known_between(survey, found->start, found->start + found->size));) {
@@ -167,9 +167,8 @@ static void report(struct v8_survey *survey, const struct question *question,
 }
 
 /* The functions that were found before a collection may be dead copies now. */
-static uint64_t find_owner(struct v8_survey *survey, const struct v8_page *page, uint64_t data)
+static uint64_t find_owner(struct v8_survey *survey, uint64_t data)
 {
-	owners_add_isolate(&survey->owners, &survey->heap, page, data);
 	return survey->owners_changes == survey->isolates.changes
 		       ? owners_find(&survey->owners, &survey->heap, data)
 		       : 0;
@@ -187,9 +186,11 @@ static enum finding find_bytecode(struct v8_survey *survey, const struct v8_page
 	if (heap_expect(&survey->heap, found->start, survey->heap.layout.types.bytecode) !=
 	    found->start)
 		return FOUND_NOTHING;
+	found->isolate->scripts_root =
+		owners_add_isolate(&survey->owners, &survey->heap, page, found->start);
 	found->size = 1;
 	found->tier = TIER_INTERPRETED;
-	*function = find_owner(survey, page, found->start);
+	*function = find_owner(survey, found->start);
 	return *function ? FOUND_ALL : FOUND_NO_FUNCTION;
 }
 
@@ -203,11 +204,13 @@ static enum finding find_code(struct v8_survey *survey, const struct v8_page *pa
 	      found->start - code->start < code->size) &&
 	    !v8_code_around(heap, page, found->start, code))
 		return FOUND_NOTHING;
+	found->isolate->scripts_root =
+		owners_add_isolate(&survey->owners, heap, page, code->object);
 	found->start = code->start;
 	found->size = code->size;
 	found->tier = code->tier;
 	if (code->tier == TIER_BASELINE) {
-		*function = find_owner(survey, page, code->object);
+		*function = find_owner(survey, code->object);
 		return *function ? FOUND_ALL : FOUND_NO_FUNCTION;
 	}
 	if (!v8_code_is_optimised(code))
@@ -217,11 +220,21 @@ static enum finding find_code(struct v8_survey *survey, const struct v8_page *pa
 	return *function ? FOUND_ALL : FOUND_NOTHING;
 }
 
+static void tell_of_other_code(const struct v8_survey *survey)
+{
+	notice_once(
+		survey->target->notices, "v8 other code",
+		"node (process %d) runs code outside V8's heap, such as WebAssembly, which has no names:\nstart it with --perf-basic-prof",
+		survey->target->handle->pid);
+}
+
 static struct v8_isolate *isolate_at(struct v8_survey *survey, uint64_t address,
 				     struct v8_page *page)
 {
-	if (!v8_page_around(&survey->heap, address, page))
+	if (!v8_page_around(&survey->heap, address, page)) {
+		page->start = 0;
 		return NULL;
+	}
 
 	struct v8_isolate *isolate = v8_isolates_get(&survey->isolates, &survey->heap, page->heap);
 	struct v8_code code;
@@ -264,6 +277,9 @@ static void answer(struct v8_survey *survey, const struct question *question)
 				       ? find_bytecode(survey, &page, &found, &function)
 				       : find_code(survey, &page, &found, &code, &function);
 
+	if (!page.start && !old && question->is_from_sample && !question->is_bytecode &&
+	    remote_word(heap->reader, question->address))
+		tell_of_other_code(survey);
 	if (function && !function_key_read(heap, function, &found.function))
 		finding = FOUND_NOTHING;
 
@@ -277,14 +293,14 @@ static void answer(struct v8_survey *survey, const struct question *question)
 		postpone(survey, question);
 	} else if (finding == FOUND_ALL && is_quiet) {
 		found.epoch = v8_isolate_epoch(found.isolate);
+		found.generation = found.isolate->generation;
 		found.checked = clock_now();
 		found.may_be_dead = may_be_dead(&found, question);
 		found.since = old ? old->since : 0;
 		if (old && is_same(old, &found))
 			*old = found;
 		else
-			report(survey, question, &found, question->is_bytecode ? NULL : &code,
-			       function);
+			report(survey, &found, question->is_bytecode ? NULL : &code, function);
 	} else if (old) {
 		forget(survey, old);
 	}
@@ -293,8 +309,12 @@ static void answer(struct v8_survey *survey, const struct question *question)
 void v8_survey_begin_turn(struct v8_survey *survey)
 {
 	survey->turn_began = clock_now();
-	script_cache_tidy(&survey->scripts);
 	v8_isolates_look(&survey->isolates, &survey->heap);
+	/* The next worker may have other scripts with the same numbers and addresses. */
+	if (survey->scripts_since != survey->isolates.last_end)
+		script_cache_deinit(&survey->scripts);
+	survey->scripts_since = survey->isolates.last_end;
+	script_cache_tidy(&survey->scripts);
 	remote_refresh(survey->heap.reader);
 }
 

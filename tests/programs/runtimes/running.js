@@ -47,6 +47,15 @@ function churn() {
   fs.writeFileSync("spans.json", JSON.stringify(spans));
 }
 
+// Workers take turns at the same addresses, with code of the same size.
+function relay(k = 0) {
+  const body = "let s = 0; for (let i = 0; i < 20000; i++) s = (s * 31 + i) | 0; return s";
+  const source = `function w${k}() { ${body} }
+    for (const end = Date.now() + 250; Date.now() < end;) w${k}();`;
+  if (k === 5) console.log("idle");
+  else new Worker(source, { eval: true }).once("exit", () => relay(k + 1));
+}
+
 if (!isMainThread) {
   outer();
   parentPort.postMessage("done");
@@ -55,6 +64,7 @@ if (!isMainThread) {
   const idle = () => console.log("idle");
   const inWorker = () => new Worker(__filename).once("message", idle).unref();
   const work = { outer, parse, churn }[process.argv[2]];
-  process.stdin.on("data", work ? () => (work(), idle()) : inWorker);
+  const later = { worker: inWorker, relay: () => relay() }[process.argv[2]];
+  process.stdin.on("data", later ?? (() => (work(), idle())));
   idle();
 }
