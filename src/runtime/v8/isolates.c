@@ -88,12 +88,12 @@ struct v8_isolate *v8_isolates_get(struct v8_isolates *isolates, struct v8_heap 
 static bool has_other_scripts(const struct v8_heap *heap, struct v8_isolate *isolate)
 {
 	pid_t pid = remote_pid(heap->reader);
-	uint64_t list, scripts[8], hash = 0, before = isolate->first_scripts;
+	uint64_t list, scripts[8] = { 0 }, hash = 1, before = isolate->first_scripts;
 
 	if (!isolate->scripts_root ||
 	    process_read_some(pid, isolate->scripts_root, &list, sizeof(list)) != sizeof(list) ||
-	    process_read_some(pid, list - 1 + LIST_ELEMENTS, scripts, sizeof(scripts)) !=
-		    sizeof(scripts))
+	    (process_read_some(pid, list - 1 + LIST_ELEMENTS, scripts, sizeof(scripts)) < 0 &&
+	     errno != EFAULT))
 		return false;
 	for (size_t i = 0; i < G_N_ELEMENTS(scripts); i++)
 		hash = hash_u64(hash ^ scripts[i]);

@@ -50,7 +50,8 @@ struct v8_survey {
 	struct script_cache scripts;
 	uint64_t scripts_since;
 	struct v8_isolates isolates;
-	GTree *known; /* by start */
+	uint64_t last_end; /* of any name; no new one begins before it */
+	GTree *known;	   /* by start */
 	struct page_walk walk;
 
 	/* For a search to find their functions, or for a collection to end. They have their times.
@@ -74,6 +75,7 @@ struct v8_survey *v8_survey_create(const struct jit_target *target, const struct
 	struct v8_survey *survey = g_new0(struct v8_survey, 1);
 
 	survey->target = target;
+	survey->last_end = target->since;
 	survey->heap = (struct v8_heap){ target->reader, *layout };
 	survey->known = g_tree_new_full(compare_starts, NULL, NULL, g_free);
 	return survey;
@@ -130,8 +132,8 @@ static bool is_same(const struct known *a, const struct known *b)
 	       a->function.literal == b->function.literal && a->compilation == b->compilation;
 }
 
-/* Its name holds until the first collection after it was last seen. Gives that time. */
-static uint64_t forget(struct v8_survey *survey, struct known *known)
+/* Its name holds until the first collection after it was last seen. */
+static void forget(struct v8_survey *survey, struct known *known)
 {
 	const struct sighting_sink *sink = survey->poll->sink;
 	bool is_certain = !known->may_be_dead && known->epoch < v8_isolate_epoch(known->isolate);
@@ -140,22 +142,20 @@ static uint64_t forget(struct v8_survey *survey, struct known *known)
 	end = MAX(end, known->since + 1);
 	sink->vanished(sink->context, known->start, end);
 	g_tree_remove(survey->known, &known->start);
-	return end;
+	survey->last_end = MAX(survey->last_end, end);
 }
 
 /* What is found has been there since the last collection, for all samples that fell on it. */
 static void report(struct v8_survey *survey, const struct known *found, const struct v8_code *code,
 		   uint64_t function)
 {
-	struct v8_reporter reporter = { &survey->heap, &survey->scripts, survey->poll->sink,
-					MAX(survey->target->since, found->isolate->quiet_since) };
-
 	for (struct known *old;
-	     (old = known_between(survey, found->start, found->start + found->size));) {
-		uint64_t end = forget(survey, old);
+	     (old = known_between(survey, found->start, found->start + found->size));)
+		forget(survey, old);
 
-		reporter.absent = MAX(reporter.absent, end);
-	}
+	struct v8_reporter reporter = { &survey->heap, &survey->scripts, survey->poll->sink,
+					MAX(survey->last_end, found->isolate->quiet_since) };
+
 	if (g_tree_nnodes(survey->known) < MOST_KNOWN &&
 	    (code ? v8_report_code(&reporter, code, function)
 		  : v8_report_bytecode(&reporter, found->start, function))) {
