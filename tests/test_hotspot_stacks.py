@@ -11,7 +11,7 @@ from support.runtimes import JDKS, idling, jdk_program, record_more_work
 from support.stacks import chain_of, name_of, samples
 from support.tools import PROGRAMS
 
-LARGEST_COPY = [*CLOCK, "--call-graph", "dwarf,65528"]
+STACKS = [*CLOCK, "-g"]
 MIX = "Chain.mix(int, int)"
 
 
@@ -21,7 +21,7 @@ def compile_command(text):
 
 @pytest.mark.parametrize("jdk", ["jdk8", *JDKS])
 def test_each_stub_has_its_name_and_its_caller(commands, jdk):
-    jitlens("record", *LARGEST_COPY, "--", *commands.java(jdk),
+    jitlens("record", *STACKS, "--", *commands.java(jdk),
             *compile_command("exclude,Stubs::interpreted"), "Stubs")
     callers = {"jlong_disjoint_arraycopy": "Stubs.copy", "updateBytesCRC32": "Stubs.checksum",
                "vtable stub": "Stubs.callVirtual", "itable stub": "Stubs.callInterface",
@@ -56,7 +56,7 @@ def test_a_frame_that_awaits_deoptimisation_keeps_its_inlined_methods(commands, 
 
 @pytest.mark.parametrize("jdk, collector", [("jdk21", "G1"), ("jdk25", "Z")])
 def test_a_virtual_thread_has_its_true_callers_or_is_marked(commands, jdk, collector):
-    done = jitlens("record", *LARGEST_COPY, "-F", 499, "--", *commands.java(jdk), "-Xmx256m",
+    done = jitlens("record", *STACKS, "-F", 499, "--", *commands.java(jdk), "-Xmx256m",
                    f"-XX:+Use{collector}GC", "Virtual", 1000)
     true_chains = [line.split() for line in done.stdout.splitlines()]
     ends = collections.Counter()
@@ -121,7 +121,7 @@ def calls_in_bytecode(jdk, classes):
 
 @pytest.mark.parametrize("jdk", ["jdk21", *JDKS])
 def test_the_stacks_of_javac_are_whole_and_agree_with_its_bytecode(jdk):
-    jitlens("record", *LARGEST_COPY, "-F", 999, "--", jdk_program(jdk, "javac"), "-d", ".",
+    jitlens("record", *STACKS, "-F", 999, "--", jdk_program(jdk, "javac"), "-d", ".",
             *PROGRAMS.glob("stacks/*.java"))
     # While a thread starts, the kernel cannot copy the pages of its stack that it has not touched.
     found = [sample for sample in samples() if sample["stack_cut"] != "no_copy"]
