@@ -54,10 +54,11 @@ def test_a_frame_that_awaits_deoptimisation_keeps_its_inlined_methods(commands, 
                          ("Deoptimized.outer", False), ("Deoptimized.main", False)]) == len(stacks)
 
 
-@pytest.mark.parametrize("jdk, collector", [("jdk21", "G1"), ("jdk25", "Z")])
-def test_a_virtual_thread_has_its_true_callers_or_is_marked(commands, jdk, collector):
+@pytest.mark.parametrize("jdk, option", [("jdk21", "UseG1GC"), ("jdk25", "UseZGC"),
+                                         ("jdk25", "UseCompactObjectHeaders")])
+def test_a_virtual_thread_has_its_true_callers_or_is_marked(commands, jdk, option):
     done = jitlens("record", *STACKS, "-F", 499, "--", *commands.java(jdk), "-Xmx256m",
-                   f"-XX:+Use{collector}GC", "Virtual", 1000)
+                   f"-XX:+{option}", "Virtual", 1000)
     true_chains = [line.split() for line in done.stdout.splitlines()]
     ends = collections.Counter()
     for sample in samples():
@@ -76,6 +77,22 @@ def test_a_virtual_thread_has_its_true_callers_or_is_marked(commands, jdk, colle
     # A short stay on a carrier is over before the heap can be read twice.
     assert ends.keys() == {None, "frozen"}
     assert ends[None] > 0.1 * ends.total() > 5
+
+
+def record_scheduled(java, *options):
+    """Gives the samples in the two methods that spin."""
+    jitlens("record", *options, "--", *java, "--add-opens", "java.base/java.lang=ALL-UNNAMED",
+            "Scheduled")
+    return [sample for sample in samples() if "Scheduled.spin" in (sample["function"] or "")]
+
+
+@pytest.mark.parametrize("jdk", ["jdk21", "jdk25"])
+def test_a_custom_scheduler_leaves_the_callers_frozen(commands, jdk):
+    found = record_scheduled(commands.java(jdk), *STACKS)
+    ends = collections.Counter(sample["stack_cut"] for sample in found)
+
+    assert ends["frozen"] > 100
+    assert not ends[None]
 
 
 @pytest.mark.parametrize("jdk, options", [("jdk17", []), ("jdk25", ["--keep-stacks"])])

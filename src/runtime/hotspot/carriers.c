@@ -11,8 +11,9 @@
 #define IMPATIENT_PERIOD 8
 
 /*
- * The scheduler makes a new task each time that it runs a virtual thread, and the carrier's frames
- * hold its address. So those frames tell one mount from the next.
+ * The default scheduler makes a new task each time that it runs a virtual thread, and the carrier's
+ * frames hold its address. So those frames tell one mount from the next. Under another scheduler
+ * they need not, and two equal looks say nothing about the time between them.
  */
 struct look {
 	uint8_t carrier_frames[1024];
@@ -119,6 +120,16 @@ static bool is_unchanged(const struct chunk_layout *layout, const struct carrier
 	       memcmp(&look, &carrier->look, sizeof(look)) == 0;
 }
 
+static bool has_default_scheduler(const struct chunk_layout *layout, const struct carrier *carrier)
+{
+	const struct hotspot_objects *objects = &layout->objects;
+	uint64_t handle = vm_fetch(objects->vm, carrier->thread, VM_THREAD_OBJECT);
+	g_autofree char *class =
+		hotspot_object_class_name(objects, hotspot_object_of_handle(objects, handle));
+
+	return g_strcmp0(class, "jdk/internal/misc/CarrierThread") == 0;
+}
+
 static void look_at(const struct chunk_layout *layout, struct carrier *carrier,
 		    const GPtrArray *surveys)
 {
@@ -127,7 +138,8 @@ static void look_at(const struct chunk_layout *layout, struct carrier *carrier,
 	struct look look = { 0 };
 	bool is_mounted = take_look(layout, carrier, &look);
 	bool agrees = is_mounted && start - previous <= LONGEST_GAP &&
-		      memcmp(&look, &carrier->look, sizeof(look)) == 0;
+		      memcmp(&look, &carrier->look, sizeof(look)) == 0 &&
+		      (carrier->is_in_stretch || has_default_scheduler(layout, carrier));
 
 	carrier->look = look;
 	carrier->looked = is_mounted ? clock_now() : 0;

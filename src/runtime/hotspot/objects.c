@@ -8,6 +8,14 @@
 #define STRING_SIZE_LIMIT 1024
 #define CODER_LATIN1 0
 #define CODER_UTF16 1
+#define COMPACT_CLASS_SHIFT 42
+
+/* A header is a word of marks, and the class follows it or is in its high bits. */
+enum {
+	COMPACT_HEADER = 8,
+	COMPRESSED_HEADER = 12,
+	FULL_HEADER = 16,
+};
 
 /* Each of these flags of a field means that one more number follows. */
 #define FIELD_IS_INITIALIZED 0x01
@@ -95,9 +103,9 @@ bool hotspot_objects_init(struct hotspot_objects *objects, const struct hotspot_
 {
 	const struct hotspot_flag *generational = &flags[FLAG_GENERATIONAL_ZGC];
 	uint64_t string_class = vm_fetch(vm, 0, VM_STRING_CLASS);
-	uint32_t header_size = flags[FLAG_COMPACT_HEADERS].value	     ? 8
-			       : flags[FLAG_COMPRESSED_CLASS_POINTERS].value ? 12
-									     : 16;
+	uint32_t header_size = flags[FLAG_COMPACT_HEADERS].value	     ? COMPACT_HEADER
+			       : flags[FLAG_COMPRESSED_CLASS_POINTERS].value ? COMPRESSED_HEADER
+									     : FULL_HEADER;
 
 	*objects = (struct hotspot_objects){
 		.vm = vm,
@@ -105,9 +113,11 @@ bool hotspot_objects_init(struct hotspot_objects *objects, const struct hotspot_
 		.base = vm_fetch(vm, 0, VM_OOP_BASE),
 		.shift = vm_fetch(vm, 0, VM_OOP_SHIFT) % 32,
 		.uses_zgc = flags[FLAG_ZGC].value,
+		.header_size = header_size,
 		.array_length = header_size,
 		/* Before JDK 23, an array's elements start at a multiple of 8. */
-		.array_data = header_size == 16 && vm->major_version < 23 ? 24 : header_size + 4,
+		.array_data =
+			header_size == FULL_HEADER && vm->major_version < 23 ? 24 : header_size + 4,
 		.string_value = hotspot_field_offset(vm, string_class, "value"),
 		.string_coder = hotspot_field_offset(vm, string_class, "coder"),
 	};
@@ -134,6 +144,23 @@ uint64_t hotspot_object_of_field(const struct hotspot_objects *objects, uint64_t
 	if (!vm_read(objects->vm, address, &reference, sizeof(reference)) || !reference)
 		return 0;
 	return objects->base + ((uint64_t)reference << objects->shift);
+}
+
+char *hotspot_object_class_name(const struct hotspot_objects *objects, uint64_t object)
+{
+	const struct hotspot_vm *vm = objects->vm;
+	struct {
+		uint64_t marks, class;
+	} header = { 0 };
+
+	if (!object || !vm_read(vm, object, &header, objects->header_size))
+		return NULL;
+	if (objects->header_size == COMPACT_HEADER)
+		header.class = header.marks >> COMPACT_CLASS_SHIFT;
+	if (objects->header_size != FULL_HEADER)
+		header.class = vm_fetch(vm, 0, VM_CLASS_POINTER_BASE) +
+			       (header.class << vm_fetch(vm, 0, VM_CLASS_POINTER_SHIFT) % 32);
+	return hotspot_class_name(vm, header.class);
 }
 
 char *hotspot_string_read(const struct hotspot_objects *objects, uint64_t string)

@@ -15,6 +15,7 @@ struct hotspot_objects {
 	unsigned shift;
 	bool uses_zgc;
 	struct zgc zgc;
+	uint32_t header_size;
 	uint32_t array_length, array_data;
 	uint32_t string_value, string_coder;
 };
@@ -34,6 +35,9 @@ uint64_t hotspot_object_of_handle(const struct hotspot_objects *objects, uint64_
 
 /* The object that the field at this address refers to, or 0. */
 uint64_t hotspot_object_of_field(const struct hotspot_objects *objects, uint64_t address);
+
+/* The name of an object's class, such as "java/lang/Thread"; or NULL. It needs JDK 17 or later. */
+char *hotspot_object_class_name(const struct hotspot_objects *objects, uint64_t object);
 
 /* A java.lang.String of up to 1024 bytes, in UTF-8; or NULL. */
 char *hotspot_string_read(const struct hotspot_objects *objects, uint64_t string);
