@@ -95,6 +95,17 @@ def test_a_custom_scheduler_leaves_the_callers_frozen(commands, jdk):
     assert not ends[None]
 
 
+def test_frame_pointers_end_at_frozen_callers(commands):
+    found = record_scheduled([*commands.java("jdk25"), "-XX:+PreserveFramePointer"], *CLOCK,
+                             "--call-graph", "fp")
+    chains = [chain_of(sample) for sample in found if sample["stack_cut"] == "frozen"]
+
+    # A sample in a prologue skips a frame, but never the barrier.
+    assert len(chains) == len(found) > 100
+    assert not [chain for chain in chains if re.search(";Cont;|start_thread", chain)]
+    assert "are broken" not in jitlens("report", "--stdio").stderr
+
+
 @pytest.mark.parametrize("jdk, options", [("jdk17", []), ("jdk25", ["--keep-stacks"])])
 def test_an_interpreted_method_has_its_own_time(commands, jdk, options):
     jitlens("record", *CLOCK, "--call-graph", "dwarf", *options, "--", *commands.java(jdk), "-Xint",

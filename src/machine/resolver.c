@@ -4,6 +4,7 @@
 #include "machine/kernel_symbols.h"
 #include "machine/source_places.h"
 #include "runtime/names.h"
+#include "runtime/runtime.h"
 #include "symbols/demangle.h"
 
 static void clear_intmap(void *map)
@@ -103,6 +104,13 @@ static struct dso *generated_dso(const struct resolver *resolver, const struct c
 		       ?: resolver->nowhere;
 }
 
+static bool hides_callers(const struct code_body *body)
+{
+	const struct runtime *runtime = runtime_of_origin(body->origin);
+
+	return !body->candidates && runtime->hides_callers && runtime->hides_callers(body->details);
+}
+
 static bool take_body(struct resolver *resolver, struct process *process, struct dso *dso,
 		      const struct code_body *body, struct frame_slot *slot)
 {
@@ -119,6 +127,7 @@ static bool take_body(struct resolver *resolver, struct process *process, struct
 		.kernel = process == &machine->kernel,
 		.dso = dso ? dso : generated_dso(resolver, body, process),
 		.is_several = body->candidates,
+		.hides_callers = hides_callers(body),
 		.task_role = body->candidates ? TASK_UNRELATED : code_name_task_role(body->symbol),
 		.body = body,
 		.process = process,
@@ -314,11 +323,16 @@ struct frame resolver_weigh_evidence(struct resolver *resolver, struct frame fra
 	return frame;
 }
 
+static const struct symbol cut_mark = { .name = "[cut short]" };
+
 struct frame resolver_cut_frame(struct resolver *resolver)
 {
-	static const struct symbol mark = { .name = "[cut short]" };
+	return (struct frame){ 0, resolver_native(resolver, resolver->nowhere, &cut_mark, 0) };
+}
 
-	return (struct frame){ 0, resolver_native(resolver, resolver->nowhere, &mark, 0) };
+bool routine_is_cut_mark(const struct routine *routine)
+{
+	return routine->symbol == &cut_mark;
 }
 
 static const struct symbol resumed_mark = { .name = "[resumed]" };

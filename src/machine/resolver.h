@@ -21,6 +21,7 @@ struct routine {
 	bool kernel;	       /* it was sampled in kernel mode */
 	bool is_several;       /* its body stands for several; see resolver_decide() */
 	bool is_bare;	       /* it is known to have no parts */
+	bool hides_callers;    /* its true callers are frozen; see struct runtime */
 	uint8_t task_role;     /* enum task_role */
 	struct routine *outer; /* the next frame of an inlined function; otherwise NULL */
 	struct routine *host;  /* the whole; itself unless it is a part */
@@ -173,6 +174,7 @@ struct frame resolver_cut_frame(struct resolver *resolver);
 /* Stands for the methods that await a resumed one, which are on no stack. */
 struct frame resolver_resumed_frame(struct resolver *resolver);
 
+bool routine_is_cut_mark(const struct routine *routine);
 bool routine_is_resumed_mark(const struct routine *routine);
 
 /* Gives a copy of `model` the next id. */

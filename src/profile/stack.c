@@ -63,6 +63,13 @@ static bool push_chain(struct stack *stack, struct resolver *resolver,
 							  !!sample->unwound
 						: 0,
 					sample->time);
+			/* Frame pointers lead past frozen callers as if there were none. */
+			if (G_UNLIKELY(frame.routine->hides_callers) && !sample->unwound) {
+				if (role == ROLE_INSTRUCTION)
+					push(stack, frame);
+				stack->end = STACK_CUT_FROZEN;
+				return true;
+			}
 			push(stack, frame);
 			has_user_part = process == thread->process;
 			role = has_user_part && sample->unwound ? ROLE_CALL_END : ROLE_RETURN;

@@ -170,8 +170,10 @@ static double percent_broken(const struct profile *profile, bool only_generated)
 	g_autofree int8_t *skips = g_new0(int8_t, routines->len + 1); /* by host; 0 until known */
 	uint64_t judged = 0, broken = 0;
 
+	/* A chain that was ended at frozen callers is no sign that frame pointers are missing. */
 	for (guint id = 0; id < routines->len; id++)
-		is_start[id] = starts_threads(routines->pdata[id]);
+		is_start[id] = starts_threads(routines->pdata[id]) ||
+			       routine_is_cut_mark(routines->pdata[id]);
 	for (guint i = 0; i < profile->entries->len; i++) {
 		const struct profile_entry *entry = profile_entry(profile, i);
 		const uint32_t *stack = profile_stack(profile, entry);

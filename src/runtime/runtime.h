@@ -179,6 +179,8 @@ struct runtime {
 	/* The position in an interpreted function, or NO_POSITION where that is not certain. */
 	uint32_t (*position)(const struct sighting *function,
 			     const struct interpreter_frame *frame);
+	/* Whether a frame in this code stands where frozen callers belong, as with RULE_FROZEN. */
+	bool (*hides_callers)(const struct code_details *details);
 	/* Whether a body is seen to set up no frame pointer, so that -g skips its callers. */
 	bool (*lacks_frame_pointer)(const struct code_body *body,
 				    const struct processor *processor);

@@ -250,5 +250,6 @@ const struct runtime hotspot_runtime = {
 	.origin = ORIGIN_HOTSPOT,
 	.frame_rule = hotspot_frame_rule,
 	.position = hotspot_position,
+	.hides_callers = hotspot_hides_callers,
 	.lacks_frame_pointer = hotspot_lacks_frame_pointer,
 };

@@ -186,6 +186,11 @@ uint32_t hotspot_position(const struct sighting *function, const struct interpre
 	return offset < MIN(bytecode.size, NO_POSITION) ? (uint32_t)offset : NO_POSITION;
 }
 
+bool hotspot_hides_callers(const struct code_details *details)
+{
+	return frame_of(details).kind == HOTSPOT_FRAME_THAW;
+}
+
 bool hotspot_lacks_frame_pointer(const struct code_body *body, const struct processor *processor)
 {
 	struct hotspot_frame frame = frame_of(body->details);
