@@ -2,6 +2,7 @@
 
 import collections
 import re
+from pathlib import Path
 
 import pytest
 
@@ -28,10 +29,14 @@ def test_each_stub_has_its_name_and_its_caller(commands, jdk):
                "C2I adapter": "Stubs.callInterpreter",
                "I2C adapter": "Stubs.callInterpreter;Stubs.interpreted"}
     chains = collections.defaultdict(list)
+    # This stub realigns the stack and reuses rbp. JDK 8 has none, and the others need AVX2 for it.
+    if jdk != "jdk8" and {"avx2", "bmi2"} <= set(Path("/proc/cpuinfo").read_text().split()):
+        callers["sha512_implCompress"] = "Stubs.digest"
     for sample in samples("--time", "60%-95%"):
-        chains[sample["function"]].append(chain_of(sample))
+        # The stub for several blocks has the same code.
+        chains[(sample["function"] or "").removesuffix("MB")].append(chain_of(sample))
 
-    assert not [name for name in chains if re.match("StubRoutines|vtable chunks|I2C/", name or "")]
+    assert not [name for name in chains if re.match("StubRoutines|vtable chunks|I2C/", name)]
     for stub, caller in callers.items():
         pattern = f"(?!cut;).*;call_stub;Stubs.main;Stubs.work;{caller};(?:(?!Stubs)[^;]+;)+"
         assert sum(bool(re.fullmatch(pattern, chain)) for chain in chains[stub]) \

@@ -1,6 +1,7 @@
 #include "runtime/hotspot/x86_trace.h"
 
 #include <Zydis/Zydis.h>
+#include <dwarf.h>
 #include <glib.h>
 
 enum {
@@ -45,7 +46,9 @@ struct symbolic trace_load(const struct trace *trace, struct symbolic address)
 /* A store to an unknown address is taken to miss the stack. Only what a rule may need is kept. */
 static void store(struct trace *trace, struct symbolic address, struct symbolic content)
 {
-	bool matters = content.loaded || content.base == RBP || content.base == R13;
+	/* Code that has realigned the stack may keep its only way back in a slot. */
+	bool matters = content.loaded || content.base == RBP || content.base == R13 ||
+		       (content.base == RSP && address.base >= X86_REGISTER_COUNT);
 
 	for (size_t i = 0; i < trace->slot_count; i++) {
 		if (is_same(trace->slots[i].address, address)) {
@@ -350,13 +353,56 @@ static bool in_slot(const struct trace *trace, struct symbolic value, bool inter
 	return false;
 }
 
+/* Finds a slot with a pointer from which an address can be computed. */
+static bool from_saved_pointer(const struct trace *trace, struct symbolic address, bool interrupted,
+			       struct recovery *recovery, struct arena *arena)
+{
+	for (size_t i = 0; is_address(address) && i < trace->slot_count; i++) {
+		const struct trace_slot *slot = &trace->slots[i];
+		int64_t offset = (int64_t)address.offset - slot->content.offset;
+		struct recovery place;
+
+		if (slot->content.base != address.base || slot->content.loaded ||
+		    offset != (int32_t)offset ||
+		    !in_register(trace, slot->address, interrupted, &place))
+			continue;
+
+		const Dwarf_Op load[] = {
+			{ DW_OP_bregx, place.base, (Dwarf_Word)(int64_t)place.offset },
+			{ DW_OP_deref },
+		};
+
+		*recovery =
+			(struct recovery){ recovery->target, .operation_count = G_N_ELEMENTS(load),
+					   .offset = (int32_t)offset,
+					   .operations = memcpy(arena_alloc(arena, sizeof(load)),
+								load, sizeof(load)) };
+		return true;
+	}
+	return false;
+}
+
+static bool in_slot_behind_pointer(const struct trace *trace, struct symbolic value,
+				   bool interrupted, struct recovery *recovery, struct arena *arena)
+{
+	for (size_t i = 0; i < trace->slot_count; i++) {
+		if (is_same(trace->slots[i].content, value) &&
+		    from_saved_pointer(trace, trace->slots[i].address, interrupted, recovery,
+				       arena))
+			return recovery->load = true;
+	}
+	return false;
+}
+
 /* A slot is preferred: the trace has been through each loop only once, and loops change registers.
  */
 static bool find(const struct trace *trace, struct symbolic value, bool interrupted,
-		 struct recovery *recovery)
+		 struct recovery *recovery, struct arena *arena)
 {
 	return in_slot(trace, value, interrupted, recovery) ||
-	       in_register(trace, value, interrupted, recovery);
+	       in_register(trace, value, interrupted, recovery) ||
+	       in_slot_behind_pointer(trace, value, interrupted, recovery, arena) ||
+	       from_saved_pointer(trace, value, interrupted, recovery, arena);
 }
 
 const struct rule *trace_rule(const struct trace *trace, struct traced_caller caller,
@@ -364,23 +410,23 @@ const struct rule *trace_rule(const struct trace *trace, struct traced_caller ca
 {
 	struct recovery sp = { REGISTER_CFA }, pc = { REGISTER_PC }, fp = { RBP, REGISTER_COUNT };
 
-	if (!find(trace, caller.pc, interrupted, &pc))
+	if (!find(trace, caller.pc, interrupted, &pc, arena))
 		return NULL;
 	/*
 	 * Only code that the interpreter calls loses the stack pointer or pops past it. The
 	 * interpreter's frame is found by the frame pointer, so a nearby value will do.
 	 */
-	if (!find(trace, caller.sp, interrupted, &sp))
-		sp = pc.load ? (struct recovery){ REGISTER_CFA, pc.base,
-						  .offset = symbolic_plus(
-								    (struct symbolic){
-									    .offset = pc.offset },
-								    WORD)
-								    .offset }
-			     : (struct recovery){ REGISTER_CFA, RSP };
+	if (!find(trace, caller.sp, interrupted, &sp, arena)) {
+		sp = pc.load ? pc : (struct recovery){ .base = RSP };
+		sp.target = REGISTER_CFA;
+		sp.load = false;
+		if (pc.load)
+			sp.offset = symbolic_plus((struct symbolic){ .offset = pc.offset }, WORD)
+					    .offset;
+	}
 	if (sp.base == RSP && !sp.load)
 		sp.offset = MAX(sp.offset, 0);
-	find(trace, caller.fp, interrupted, &fp);
+	find(trace, caller.fp, interrupted, &fp, arena);
 	if (fp.base == RBP && !fp.load && !fp.offset)
 		return rule_guess(arena, NULL, sp, pc);
 	return rule_guess(arena, NULL, sp, pc, fp);

@@ -1,5 +1,6 @@
 import java.lang.management.ManagementFactory;
 import java.lang.management.ThreadMXBean;
+import java.security.MessageDigest;
 import java.util.function.IntSupplier;
 import java.util.zip.CRC32;
 
@@ -32,6 +33,7 @@ public class Stubs {
     static long[] from = new long[2000], to = new long[2000];
     static byte[] bytes = new byte[20000];
     static CRC32 crc = new CRC32();
+    static MessageDigest sha512;
     static int sink;
 
     static void copy() {
@@ -40,6 +42,10 @@ public class Stubs {
 
     static void checksum() {
         crc.update(bytes, 0, bytes.length);
+    }
+
+    static void digest() {
+        sha512.update(bytes, 0, 512);
     }
 
     static void callVirtual() {
@@ -68,14 +74,16 @@ public class Stubs {
     static void work() {
         copy();
         checksum();
+        digest();
         callVirtual();
         callInterface();
         callInterpreter();
     }
 
-    public static void main(String[] arguments) {
+    public static void main(String[] arguments) throws Exception {
         ThreadMXBean clock = ManagementFactory.getThreadMXBean();
 
+        sha512 = MessageDigest.getInstance("SHA-512");
         for (long end = clock.getCurrentThreadCpuTime() + 700_000_000; clock.getCurrentThreadCpuTime() < end;) {
             for (int i = 0; i < 1000; i++)
                 work();
