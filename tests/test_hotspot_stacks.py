@@ -46,6 +46,18 @@ def test_each_stub_has_its_name_and_its_caller(commands, jdk):
     assert chains["C2I adapter"] + chains["I2C adapter"]
 
 
+@pytest.mark.parametrize("compiler", ["-XX:TieredStopAtLevel=1", "-XX:-TieredCompilation"])
+def test_inlined_x87_code_has_its_callers(commands, compiler):
+    jitlens("record", *STACKS, "--", *commands.java("jdk8"), "-Xbatch", compiler,
+            *compile_command("dontinline,Powers::*"), "Powers")
+    chains = [chain for chain in map(chain_of, samples("--time", "50%-95%"))
+              if re.search("Powers.(powers|angles)", chain)]
+    pattern = "(?!cut;).*;call_stub;Powers.main;Powers.work;Powers.(powers|angles);(?!.*Powers).*"
+
+    assert len(chains) > 100
+    assert not [chain for chain in chains if not re.fullmatch(pattern, chain)]
+
+
 @pytest.mark.parametrize("jdk", ["jdk8", *JDKS])
 def test_a_frame_that_awaits_deoptimisation_keeps_its_inlined_methods(commands, jdk):
     with idling(*commands.java(jdk), "-Xbatch", *compile_command("dontinline,Deoptimized::inner"),

@@ -8,6 +8,8 @@ enum {
 	/* These count instructions. */
 	USUAL_LOOK_AHEAD = 24,
 	LONGEST_LOOK_AHEAD = 96,
+	LONGEST_X87_SEQUENCE = 320,
+	LONGEST_BODY_SEARCH = 1024,
 	/* These count bytes. */
 	LONGEST_OSR_PROLOGUE = 64,
 	LONGEST_INTERPRETER_EXIT = 160,
@@ -112,6 +114,10 @@ static const struct rule *in_osr_prologue(const struct hotspot_frame *frame,
  * The frame has its size, except in an epilogue and where some words have been pushed for a moment.
  * Both show in the instructions ahead. A call may never return, so what follows one may belong to
  * other code, and a jump out of the method is then no sign that the frame is gone.
+ *
+ * JDK 8 inlines long x87 sequences that push at several levels. So the search goes on until the
+ * code has left the stack pointer and the x87 alone for a while, or until any such sequence must be
+ * over.
  */
 static const struct rule *in_body(const struct hotspot_frame *frame, const struct bare_code *code,
 				  struct arena *arena)
@@ -121,8 +127,9 @@ static const struct rule *in_body(const struct hotspot_frame *frame, const struc
 	struct symbolic bottom = { RSP };
 	bool trusts_exits =
 		code->interrupted && (!frame->handlers_offset || code->at < frame->handlers_offset);
+	unsigned quiet = 0, since_rise = 0;
 
-	for (unsigned i = 0; i < LONGEST_LOOK_AHEAD; i++) {
+	for (unsigned i = 0; quiet < LONGEST_LOOK_AHEAD && since_rise < LONGEST_X87_SEQUENCE; i++) {
 		size_t from = trace.at;
 		struct symbolic before = trace.registers[RSP];
 		struct flow flow = trace_step(&trace, code);
@@ -130,15 +137,21 @@ static const struct rule *in_body(const struct hotspot_frame *frame, const struc
 		bool has_popped_fp = sp.base == RBP ||
 				     (sp.base == RSP && sp.offset >= (int64_t)frame->size - WORD);
 
+		if (i == LONGEST_BODY_SEARCH)
+			return NULL;
 		if (exits(flow, from, code) && (trusts_exits || has_popped_fp))
 			return rule_at_exit(&trace, arena);
-		if (sp.base == RSP && sp.offset > bottom.offset)
+		quiet = flow.is_x87 || sp.offset != before.offset ? 0 : quiet + 1;
+		since_rise++;
+		if (sp.base == RSP && sp.offset > bottom.offset) {
 			bottom = sp;
+			since_rise = 0;
+		}
 		if (flow.kind > FLOW_JUMP || exits(flow, from, code))
 			break;
-		if (!has_popped_fp && sp.offset == before.offset &&
+		if (!has_popped_fp &&
 		    (code->interrupted || bottom.offset
-			     ? i >= USUAL_LOOK_AHEAD && !trace.registers[RBP].loaded
+			     ? quiet > USUAL_LOOK_AHEAD && !trace.registers[RBP].loaded
 			     : flow.kind != FLOW_ON))
 			break;
 		trusts_exits &= flow.kind != FLOW_CALL;

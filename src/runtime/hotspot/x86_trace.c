@@ -233,7 +233,8 @@ struct flow trace_step(struct trace *trace, const struct bare_code *code)
 			     decoded.raw.imm[0].is_relative
 				     ? trace->at + (size_t)decoded.raw.imm[0].value.s
 				     : SIZE_MAX,
-			     decoded.mnemonic == ZYDIS_MNEMONIC_LEAVE };
+			     decoded.mnemonic == ZYDIS_MNEMONIC_LEAVE,
+			     decoded.meta.isa_ext == ZYDIS_ISA_EXT_X87 };
 
 	if (flow.kind == FLOW_ON)
 		move_data(trace, &decoded, operands);

@@ -65,6 +65,7 @@ struct flow {
 	size_t target; /* of a call, a branch or a jump; at least the code's size where it is
 			  outside */
 	bool is_leave;
+	bool is_x87;
 };
 
 struct trace trace_begin(size_t at);
