@@ -140,6 +140,8 @@ def test_an_interpreted_method_has_its_own_time(commands, jdk, options):
     assert re.search(r"Chain\.mix[^;\n]* \d+$", folded, re.M)
     assert MIX in jitlens("diff", "--all", "perf.data", "perf.data").stdout
     assert jitlens_json("annotate", "-s", "Interpreter")["functions"][0]["samples"] > own[MIX]
+    assert "ran in an interpreter" in jitlens("annotate", "-s", "Chain.mix", status=1).stderr
+    assert "no function with samples" in jitlens("annotate", "-s", "Chain.none", status=1).stderr
 
 
 def test_top_gives_an_interpreted_method_its_own_time(commands):

@@ -194,7 +194,7 @@ static bool is_interpreted_function(const struct code_body *body)
 static const char *why_missing(const struct subject *subject, const struct machine *machine)
 {
 	if (is_interpreted_function(subject->routine->body))
-		return "it ran in an interpreter, so it has no machine code; --sort srcline shows its lines";
+		return ONLY_INTERPRETED;
 	if (subject->routine->is_several)
 		return "each of these was at the address at some time, and nothing tells which one ran";
 	if (subject->routine->body && machine->disk_names)

@@ -4,6 +4,9 @@
 #include "annotate/listing.h"
 #include "profile/filter.h"
 
+#define ONLY_INTERPRETED \
+	"it ran in an interpreter, so it has no machine code; report --sort srcline shows its lines"
+
 struct subject {
 	struct routine *routine;
 	uint32_t event;

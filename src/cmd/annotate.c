@@ -140,6 +140,21 @@ static struct subjects *subjects_named(struct profile *profile, struct filter *f
 	return subjects;
 }
 
+/* An interpreted function has own time in a report, but here that is its interpreter's. */
+static bool explain_no_subject(const struct profile *profile, const char *name, GError **error)
+{
+	GHashTableIter routines;
+
+	g_hash_table_iter_init(&routines, profile->interpreted);
+	for (void *routine; g_hash_table_iter_next(&routines, &routine, NULL);) {
+		if (name_fit(name, routine_symbol(routine), routine_function(routine)) != FIT_NONE)
+			return fail(error, ERROR_MISSING,
+				    "cannot show the instructions of '%s': %s", name,
+				    ONLY_INTERPRETED);
+	}
+	return fail(error, ERROR_MISSING, "no function with samples is named like '%s'", name);
+}
+
 static bool run(void *data, struct invocation *call, GError **error)
 {
 	struct settings *settings = data;
@@ -187,8 +202,7 @@ static bool run(void *data, struct invocation *call, GError **error)
 						   : subjects_create(profile, filter);
 
 	if (!subjects->all->len && settings->name)
-		return fail(error, ERROR_MISSING, "no function with samples is named like '%s'",
-			    settings->name);
+		return explain_no_subject(profile, settings->name, error);
 	if (terminal && subjects->all->len)
 		return browse_recording(terminal, browser_options(settings, filter), replay,
 					profile, (const struct subject *)subjects->all->data, call,

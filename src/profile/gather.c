@@ -112,6 +112,17 @@ static void set_aside(struct profile *profile, const struct leaf *leaf)
 	}
 }
 
+static void note_interpreted(struct profile *profile, const struct perf_sample *sample,
+			     const struct thread *thread)
+{
+	struct frame code = resolver_inner_frame(profile->resolver, thread->process, sample->ip,
+						 sample->time, false);
+	struct frame function = interpreted_leaf(profile->resolver, sample, thread, code);
+
+	if (function.routine != code.routine && function.routine->body)
+		g_hash_table_add(profile->interpreted, function.routine->host);
+}
+
 static void add_to_batch(struct batch *batch, const struct replay_item *item)
 {
 	const struct perf_sample *sample = &item->sample;
@@ -123,6 +134,9 @@ static void add_to_batch(struct batch *batch, const struct replay_item *item)
 
 	*leaf = profile_count(profile, sample, thread, (struct weight){ 1, sample->period });
 	batch->samples++;
+	if (profile->options.machine_code && sample_may_be_interpreted(sample, thread) &&
+	    !is_early(batch, process))
+		note_interpreted(profile, sample, thread);
 	if (profile->options.stacks) {
 		profile_take_stack(profile, leaf, sample, thread);
 	} else if (!process || batch->observer ||

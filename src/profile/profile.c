@@ -21,6 +21,7 @@ struct profile *profile_create(struct resolver *resolver, const struct perf_meta
 	profile->hits = g_array_new(FALSE, FALSE, sizeof(struct hit));
 	profile->ids = g_array_new(FALSE, FALSE, sizeof(uint32_t));
 	profile->kernel_leaves = g_array_new(FALSE, FALSE, sizeof(struct leaf));
+	profile->interpreted = g_hash_table_new(NULL, NULL);
 	profile->stack.limit = options->max_stack;
 	resolver_set_detail(
 		resolver,
@@ -38,6 +39,7 @@ void profile_destroy(struct profile *profile)
 	g_array_unref(profile->hits);
 	g_array_unref(profile->ids);
 	g_array_unref(profile->kernel_leaves);
+	g_hash_table_unref(profile->interpreted);
 	intmap_deinit(&profile->kernel_index);
 	intmap_deinit(&profile->context_index);
 	intmap_deinit(&profile->entry_index);

@@ -93,6 +93,8 @@ struct profile {
 	uint32_t id_count;
 	GArray *kernel_leaves; /* see profile_name_kernel() */
 	struct intmap kernel_index;
+	GHashTable
+		*interpreted; /* with `machine_code`: the routines that sampled interpreters ran */
 };
 
 /* The resolver and `meta` must outlive it. */
