@@ -157,7 +157,7 @@ void v8_lines_of_code(struct v8_lines *lines, struct v8_heap *heap, struct scrip
 {
 	g_autoptr(GByteArray) bytes = heap_bytes(
 		heap, heap_field(heap, code->object, heap->layout.release->code_positions));
-	g_autoptr(GArray) inlined = bytes ? read_inlined(lines, heap, scripts, code) : NULL;
+	g_autoptr(GArray) inlined = read_inlined(lines, heap, scripts, code);
 
 	for (struct table table = table_over(heap, bytes);
 	     table_next(&table) && table.offset < code->size && !is_full(lines);)

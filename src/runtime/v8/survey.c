@@ -291,7 +291,7 @@ static void answer(struct v8_survey *survey, const struct question *question)
 	if (remote_is_cut_off(heap->reader) ||
 	    (question->may_wait && (!is_quiet || finding == FOUND_NO_FUNCTION))) {
 		postpone(survey, question);
-	} else if (finding == FOUND_ALL && is_quiet) {
+	} else if (found.isolate && finding == FOUND_ALL && is_quiet) {
 		found.epoch = v8_isolate_epoch(found.isolate);
 		found.generation = found.isolate->generation;
 		found.checked = clock_now();
