@@ -25,7 +25,8 @@ struct cached_page {
 
 struct remote_reader {
 	pid_t pid;
-	pid_t tid; /* a living thread: the first one may exit before the others */
+	pid_t tid;	/* a living thread: the first one may exit before the others */
+	bool has_ended; /* as found in this turn */
 	remote_source *source;
 	void *context;
 	struct budget budget;
@@ -66,6 +67,7 @@ void remote_begin_turn(struct remote_reader *reader, struct budget budget)
 {
 	reader->budget = budget;
 	reader->tid = reader->pid;
+	reader->has_ended = false;
 	remote_refresh(reader);
 }
 
@@ -87,10 +89,17 @@ void remote_refresh(struct remote_reader *reader)
 static size_t read_process(struct remote_reader *reader, uint64_t address, void *buffer,
 			   size_t size)
 {
+	/* A last look may try thousands of reads, and each would search /proc for a thread. */
+	if (reader->has_ended) {
+		errno = ESRCH;
+		return 0;
+	}
+
 	ssize_t count = thread_read_some(reader->tid, address, buffer, size);
 
 	if (count < 0 && errno == ESRCH) {
 		reader->tid = process_living_thread(reader->pid);
+		reader->has_ended = !process_is_running(reader->pid);
 		count = thread_read_some(reader->tid, address, buffer, size);
 	}
 	if (count >= 0)

@@ -6,6 +6,7 @@
 #include <errno.h>
 #include <sys/mman.h>
 #include <sys/uio.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #define PLENTY (60 * SECOND)
@@ -88,12 +89,37 @@ TEST(a_spent_budget_allows_an_overdraft_and_no_more)
 	assert_true(remote_read(reader, (uintptr_t)source, copy, 1));
 }
 
+TEST(every_read_of_an_ended_process_says_so)
+{
+	static uint64_t word = 1;
+	uint64_t copy;
+
+	remote_reader_destroy(reader_of_self(budget_of_time(PLENTY)));
+
+	pid_t child = fork();
+
+	if (!child)
+		_exit(0);
+	assert_int_equal(waitid(P_PID, (id_t)child, &(siginfo_t){ 0 }, WEXITED | WNOWAIT), 0);
+
+	scoped(remote_reader) reader = remote_reader_create(child);
+
+	remote_begin_turn(reader, budget_of_time(PLENTY));
+	for (int i = 0; i < 3; i++) {
+		remote_refresh(reader);
+		assert_false(remote_read(reader, (uintptr_t)&word, &copy, sizeof(copy)));
+		assert_int_equal(errno, ESRCH);
+	}
+	assert_int_equal(waitpid(child, NULL, 0), child);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_page_is_kept_until_a_refresh_or_the_next_turn),
 		cmocka_unit_test(a_read_of_any_size_ends_at_a_guard_page),
 		cmocka_unit_test(a_spent_budget_allows_an_overdraft_and_no_more),
+		cmocka_unit_test(every_read_of_an_ended_process_says_so),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
