@@ -6,7 +6,7 @@
 #include "base/pack.h"
 #include "remote/exports.h"
 #include "remote/memory.h"
-#include "runtime/hotspot/survey.h"
+#include "runtime/hotspot/chunks.h"
 #include "runtime/hotspot/threads.h"
 
 #include <sys/mman.h>
@@ -104,6 +104,7 @@ static void look_at_threads(struct capture *capture, const struct hotspot_vm *vm
 
 	capture->kind_of_read = IMAGE_TABLE_READ;
 	hotspot_flags_read(vm, flags);
+	chunk_layout_init(&(struct chunk_layout){ 0 }, vm, flags);
 	capture->kind_of_read = IMAGE_HEAP_READ;
 	for (const char *name; tasks && (name = g_dir_read_name(tasks));) {
 		thread.own_tid = (pid_t)strtol(name, NULL, 10);

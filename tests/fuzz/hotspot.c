@@ -8,7 +8,7 @@
 
 #include "base/cursor.h"
 #include "base/files.h"
-#include "runtime/hotspot/survey.h"
+#include "runtime/hotspot/carriers.h"
 #include "runtime/hotspot/threads.h"
 
 enum {
@@ -163,6 +163,35 @@ static void take_turn(struct image *image, struct heap_survey *survey,
 	heap_survey_walk(survey, &poll);
 }
 
+static bool ask_about_thread(void *carriers, const struct hotspot_vm *vm, uint64_t thread)
+{
+	hotspot_carriers_find(carriers, vm_fetch(vm, thread, VM_THREAD_STACK_BASE) - 1, 0);
+	return true;
+}
+
+/* No virtual thread runs in an image, so any place that is read stands in for a chunk. */
+static void read_frozen(struct image *image, const struct hotspot_vm *vm, const GPtrArray *surveys,
+			unsigned place)
+{
+	struct remote_reader *reader = image->vm.access.reader;
+	struct hotspot_carriers carriers = { 0 };
+	struct hotspot_flag flags[FLAG_COUNT];
+	struct chunk_top top = { pick(image->reads[1], place).address };
+
+	remote_begin_turn(reader, budget_of_time(ROUND_BUDGET));
+	hotspot_flags_read(vm, flags);
+	hotspot_threads_visit(vm, ask_about_thread, &carriers);
+	if (carriers.all)
+		hotspot_carriers_look(&carriers, vm, flags, surveys, remote_budget(reader));
+	if (carriers.layout_state == LAYOUT_KNOWN) {
+		g_autoptr(GArray) frames = chunk_frames_read(&carriers.layout, &top, surveys);
+
+		g_assert(!frames || frames->len <= MOST_UNWOUND + 1);
+		g_free(hotspot_object_class_name(&carriers.layout.objects, top.chunk));
+	}
+	hotspot_carriers_deinit(&carriers);
+}
+
 static void survey_twice(struct image *image, const struct hotspot_vm *vm, struct cursor patches,
 			 GArray *undo)
 {
@@ -183,6 +212,9 @@ static void survey_twice(struct image *image, const struct hotspot_vm *vm, struc
 	for (guint i = 0; i < surveys->len; i++)
 		take_turn(image, surveys->pdata[i], &sink);
 	fuzz_timeline(timeline);
+	/* The chunk is the place of the first patch. */
+	cursor_u8(&patches);
+	read_frozen(image, vm, surveys, cursor_u16(&patches));
 }
 
 static void check_name(void *context G_GNUC_UNUSED, const struct cut_thread *thread G_GNUC_UNUSED,
