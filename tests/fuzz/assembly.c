@@ -6,7 +6,9 @@
 
 #include "runtime/dotnet/assembly.h"
 #include "runtime/dotnet/bundle.h"
+#include "runtime/dotnet/code_flow.h"
 #include "runtime/dotnet/delegate_code.h"
+#include "runtime/dotnet/il.h"
 #include "runtime/dotnet/pdb.h"
 #include "runtime/dotnet/signature.h"
 #include "runtime/dotnet/unwind.h"
@@ -37,6 +39,19 @@ static void read_names(GBytes *bytes)
 	}
 }
 
+static void read_il(const struct file_part *file, GBytes *bytes)
+{
+	scoped(metadata) metadata = metadata_create(bytes);
+
+	for (uint32_t row = 0; metadata && row < ROWS; row++) {
+		g_autoptr(GBytes) body = assembly_read_image(
+			file, il_address(metadata, TABLE_METHOD << 24 | row), CODE_SIZE);
+		struct il_outline *outline = il_outline_create(metadata, cursor_over_bytes(body));
+
+		g_clear_pointer(&outline, il_outline_destroy);
+	}
+}
+
 static void read_lines(GBytes *bytes, const uint8_t *id)
 {
 	scoped(pdb) pdb = pdb_create(bytes, id);
@@ -61,6 +76,7 @@ static void read_assembly(const struct file_part *file, GBytes *pdb)
 	g_autoptr(GBytes) embedded = assembly_embedded_pdb(&assembly, file);
 
 	read_names(metadata);
+	read_il(file, metadata);
 	read_lines(embedded ?: pdb, assembly.pdb_id);
 }
 
@@ -79,7 +95,9 @@ static void study_code(struct cursor code)
 	struct arena arena = { 0 };
 	const struct rule *last_resort = rule_guess(&arena, NULL, { REGISTER_CFA });
 	struct code_range all = { 0, (uint32_t)cursor_remaining(&code) };
+	GArray *steps = code_flow_steps(code);
 
+	g_clear_pointer(&steps, g_array_unref);
 	g_array_unref(delegate_code_guards(code));
 	delegate_code_find_copy(code, (struct code_range){ all.end / 2, all.end }, all, 2);
 	for (uint64_t address = 0; address < all.end; address += 61)

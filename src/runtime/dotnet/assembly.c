@@ -51,10 +51,9 @@ static bool read_headers(struct cursor file, struct headers *headers)
 }
 
 /* Takes an address in the loaded image and a size, and gives where that lies in the file. */
-static struct file_range take_range(const struct headers *headers, struct cursor *cur)
+static struct file_range range_in_file(const struct headers *headers, uint32_t address,
+				       uint32_t size)
 {
-	uint32_t address = cursor_u32(cur), size = cursor_u32(cur);
-
 	for (struct cursor sections = headers->sections; cursor_remaining(&sections);) {
 		struct cursor section = cursor_slice(&sections, SECTION_SIZE);
 
@@ -68,6 +67,13 @@ static struct file_range take_range(const struct headers *headers, struct cursor
 			};
 	}
 	return (struct file_range){ 0 };
+}
+
+static struct file_range take_range(const struct headers *headers, struct cursor *cur)
+{
+	uint32_t address = cursor_u32(cur);
+
+	return range_in_file(headers, address, cursor_u32(cur));
 }
 
 static GBytes *read_directory(const struct file_part *file, const struct headers *headers,
@@ -144,6 +150,21 @@ bool assembly_read(struct assembly *assembly, const struct file_part *file)
 	assembly->metadata = take_range(&headers, &cur);
 	read_debug_entries(assembly, file, cursor_over_bytes(debug));
 	return !cur.overrun;
+}
+
+GBytes *assembly_read_image(const struct file_part *file, uint32_t address, uint32_t size)
+{
+	g_autoptr(GBytes) start = file_part_read(file, 0, MIN(file->size, HEADERS_SIZE));
+	struct headers headers;
+
+	if (!read_headers(cursor_over_bytes(start), &headers))
+		return NULL;
+
+	struct file_range range = range_in_file(&headers, address, size);
+
+	if (!range.size || range.offset >= file->size)
+		return NULL;
+	return file_part_read(file, range.offset, MIN(range.size, file->size - range.offset));
 }
 
 GBytes *assembly_embedded_pdb(const struct assembly *assembly, const struct file_part *file)

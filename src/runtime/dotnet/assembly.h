@@ -22,5 +22,8 @@ struct assembly {
 
 bool assembly_read(struct assembly *assembly, const struct file_part *file);
 
+/* What the loaded image has from an address on, up to `size` or the end of the file; or NULL. */
+GBytes *assembly_read_image(const struct file_part *file, uint32_t address, uint32_t size);
+
 /* The inflated PDB, or NULL. */
 GBytes *assembly_embedded_pdb(const struct assembly *assembly, const struct file_part *file);

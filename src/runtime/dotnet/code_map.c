@@ -1,6 +1,7 @@
 #include "runtime/dotnet/code_map.h"
 
 #include "base/compare.h"
+#include "base/search.h"
 
 enum {
 	/* The runtime cuts an IL map off at this length, which leaves gaps that cannot be seen. */
@@ -139,4 +140,25 @@ void code_map_deinit(struct code_map *map)
 {
 	g_array_unref(map->nodes);
 	g_array_unref(map->stretches);
+}
+
+guint code_map_stretch_at(const struct code_map *map, uint32_t offset)
+{
+	size_t after =
+		search_first(i, 1, map->stretches->len, code_map_stretch(map, i)->offset > offset);
+
+	return (guint)after - 1;
+}
+
+bool *code_map_nodes_with_code(const struct code_map *map)
+{
+	bool *has_code = g_new0(bool, map->nodes->len + 1);
+
+	has_code[0] = true;
+	for (guint i = 0; i < map->stretches->len; i++) {
+		for (uint32_t node = code_map_stretch(map, i)->node; !has_code[node];
+		     node = code_map_node(map, node)->parent)
+			has_code[node] = true;
+	}
+	return has_code;
 }

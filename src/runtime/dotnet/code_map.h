@@ -29,6 +29,10 @@ struct stretch {
 	uint32_t node;
 	uint32_t il_offset;
 	uint32_t root_il_offset; /* of the statement in node 0 that it belongs to */
+	uint32_t certain_node;	 /* one that all of it is known to be in, which may be 0 */
+	uint32_t doubted_node; /* the one that the compiler named, where that is not `node`; or 0 */
+	bool is_continued;     /* no statement begins here */
+	bool is_approximate;   /* its statement may be a nearby one */
 };
 
 struct code_map {
@@ -40,6 +44,17 @@ struct code_map {
  */
 void code_map_init(struct code_map *map, struct cursor il_map, struct cursor rich, uint32_t size);
 void code_map_deinit(struct code_map *map);
+
+/* The index of the stretch that holds an offset. The first one must begin with the body. */
+guint code_map_stretch_at(const struct code_map *map, uint32_t offset);
+
+/* For each node, whether a stretch is within it. The result is for g_free(). */
+bool *code_map_nodes_with_code(const struct code_map *map);
+
+static inline bool stretches_share_statement(const struct stretch *a, const struct stretch *b)
+{
+	return a->node == b->node && a->il_offset == b->il_offset;
+}
 
 static inline struct inline_node *code_map_node(const struct code_map *map, uint32_t index)
 {

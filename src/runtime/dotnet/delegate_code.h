@@ -16,6 +16,12 @@
 #include "base/cursor.h"
 #include "remote/reader.h"
 
+#ifdef __x86_64__
+#define RUNS_X86 true
+#else
+#define RUNS_X86 false
+#endif
+
 /* Offsets in a body. */
 struct code_range {
 	uint32_t start;

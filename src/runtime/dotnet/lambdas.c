@@ -1,13 +1,6 @@
 #include "runtime/dotnet/lambdas.h"
 
-#include "base/search.h"
 #include "runtime/dotnet/delegate_code.h"
-
-#ifdef __x86_64__
-#define RUNS_X86 true
-#else
-#define RUNS_X86 false
-#endif
 
 enum {
 	LARGEST_STUDIED = 32 << 10,
@@ -22,14 +15,6 @@ struct study {
 	struct cursor body;
 	const struct remote_reader *reader; /* for its budget */
 };
-
-/* The stretch that holds an offset. The first one begins with the body. */
-static guint stretch_at(const struct code_map *map, uint32_t offset)
-{
-	return (guint)search_first(i, 1, map->stretches->len,
-				   code_map_stretch(map, i)->offset > offset) -
-	       1;
-}
 
 static struct code_range range_of(const struct study *study, guint index)
 {
@@ -46,11 +31,6 @@ static bool is_within(const struct code_map *map, uint32_t node, uint32_t outer)
 	while (node && node != outer)
 		node = code_map_node(map, node)->parent;
 	return node == outer;
-}
-
-static bool same_statement(const struct stretch *a, const struct stretch *b)
-{
-	return a->node == b->node && a->il_offset == b->il_offset;
 }
 
 /*
@@ -78,12 +58,13 @@ static uint32_t node_of_method(const struct code_map *map, uint64_t method, uint
 /* Makes a stretch begin at an offset, and gives its index. */
 static guint split_at(struct code_map *map, uint32_t offset)
 {
-	guint index = stretch_at(map, offset);
+	guint index = code_map_stretch_at(map, offset);
 	struct stretch rest = *code_map_stretch(map, index);
 
 	if (rest.offset == offset)
 		return index;
 	rest.offset = offset;
+	rest.is_continued = true;
 	g_array_insert_val(map->stretches, index + 1, rest);
 	return index + 1;
 }
@@ -105,6 +86,8 @@ static void claim(struct study *study, struct code_range range, uint32_t lambda)
 		if (!is_within(map, stretch->node, lambda))
 			*stretch = (struct stretch){ stretch->offset, lambda, IL_RESULT,
 						     stretch->root_il_offset };
+		if (!is_within(map, stretch->certain_node, lambda))
+			stretch->certain_node = lambda;
 	}
 }
 
@@ -114,15 +97,15 @@ static struct code_range inlined_range(const struct study *study, const struct g
 				       uint32_t lambda)
 {
 	const struct code_map *map = study->map;
-	const struct stretch *call = code_map_stretch(map, stretch_at(map, guard->offset));
+	const struct stretch *call = code_map_stretch(map, code_map_stretch_at(map, guard->offset));
 	struct code_range range = guard->inlined;
 
-	for (guint i = stretch_at(map, range.start); i < map->stretches->len; i++) {
+	for (guint i = code_map_stretch_at(map, range.start); i < map->stretches->len; i++) {
 		const struct stretch *stretch = code_map_stretch(map, i);
 
 		if (stretch->offset >= range.end)
 			break;
-		if (!same_statement(stretch, call) && stretch->il_offset != IL_NONE &&
+		if (!stretches_share_statement(stretch, call) && stretch->il_offset != IL_NONE &&
 		    !is_within(map, stretch->node, lambda))
 			return (struct code_range){ range.start,
 						    MAX(stretch->offset, range.start) };
@@ -138,10 +121,10 @@ static void claim_copies(struct study *study, const struct guard *guard, struct 
 			 uint32_t lambda)
 {
 	struct code_map *map = study->map;
-	guint index = stretch_at(map, guard->offset);
+	guint index = code_map_stretch_at(map, guard->offset);
 	struct stretch own = *code_map_stretch(map, index);
 
-	while (index && same_statement(code_map_stretch(map, index), &own))
+	while (index && stretches_share_statement(code_map_stretch(map, index), &own))
 		index--;
 
 	struct stretch before = *code_map_stretch(map, index);
@@ -149,7 +132,8 @@ static void claim_copies(struct study *study, const struct guard *guard, struct 
 	for (guint i = 0; i < map->stretches->len && !remote_is_cut_off(study->reader); i++) {
 		const struct stretch *stretch = code_map_stretch(map, i);
 		bool is_near = stretch->il_offset < IL_RESULT &&
-			       (same_statement(stretch, &own) || same_statement(stretch, &before));
+			       (stretches_share_statement(stretch, &own) ||
+				stretches_share_statement(stretch, &before));
 		bool is_callers =
 			is_within(map, stretch->node, code_map_node(map, lambda)->parent) &&
 			!is_within(map, stretch->node, lambda) && stretch->il_offset < IL_RESULT;
@@ -181,9 +165,9 @@ void lambdas_claim_results(struct code_map *map, struct remote_reader *reader, u
 
 	for (guint i = 0; i < guards->len && !remote_is_cut_off(reader); i++) {
 		const struct guard *guard = &g_array_index(guards, struct guard, i);
-		uint32_t lambda =
-			node_of_method(map, delegate_code_method(reader, guard->entry),
-				       code_map_stretch(map, stretch_at(map, guard->offset))->node);
+		uint32_t lambda = node_of_method(
+			map, delegate_code_method(reader, guard->entry),
+			code_map_stretch(map, code_map_stretch_at(map, guard->offset))->node);
 
 		if (!lambda)
 			continue;

@@ -2,6 +2,7 @@
 
 #include "base/intmap.h"
 #include "base/search.h"
+#include "runtime/dotnet/extents.h"
 #include "runtime/dotnet/lambdas.h"
 
 enum {
@@ -117,6 +118,7 @@ static void add_chain(struct describer *describer, const struct stretch *stretch
 
 		line.offset = stretch->offset;
 		line.inlined = method->symbol;
+		line.approximate |= line.line && stretch->is_approximate;
 		describer->text_size += strlen(line.inlined ?: "") + strlen(line.file ?: "");
 		describer->says_something |= line.line || line.inlined;
 		g_array_append_val(describer->lines, line);
@@ -129,13 +131,8 @@ static void add_chain(struct describer *describer, const struct stretch *stretch
 static bool has_lost_lambda(struct describer *describer)
 {
 	const struct code_map *map = describer->map;
-	g_autofree bool *has_code = g_new0(bool, map->nodes->len + 1);
+	g_autofree bool *has_code = code_map_nodes_with_code(map);
 
-	for (guint i = 0; i < map->stretches->len; i++) {
-		for (uint32_t node = code_map_stretch(map, i)->node; node && !has_code[node];
-		     node = code_map_node(map, node)->parent)
-			has_code[node] = true;
-	}
 	for (uint32_t node = 1; node < map->nodes->len; node++) {
 		const char *name =
 			has_code[node] ? NULL
@@ -143,6 +140,29 @@ static bool has_lost_lambda(struct describer *describer)
 
 		if (name && strstr(name, ">b__"))
 			return true;
+	}
+	return false;
+}
+
+static bool is_users(const struct method *method)
+{
+	return method->symbol && !strstr(method->symbol, " [System.") &&
+	       !strstr(method->symbol, " [Microsoft.");
+}
+
+/* Whether code that may be that of the user's inlined methods has gone to their callers. */
+static bool has_doubted_users_code(struct describer *describer)
+{
+	const struct code_map *map = describer->map;
+
+	for (guint i = 0; i < map->stretches->len; i++) {
+		const struct stretch *stretch = code_map_stretch(map, i);
+
+		for (uint32_t node = stretch->doubted_node; node && node != stretch->node;
+		     node = code_map_node(map, node)->parent) {
+			if (is_users(method_of(describer, node)))
+				return true;
+		}
 	}
 	return false;
 }
@@ -161,6 +181,9 @@ void lines_report(const struct line_sources *sources, struct sighting sighting,
 
 	read_points(&describer, &describer.root, method);
 	lambdas_claim_results(map, sources->reader, sighting.address, sighting.size);
+
+	bool has_lost_caller = extents_trim(map, sources, method, sighting.address, sighting.size);
+
 	for (guint i = 0; i < map->stretches->len && describer.text_size <= MOST_TEXT; i++)
 		add_chain(&describer, code_map_stretch(map, i));
 
@@ -171,6 +194,7 @@ void lines_report(const struct line_sources *sources, struct sighting sighting,
 		.line_count = describer.says_something && !is_too_large ? lines->len : 0,
 		.hides_inlined = is_optimised(sighting.tier) &&
 				 (!map->nodes->len || describer.lacks_names || is_too_large ||
+				  has_lost_caller || has_doubted_users_code(&describer) ||
 				  has_lost_lambda(&describer)),
 	};
 	sink->appeared(sink->context, &sighting);

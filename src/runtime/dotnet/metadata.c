@@ -44,6 +44,7 @@ enum column {
 	IMPLEMENTATION,
 	ATTRIBUTE_TYPE,
 	SCOPE,
+	TYPE_OR_METHOD,
 	COLUMN_KINDS,
 };
 
@@ -77,6 +78,7 @@ static const struct {
 	[IMPLEMENTATION] = { 2, T(0x23) | T(0x26) | T(0x27) },
 	[ATTRIBUTE_TYPE] = { 3, T(0x06) | T(0x0a) },
 	[SCOPE] = { 2, T(0x00) | T(0x01) | T(0x1a) | T(0x23) },
+	[TYPE_OR_METHOD] = { 1, T(0x02) | T(0x06) },
 };
 
 /* Compilers do not write the tables that are missing here, or they come after those that we read.
@@ -113,6 +115,8 @@ static const uint8_t schema[TABLE_COUNT][MOST_COLUMNS + 1] = {
 	[0x27] = { U32, U32, STRING, STRING, IMPLEMENTATION },		  /* ExportedType */
 	[0x28] = { U32, U32, STRING, IMPLEMENTATION },			  /* ManifestResource */
 	[0x29] = { TYPE, TYPE },					  /* NestedClass */
+	[0x2a] = { U16, U16, TYPE_OR_METHOD, STRING },			  /* GenericParam */
+	[0x2b] = { METHOD_OR_REF, BLOB },				  /* MethodSpec */
 	[0x30] = { BLOB, GUID, BLOB, GUID },				  /* Document */
 	[0x31] = { DOCUMENT, BLOB }, /* MethodDebugInformation */
 };

@@ -10,8 +10,9 @@
 
 enum {
 	MOST_MODULES = 1 << 14,
-	/* Of metadata and PDBs together, for one process. */
+	/* Of metadata, IL and PDBs together, for one process. */
 	MOST_BYTES = 512 << 20,
+	LARGEST_LAST_METHOD = 64 << 10,
 };
 
 struct module {
@@ -20,6 +21,8 @@ struct module {
 	bool has_sought_metadata;
 	bool has_sought_pdb;
 	struct metadata *metadata;
+	GBytes *il; /* the part of the image that has the methods; or NULL */
+	uint32_t il_address;
 	struct pdb *pdb;
 };
 
@@ -52,6 +55,7 @@ static void module_destroy(struct module *module)
 {
 	g_clear_pointer(&module->metadata, metadata_destroy);
 	g_clear_pointer(&module->pdb, pdb_destroy);
+	g_clear_pointer(&module->il, g_bytes_unref);
 	g_free(module->path);
 	g_free(module);
 }
@@ -157,6 +161,24 @@ static GBytes *counted(struct modules *modules, GBytes *bytes)
 	return bytes;
 }
 
+/* Compilers put the IL of all methods together, in one section. */
+static void read_il(struct modules *modules, struct module *module, const struct file_part *file)
+{
+	uint32_t lowest = UINT32_MAX, highest = 0;
+
+	for (uint32_t row = metadata_row_count(module->metadata, TABLE_METHOD); row; row--) {
+		uint32_t address = il_address(module->metadata, TABLE_METHOD << 24 | row);
+
+		lowest = MIN(lowest, address ?: lowest);
+		highest = MAX(highest, address);
+	}
+	module->il_address = lowest;
+	if (highest)
+		module->il = counted(
+			modules,
+			assembly_read_image(file, lowest, highest - lowest + LARGEST_LAST_METHOD));
+}
+
 const struct metadata *modules_metadata(struct modules *modules, uint64_t id)
 {
 	struct module *module = intmap_pointer(&modules->by_id, id);
@@ -171,9 +193,25 @@ const struct metadata *modules_metadata(struct modules *modules, uint64_t id)
 			counted(modules, file_part_read(&opened.file, range.offset, range.size));
 
 		module->metadata = metadata_create(bytes);
+		if (module->metadata)
+			read_il(modules, module, &opened.file);
 	}
 	close_module(&opened);
 	return module->metadata;
+}
+
+struct il_outline *modules_outline(struct modules *modules, uint64_t id, uint32_t token)
+{
+	const struct metadata *metadata = modules_metadata(modules, id);
+	const struct module *module = intmap_pointer(&modules->by_id, id);
+
+	if (!metadata || il_address(metadata, token) < module->il_address)
+		return NULL;
+
+	struct cursor body = cursor_over_bytes(module->il);
+
+	cursor_bytes(&body, il_address(metadata, token) - module->il_address);
+	return il_outline_create(metadata, body);
 }
 
 static struct pdb *read_pdb_beside(struct modules *modules, const struct module *module,

@@ -7,7 +7,7 @@
 #include "base/notices.h"
 #include "process/handle.h"
 #include "runtime/dotnet/bundle.h"
-#include "runtime/dotnet/metadata.h"
+#include "runtime/dotnet/il.h"
 #include "runtime/dotnet/pdb.h"
 
 struct modules;
@@ -28,3 +28,6 @@ bool modules_know(const struct modules *modules, uint64_t id);
 /* These give NULL where there is none. The result lasts until the next modules_add(). */
 const struct metadata *modules_metadata(struct modules *modules, uint64_t id);
 struct pdb *modules_pdb(struct modules *modules, uint64_t id);
+
+/* A new outline of a method's IL, or NULL. Its names last as long as the metadata. */
+struct il_outline *modules_outline(struct modules *modules, uint64_t id, uint32_t token);
