@@ -38,7 +38,9 @@ def test_each_stub_has_its_name_and_its_caller(commands, jdk):
 
     assert not [name for name in chains if re.match("StubRoutines|vtable chunks|I2C/", name)]
     for stub, caller in callers.items():
-        pattern = f"(?!cut;).*;call_stub;Stubs.main;Stubs.work;{caller};(?:(?!Stubs)[^;]+;)+"
+        # While main is interpreted, it calls the compiled work through an adapter too.
+        below_main = f"(?:Stubs.work;{caller};){'?' if stub == 'I2C adapter' else ''}"
+        pattern = f"(?!cut;).*;call_stub;Stubs.main;{below_main}(?:(?!Stubs)[^;]+;)+"
         assert sum(bool(re.fullmatch(pattern, chain)) for chain in chains[stub]) \
             >= 0.95 * len(chains[stub]), chains[stub]
     # An adapter is too short to be sure of samples in both.
