@@ -161,13 +161,15 @@ def test_the_files_of_another_build_give_no_lines(programs, here, replaced):
 
 
 @pytest.mark.parametrize("version, how", [("dotnet8", "launched"), ("dotnet10", "running"),
-                                          ("dotnet10", "compressed")])
+                                          ("dotnet8", "replaced"), ("dotnet10", "compressed")])
 def test_a_single_file_program_without_w_xor_x(programs, here, version, how):
     program = programs.single_file(version, programs.assembly("Shop", BESIDE), here / "app",
                                    how == "compressed")
     settings = environment(EnableWriteXorExecute=0)
-    if how == "running":
+    if how in ("running", "replaced"):
         with idling(program, "warm", env=settings) as process:
+            if how == "replaced":
+                Path(shutil.copy(program, here / "copy")).replace(program)
             record_more_work(process, *STACKS)
         assert_hot_lines(rows_by("function,srcline"), "Shop.Spin(long)", "Spin")
     else:
