@@ -2,17 +2,21 @@
 
 import collections
 import gzip
+import os
 import re
 import shutil
+import subprocess
+import tempfile
 from pathlib import Path
 
 import pytest
 
 from support.dotnet import SOURCES, Programs, environment, lines_marked
 from support.recordings import CLOCK
-from support.run import jitlens, jitlens_json
+from support.run import NOBODY, jitlens, jitlens_json, running
 from support.runtimes import DOTNETS, dotnet_home, idling, record_more_work
 from support.stacks import chain_of, samples
+from support.tools import need_root
 
 BESIDE, EMBEDDED = "-debug:portable", "-debug:embedded"
 STACKS = ["-F", 999, "--call-graph", "dwarf,65528"]
@@ -158,6 +162,38 @@ def test_the_files_of_another_build_give_no_lines(programs, here, replaced):
 
     assert total(rows) == total(rows, line=None) > 20
     assert ("is not the portable PDB of the assembly" in done.stderr) == (replaced == ["pdb"])
+
+
+@pytest.mark.parametrize("owner, mode, folder_mode, is_read", [
+    (1, 0o600, 0o755, False), (1, 0o644, 0o700, False), (1, 0o644, 0o755, True),
+    (65534, 0o600, 0o755, True),
+])
+def test_a_private_pdb_of_another_user_is_not_read(programs, owner, mode, folder_mode, is_read):
+    """The target may read its assembly only as a member of a group, and has it mapped."""
+    need_root()
+    with tempfile.TemporaryDirectory(dir="/tmp") as top:
+        os.chown(top, 65534, 65534)
+        app = shutil.copytree(programs.assembly("Shop", BESIDE).parent, Path(top, "app"))
+        os.chown(app / "Shop.dll", 1, 65534)
+        (app / "Shop.dll").chmod(0o640)
+        Path(top, "kept").mkdir(folder_mode)
+        pdb = (app / "Shop.pdb").rename(Path(top, "kept", "Shop.pdb"))
+        (app / "Shop.pdb").symlink_to(pdb)
+        os.chown(pdb, owner, owner)
+        pdb.chmod(mode)
+        with running(*NOBODY, dotnet_home("dotnet8") / "dotnet", app / "Shop.dll", "idle",
+                     stdin=subprocess.PIPE, stdout=subprocess.PIPE,
+                     env={**environment(), "TMPDIR": top}) as process:
+            assert process.stdout.readline() == "idle\n"
+            process.stdin.write("\n")
+            process.stdin.flush()
+            done = jitlens("record", *CLOCK, "-p", process.pid, "--", "sleep", "0.3")
+    rows = [row for row in rows_by("function,srcline")
+            if (row["function"] or "").startswith("Shop.")]
+
+    assert total(rows) > 20
+    assert (total(rows, line=None) < total(rows)) == is_read
+    assert ("Shop.pdb does not belong to the user" in done.stderr) != is_read
 
 
 @pytest.mark.parametrize("version, how", [("dotnet8", "launched"), ("dotnet10", "running"),

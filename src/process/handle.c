@@ -202,7 +202,7 @@ int process_handle_resolve(const struct process_handle *handle, const char *path
 }
 
 /* A server may have given up root since we first looked. */
-static bool is_its_user(const struct process_handle *handle, uid_t uid)
+bool process_handle_has_user(const struct process_handle *handle, uid_t uid)
 {
 	struct process_status status;
 
@@ -230,7 +230,7 @@ static bool check_file(const struct process_handle *handle, const char *path, in
 		return fail_errno(error, "cannot open %s", path);
 	if (!S_ISREG(status.st_mode) || is_kernel_interface(place))
 		return fail(error, ERROR_UNSUPPORTED, "%s is not a regular file", path);
-	if (!any_owner && status.st_uid != 0 && !is_its_user(handle, status.st_uid))
+	if (!any_owner && status.st_uid != 0 && !process_handle_has_user(handle, status.st_uid))
 		return fail(error, ERROR_DENIED,
 			    "%s belongs to user %u, not to root or the user of process %d", path,
 			    status.st_uid, handle->pid);

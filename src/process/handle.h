@@ -45,6 +45,9 @@ void process_handle_update(struct process_handle *handle);
 void process_handle_destroy(struct process_handle *handle);
 DEFINE_SCOPED(process_handle, process_handle_destroy)
 
+/* Whether the process runs as a user, or did when we first looked. */
+bool process_handle_has_user(const struct process_handle *handle, uid_t uid);
+
 /* An O_PATH descriptor for an absolute path in the process's root, or -1 with errno. */
 int process_handle_resolve(const struct process_handle *handle, const char *path);
 

@@ -2,6 +2,7 @@ sources += files(
   'handle.c',
   'lifetime.c',
   'maps.c',
+  'named_file.c',
   'status.c',
   'workload.c',
 )

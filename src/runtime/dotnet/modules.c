@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/intmap.h"
+#include "process/named_file.h"
 #include "runtime/dotnet/assembly.h"
 #include "runtime/dotnet/events.h"
 
@@ -132,6 +133,17 @@ static bool is_older_than_process(const struct modules *modules, int fd)
 		       modules->handle->start_wall;
 }
 
+static int open_file(struct modules *modules, const char *path)
+{
+	g_autoptr(GError) error = NULL;
+	int fd = process_open_named_file(modules->handle, path, &error);
+
+	if (error_is(error, ERROR_DENIED))
+		notice_once(modules->notices, path, "%s, so the recording has no lines from it",
+			    error->message);
+	return fd;
+}
+
 /* A file may have been built again since it was loaded. Its PDB's GUID or else its date tells. */
 static bool open_module(struct modules *modules, const struct module *module, struct opened *opened)
 {
@@ -141,7 +153,7 @@ static bool open_module(struct modules *modules, const struct module *module, st
 				      module->path + strlen(modules->bundle_folder), &opened->file);
 
 	if (!is_bundled && *module->path == '/') {
-		opened->fd = process_handle_open_binary(modules->handle, module->path, NULL);
+		opened->fd = open_file(modules, module->path);
 		opened->file = file_part_of(opened->fd);
 	}
 	return (is_bundled || opened->fd >= 0) && assembly_read(&opened->assembly, &opened->file) &&
@@ -219,7 +231,7 @@ static struct pdb *read_pdb_beside(struct modules *modules, const struct module 
 {
 	g_autofree char *folder = folder_of(module->path);
 	g_autofree char *path = g_strconcat(folder, assembly->pdb_name, NULL);
-	scoped_fd fd = process_handle_open_binary(modules->handle, path, NULL);
+	scoped_fd fd = open_file(modules, path);
 
 	if (fd < 0)
 		return NULL;
