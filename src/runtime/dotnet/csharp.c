@@ -6,6 +6,7 @@
 
 enum {
 	DEEPEST_NESTING = 16,
+	MOST_OWN_GENERICS = 32,
 	/* A parameter may repeat a type argument, so a name could otherwise grow quadratically. */
 	LONGEST_NAME = 8 << 10,
 };
@@ -393,7 +394,48 @@ static char *without_comments(const char *text)
 	return g_string_free(kept, FALSE);
 }
 
-char *csharp_method_name(const char *type, const char *name, const char *parameters)
+/* Conversions may differ in their result alone, so C# names them by that. */
+static bool append_conversion(struct speller *speller, const char *name, struct span result)
+{
+	static const char *const operators[][2] = {
+		{ "op_Implicit", "implicit operator " },
+		{ "op_Explicit", "explicit operator " },
+		{ "op_CheckedExplicit", "explicit operator checked " },
+	};
+
+	for (size_t i = 0; span_length(result) && i < G_N_ELEMENTS(operators); i++) {
+		if (strcmp(name, operators[i][0]) == 0) {
+			g_string_append(speller->text, operators[i][1]);
+			append_type(speller, result, 0);
+			return true;
+		}
+	}
+	return false;
+}
+
+/* The runtime does not say how many generic parameters a method has, so those in use are shown. */
+static void append_own_generics(struct speller *speller, const char *result, const char *parameters)
+{
+	const char *texts[] = { result, parameters };
+	unsigned highest = 0;
+
+	for (size_t i = 0; i < G_N_ELEMENTS(texts); i++) {
+		for (const char *at = texts[i]; (at = strstr(at, "!!")); at += 2) {
+			struct span digits = { at + 2, at + 2 + strspn(at + 2, "0123456789") };
+			unsigned position = take_number(&digits);
+
+			highest = MAX(highest, position);
+		}
+	}
+	for (unsigned position = 0; position <= MIN(highest, MOST_OWN_GENERICS - 1); position++) {
+		g_string_append(speller->text, position ? ", " : "<");
+		append_placeholder(speller, span_length(speller->arguments) ? 'U' : 'T', position);
+	}
+	g_string_append_c(speller->text, '>');
+}
+
+char *csharp_method_name(const char *result, const char *type, const char *name,
+			 const char *parameters)
 {
 	struct speller speller = { g_string_sized_new(127), span_of(""), span_of("") };
 	struct span rest = span_of(type);
@@ -409,7 +451,21 @@ char *csharp_method_name(const char *type, const char *name, const char *paramet
 	/* The constructor of a state machine is not that of the class around it. */
 	if (is_state_machine)
 		speller.class_name = span_of("new");
-	append_member(&speller, span_of(name), 0);
+
+	g_autofree char *plain_result = without_comments(result);
+
+	rest = span_of(plain_result);
+	skip(&rest, "instance ");
+
+	/* A perf map lacks the word. */
+	bool is_generic =
+		skip(&rest, "generic ") || strstr(result, "!!") || strstr(parameters, "!!");
+
+	if (!append_conversion(&speller, name, rest))
+		append_member(&speller, span_of(name), 0);
+	/* A local function is also generic where only the method around it is. */
+	if (is_generic && *name != '<')
+		append_own_generics(&speller, result, parameters);
 
 	g_autofree char *plain = without_comments(parameters);
 

@@ -5,7 +5,8 @@
 #pragma once
 
 /*
- * Takes the runtime's spellings, such as "Shop+<>c", "<Total>b__3_0" and "(class Order)", and gives
- * "Shop.Total.lambda#1(Order)". Free the result with g_free().
+ * Takes the runtime's spellings, such as "instance int32", "Shop+<>c", "<Total>b__3_0" and "(class
+ * Order)", and gives "Shop.Total.lambda#1(Order)". Free the result with g_free().
  */
-char *csharp_method_name(const char *type, const char *name, const char *parameters);
+char *csharp_method_name(const char *result, const char *type, const char *name,
+			 const char *parameters);

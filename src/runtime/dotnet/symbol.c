@@ -45,11 +45,13 @@ char *dotnet_symbol_parse(const char *symbol, enum code_tier *tier)
 	if (*tier == TIER_UNKNOWN && !has_assembly)
 		return NULL;
 
+	const char *before = has_assembly ? type_start(symbol, start - 1) : start;
+	g_autofree char *result = g_strchomp(g_strndup(symbol, (size_t)(before - symbol)));
 	g_autofree char *type = g_strndup(start, (size_t)(colons - start));
 	g_autofree char *name = g_strndup(colons + 2, (size_t)(open - colons - 2));
 	g_autofree char *arguments = g_strndup(open, (size_t)(close + 1 - open));
 
-	return csharp_method_name(type, name, arguments);
+	return csharp_method_name(result, type, name, arguments);
 }
 
 /* An async method that has to wait is put into a box, and only the box ever runs it again. */
@@ -96,6 +98,6 @@ char *dotnet_symbol_compose(const char *type, const char *name, const char *sign
 
 	g_autofree char *result = g_strndup(signature, (size_t)(gap - signature));
 
-	*function = csharp_method_name(type, name, gap + 2);
+	*function = csharp_method_name(result, type, name, gap + 2);
 	return g_strconcat(result, " ", type, "::", name, gap + 2, tier_labels[tier], NULL);
 }
