@@ -59,3 +59,9 @@ def test_the_time_after_an_inlined_method_is_its_callers(chains, recording):
 
     assert chains["Divide"][()] > 0.9 * chains["Divide"].total() > 20
     assert row["includes_inlined"]
+
+
+def test_a_row_says_that_it_includes_an_inlined_expression(recording):
+    [hashed], [spin] = optimised_rows(recording, "Hashed"), optimised_rows(recording, "Spin")
+
+    assert hashed["includes_inlined"] and "includes_inlined" not in spin

@@ -127,27 +127,25 @@ static void add_chain(struct describer *describer, const struct stretch *stretch
 	}
 }
 
-/* Whether a lambda was inlined, and no stretch is known to be its own. */
-static bool has_lost_lambda(struct describer *describer)
+static bool is_users(const struct method *method)
+{
+	return method->symbol && !strstr(method->symbol, " [System.") &&
+	       !strstr(method->symbol, " [Microsoft.");
+}
+
+/* Whether a lambda or a method of the user's was inlined, and no stretch is known to be its own. */
+static bool has_lost_method(struct describer *describer)
 {
 	const struct code_map *map = describer->map;
 	g_autofree bool *has_code = code_map_nodes_with_code(map);
 
 	for (uint32_t node = 1; node < map->nodes->len; node++) {
-		const char *name =
-			has_code[node] ? NULL
-				       : strstr(method_of(describer, node)->symbol ?: "", "::<");
+		const struct method *method = has_code[node] ? NULL : method_of(describer, node);
 
-		if (name && strstr(name, ">b__"))
+		if (method && (is_users(method) || strstr(method->symbol ?: "", ">b__")))
 			return true;
 	}
 	return false;
-}
-
-static bool is_users(const struct method *method)
-{
-	return method->symbol && !strstr(method->symbol, " [System.") &&
-	       !strstr(method->symbol, " [Microsoft.");
 }
 
 /* Whether code that may be that of the user's inlined methods has gone to their callers. */
@@ -195,7 +193,7 @@ void lines_report(const struct line_sources *sources, struct sighting sighting,
 		.hides_inlined = is_optimised(sighting.tier) &&
 				 (!map->nodes->len || describer.lacks_names || is_too_large ||
 				  has_lost_caller || has_doubted_users_code(&describer) ||
-				  has_lost_lambda(&describer)),
+				  has_lost_method(&describer)),
 	};
 	sink->appeared(sink->context, &sighting);
 	method_deinit(&describer.root);
