@@ -4,7 +4,7 @@ import collections
 
 import pytest
 
-from support.dotnet import Programs, environment
+from support.dotnet import Programs, environment, lines_marked
 from support.recordings import CLOCK
 from support.run import jitlens, jitlens_json
 from support.runtimes import DOTNETS
@@ -65,3 +65,13 @@ def test_a_row_says_that_it_includes_an_inlined_expression(recording):
     [hashed], [spin] = optimised_rows(recording, "Hashed"), optimised_rows(recording, "Spin")
 
     assert hashed["includes_inlined"] and "includes_inlined" not in spin
+
+
+def test_the_rest_of_a_statement_after_an_inlined_lambda_has_its_line(recording):
+    lines = collections.Counter()
+    for row in optimised_rows(recording, "Delegated", "function,tier,srcline"):
+        lines[row["line"]] += row["samples"]
+    [line] = lines_marked("Inlining.cs", "Delegated")
+
+    assert lines[line] > 0.5 * lines.total() > 10
+    assert lines[None] < 0.1 * lines.total()

@@ -122,6 +122,7 @@ static bool read_guard(struct cursor body, const struct instruction *test, struc
 	if (expected >= cursor_remaining(&body) || !find_join(body, other, &join))
 		return false;
 	guard->offset = test->offset;
+	guard->join = join;
 	guard->inlined =
 		(struct code_range){ expected, end_of_inlined(body, expected, join, other) };
 	return true;

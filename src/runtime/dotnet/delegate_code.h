@@ -32,6 +32,7 @@ struct guard {
 	uint32_t offset;
 	uint64_t entry;		   /* the address of the expected method's entry stub */
 	struct code_range inlined; /* up to the join, or to a jump away */
+	uint32_t join;
 	bool is_tested_ahead; /* the same test is made elsewhere, with no call to fall back on */
 };
 

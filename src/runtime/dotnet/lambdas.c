@@ -148,6 +148,40 @@ static void claim_copies(struct study *study, const struct guard *guard, struct 
 	}
 }
 
+static void continue_statement(struct stretch *stretch, struct stretch statement)
+{
+	statement.offset = stretch->offset;
+	statement.is_continued = statement.is_approximate = true;
+	*stretch = statement;
+}
+
+/*
+ * The compiler gives no statement to the code after the join, which is the rest of the guard's. The
+ * same goes for its copy in a loop without the guard.
+ */
+static void place_rest(struct study *study, const struct guard *guard)
+{
+	struct code_map *map = study->map;
+	struct stretch own = *code_map_stretch(map, code_map_stretch_at(map, guard->offset));
+	guint join = code_map_stretch_at(map, guard->join);
+
+	if (own.il_offset >= IL_RESULT || guard->join >= cursor_remaining(&study->body) ||
+	    code_map_stretch(map, join)->il_offset != IL_NONE)
+		return;
+
+	struct code_range rest = { guard->join, range_of(study, join).end };
+
+	continue_statement(code_map_stretch(map, join), own);
+	for (guint i = 0;
+	     guard->is_tested_ahead && i < map->stretches->len && !remote_is_cut_off(study->reader);
+	     i++) {
+		if (code_map_stretch(map, i)->il_offset == IL_NONE &&
+		    delegate_code_find_copy(study->body, rest, range_of(study, i), FEWEST_ELSEWHERE)
+			    .end)
+			continue_statement(code_map_stretch(map, i), own);
+	}
+}
+
 void lambdas_claim_results(struct code_map *map, struct remote_reader *reader, uint64_t address,
 			   uint32_t size)
 {
@@ -177,5 +211,6 @@ void lambdas_claim_results(struct code_map *map, struct remote_reader *reader, u
 		claim(&study, range, lambda);
 		if (guard->is_tested_ahead)
 			claim_copies(&study, guard, range, lambda);
+		place_rest(&study, guard);
 	}
 }

@@ -8,6 +8,9 @@
 #include "remote/reader.h"
 #include "runtime/dotnet/code_map.h"
 
-/* Reads a body from its process, and gives that code to its lambdas, with the offset IL_RESULT. */
+/*
+ * Reads a body from its process, and gives that code to its lambdas, with the offset IL_RESULT. The
+ * code after it gets the statement of the guard.
+ */
 void lambdas_claim_results(struct code_map *map, struct remote_reader *reader, uint64_t address,
 			   uint32_t size);
