@@ -75,3 +75,16 @@ def test_the_rest_of_a_statement_after_an_inlined_lambda_has_its_line(recording)
 
     assert lines[line] > 0.5 * lines.total() > 10
     assert lines[None] < 0.1 * lines.total()
+
+
+def test_other_commands_tell_of_included_code(recording):
+    def listing(name):
+        return jitlens("annotate", "--stdio", "-s", name, "-i", recording).stdout
+
+    bodies = jitlens_json("annotate", "-s", "Inlining.Hashed", "-i", recording)["functions"]
+
+    assert "includes inlined code" in listing("Inlining.Hashed")
+    assert "includes inlined code" not in listing("Inlining.Spin")
+    assert "tier1" in {body["tier"] for body in bodies if body.get("includes_inlined")}
+    assert "include inlined code" in jitlens("diff", recording, recording).stderr
+    assert "include inlined code" in jitlens("export", "-o", "a.folded", "-i", recording).stderr

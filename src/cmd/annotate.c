@@ -61,6 +61,8 @@ static void write_subject(struct job *job, const struct subject *subject,
 	json_string(json, "dso", subject->routine->dso->name);
 	json_string(json, "event", job->replay->meta->events[subject->event]->name);
 	json_string(json, "inlined", subject->inlined ? routine_symbol(subject->inlined) : NULL);
+	if (routine_hides_inlined(subject->routine))
+		json_bool(json, "includes_inlined", true);
 	json_uint(json, "samples", subject->weight.samples);
 	json_uint(json, "own_samples",
 		  subject->inlined ? subject->weight.samples

@@ -268,6 +268,8 @@ static bool run(void *data, struct invocation *call, GError **error)
 		return false;
 	if (!comparison->changes->len)
 		return fail(error, ERROR_MISSING, "no sample passes the filters");
+	filtered_profile_tell_inlined(old.filtered, call->notices);
+	filtered_profile_tell_inlined(new.filtered, call->notices);
 	return show(comparison, settings, call, error);
 }
 

@@ -183,6 +183,7 @@ static bool run(void *data, struct invocation *call, GError **error)
 
 	g_autofree char *title = export_title(filtered, settings->arguments);
 
+	filtered_profile_tell_inlined(filtered, call->notices);
 	settings->export.title = title;
 	settings->export.periods |= !export_periods_are_equal(filtered);
 	if (strcmp(path, "-") == 0) {

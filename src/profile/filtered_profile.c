@@ -277,3 +277,24 @@ uint64_t filtered_profile_date(const struct filtered_profile *filtered)
 
 	return wall ? wall + filtered->start_time - then : 0;
 }
+
+void filtered_profile_tell_inlined(const struct filtered_profile *filtered, struct notices *notices)
+{
+	const struct profile *profile = filtered->profile;
+	uint64_t samples = 0;
+
+	for (guint i = 0; i < filtered->entries->len; i++) {
+		const struct profile_entry *entry = filtered_profile_entry(filtered, i);
+
+		if (routine_hides_inlined(
+			    profile_routine(profile, profile_sampled(profile, entry))))
+			samples += entry->weight.samples;
+	}
+
+	double percent = weight_percent(samples, filtered->total.samples);
+
+	if (percent >= 1)
+		notice(notices,
+		       "%.0f%% of the samples in %s are in functions that include inlined code; jitlens report marks them",
+		       percent, filtered->replay->options->path);
+}

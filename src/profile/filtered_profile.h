@@ -92,3 +92,7 @@ bool filtered_profile_counts_time(const struct filtered_profile *filtered);
 
 /* The wall clock at `start_time`, or 0 where the recording does not tell. */
 uint64_t filtered_profile_date(const struct filtered_profile *filtered);
+
+/* Says how many samples fell into bodies that hide inlined code, where that is 1% or more. */
+void filtered_profile_tell_inlined(const struct filtered_profile *filtered,
+				   struct notices *notices);

@@ -190,6 +190,9 @@ void subject_print(struct out *out, const struct profile *profile, const struct 
 	print_heading(out, profile, subject, style);
 	if (summary)
 		print_remark(out, style, "", summary);
+	if (routine_hides_inlined(subject->routine))
+		print_remark(out, style, "",
+			     "includes inlined code that is not told apart from its caller");
 	print_inlining(out, profile, subject, style);
 	if (listing)
 		listing_print(out, listing, style);
