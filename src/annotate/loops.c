@@ -3,7 +3,8 @@
 #include "base/compare.h"
 
 enum {
-	/* Deeper nesting would push the instructions off the screen, so outer loops are left out.
+	/*
+	 * Deeper nesting would push the instructions off the screen, so outer loops are left out.
 	 */
 	MOST_LANES = 6,
 	MOST_LOOPS = 512,

@@ -44,7 +44,8 @@ uint64_t routine_address(const struct routine *routine);
 struct listing *subject_listing(const struct subject *subject, struct resolver *resolver,
 				unsigned machine, enum disasm_syntax syntax, GError **error);
 
-/* The function that code of `from` reaches at an address, with `routine` NULL where none is known.
+/*
+ * The function that code of `from` reaches at an address, with `routine` NULL where none is known.
  */
 struct frame routine_target(struct resolver *resolver, const struct routine *from,
 			    uint64_t address);

@@ -13,7 +13,8 @@ static bool parse_pattern(void *field, const char *value, GError **error)
 	GPtrArray **patterns = field;
 	const char *colon = strchr(value, ':');
 
-	/* The kernel would take these for a line number, a removal, or a trigger that outlasts us.
+	/*
+	 * The kernel would take these for a line number, a removal, or a trigger that outlasts us.
 	 */
 	if (!*value || g_ascii_isdigit(*value) || *value == '!' || strpbrk(value, " \t\n") ||
 	    (colon && (!g_str_has_prefix(colon, ":mod:") || strchr(colon + 5, ':'))))

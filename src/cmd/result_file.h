@@ -16,6 +16,7 @@ bool result_file_write(const char *path, mode_t mode, void (*write)(struct out *
 /* For a result that is written bit by bit: opens the file to add to its end. -1 on failure. */
 int result_file_open(const char *path, GError **error);
 
-/* Whether a path stands for a descriptor of ours, as /dev/stdout does. Its file is only added to.
+/*
+ * Whether a path stands for a descriptor of ours, as /dev/stdout does. Its file is only added to.
  */
 bool result_file_is_descriptor(const char *path);

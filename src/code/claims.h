@@ -52,7 +52,8 @@ const struct claim *claim_index_before(const struct claim_index *index, uint64_t
 struct claim *claim_index_starting_at(const struct claim_index *index, uint64_t address,
 				      uint64_t time);
 
-/* The first later claim that takes its place. One that lies inside it is a part, not a successor.
+/*
+ * The first later claim that takes its place. One that lies inside it is a part, not a successor.
  */
 const struct claim *claim_index_successor(const struct claim_index *index,
 					  const struct claim *claim);

@@ -5,7 +5,8 @@
 
 /* Recordings store these numbers: add at the end. */
 enum frame_kind {
-	/* Machine code, native or generated. The identity is the address, and there is no position.
+	/*
+	 * Machine code, native or generated. The identity is the address, and there is no position.
 	 */
 	FRAME_MACHINE_CODE,
 	/*

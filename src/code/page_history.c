@@ -91,7 +91,8 @@ const struct page_piece *page_history_pieces(const struct page_history *history,
 	return page ? (const struct page_piece *)page->pieces->data : NULL;
 }
 
-/* The bytes of a run that are code, and in no piece yet, begin a piece or extend this look's last.
+/*
+ * The bytes of a run that are code, and in no piece yet, begin a piece or extend this look's last.
  */
 static void add_pieces(GArray *pieces, const struct page_copy *copy, struct run run)
 {

@@ -24,7 +24,8 @@ struct page_copy {
 	uint64_t address;
 	uint64_t time;
 	uint64_t previous; /* the look before this one, which saw no change; 0 for the first */
-	/* What differs from the previous look, or from zeros: runs of u16 offset, u16 size, bytes.
+	/*
+	 * What differs from the previous look, or from zeros: runs of u16 offset, u16 size, bytes.
 	 */
 	const uint8_t *runs;
 	uint32_t runs_size;
@@ -68,7 +69,8 @@ struct code_change {
 void page_history_changes(const struct page_history *history, uint64_t address, size_t size,
 			  uint64_t from, uint64_t to, GArray *changes);
 
-/* A stretch of a page that was first seen to hold code in one look. A page's pieces do not overlap.
+/*
+ * A stretch of a page that was first seen to hold code in one look. A page's pieces do not overlap.
  */
 struct page_piece {
 	uint16_t start;

@@ -450,7 +450,8 @@ struct naming timeline_rival(const struct timeline *timeline, const struct claim
 	if (!older)
 		return (struct naming){ .until = TIME_NEVER };
 
-	/* Where nothing replaces the older code, the newer is a part of it, as in a block of stubs.
+	/*
+	 * Where nothing replaces the older code, the newer is a part of it, as in a block of stubs.
 	 */
 	const struct claim *successor = claim_index_successor(index, older);
 	bool is_gone =

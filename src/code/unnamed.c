@@ -4,12 +4,14 @@
 #include "base/search.h"
 
 enum {
-	/* Code that runs over more pages than this without padding is cut at multiples of a block.
+	/*
+	 * Code that runs over more pages than this without padding is cut at multiples of a block.
 	 */
 	MOST_WHOLE_PAGES = 3,
 	BLOCK_SIZE = 4 * CODE_PAGE_SIZE,
 	X86_RETURN = 0xc3,
-	/* Unless it is a return, the last instruction may end in zeros, as a jump's distance does.
+	/*
+	 * Unless it is a return, the last instruction may end in zeros, as a jump's distance does.
 	 */
 	LONGEST_ZERO_ENDING = 3,
 };
@@ -33,7 +35,8 @@ static struct place place_at(const struct page_history *history, uint64_t addres
 			       index == 0, index + 1 == count };
 }
 
-/* The piece in the next page, or in the one before, that is the same code. Its `piece` may be NULL.
+/*
+ * The piece in the next page, or in the one before, that is the same code. Its `piece` may be NULL.
  */
 static struct place neighbour(const struct page_history *history, struct place own, bool after)
 {

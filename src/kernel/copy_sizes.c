@@ -8,7 +8,8 @@
 #define LEAST_TIME (15 * MILLISECOND)
 
 enum {
-	/* An event that is sampled by frequency begins with a burst, until its period has settled.
+	/*
+	 * An event that is sampled by frequency begins with a burst, until its period has settled.
 	 */
 	AMPLE_COPIES = 64,
 	FEWEST_COPIES = 8,

@@ -20,7 +20,8 @@ struct markers;
 struct markers *markers_create(void);
 void markers_destroy(struct markers *markers);
 
-/* Opens a marker on a thread. Freeing the array closes it, also in the threads that inherited it.
+/*
+ * Opens a marker on a thread. Freeing the array closes it, also in the threads that inherited it.
  */
 GArray *markers_open(struct markers *markers, pid_t tid, enum marker marker, void *owner);
 

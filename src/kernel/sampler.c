@@ -179,7 +179,8 @@ static bool needs_large_copies(const struct source *source)
 	return takes_small_copies(&source->event->attr);
 }
 
-/* An event's copies cannot change once it is open, so their size is settled here with the rings'.
+/*
+ * An event's copies cannot change once it is open, so their size is settled here with the rings'.
  */
 static bool create_rings(struct sampler *sampler, const struct sampling_options *options,
 			 GError **error)

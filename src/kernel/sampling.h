@@ -39,7 +39,8 @@ struct sampling_options {
 	bool switch_events;
 };
 
-/* The registers that a copy of the stack needs, by the kernel's numbers; 0 where we cannot unwind.
+/*
+ * The registers that a copy of the stack needs, by the kernel's numbers; 0 where we cannot unwind.
  */
 #if defined(__x86_64__)
 #define SAMPLED_REGISTERS UINT64_C(0xff0fff)

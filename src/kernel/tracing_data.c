@@ -96,7 +96,8 @@ GByteArray *tracing_data_pack(const GPtrArray *events, GError **error)
 
 	g_autofree char *strings = tracefs_read(tracefs, &size, "printk_formats");
 
-	/* Of kallsyms, the strings and the tracer's names for threads, only the strings are needed.
+	/*
+	 * Of kallsyms, the strings and the tracer's names for threads, only the strings are needed.
 	 */
 	pack_u32(to, 0);
 	pack_u32(to, (uint32_t)size);

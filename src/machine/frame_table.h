@@ -21,7 +21,8 @@ struct frame_table {
 
 void frame_table_deinit(struct frame_table *table);
 
-/* The entry for a frame. A frame that gets a new number is also appended to `note`, a NOTE_FRAMES.
+/*
+ * The entry for a frame. A frame that gets a new number is also appended to `note`, a NOTE_FRAMES.
  */
 uint64_t frame_table_encode(struct frame_table *table, struct stack_frame frame, GByteArray *note);
 

@@ -55,7 +55,8 @@ struct perf_sample {
 	int32_t cpu;
 	uint8_t mode; /* PERF_RECORD_MISC_KERNEL and so on */
 	bool swap;
-	/* The spare word beside the cpu: where jitlens unwound the chain, 1 + its enum stack_end.
+	/*
+	 * The spare word beside the cpu: where jitlens unwound the chain, 1 + its enum stack_end.
 	 */
 	uint8_t unwound;
 	const struct unwound *frames; /* where a reader has unwound the copy already; or NULL */

@@ -116,7 +116,8 @@ static GHashTable *find_namesakes(const struct labels *labels, const GByteArray 
 	return groups;
 }
 
-/* Makes a row for each label, and joins those of a function that has moved, if there is no doubt.
+/*
+ * Makes a row for each label, and joins those of a function that has moved, if there is no doubt.
  */
 static void match_functions(struct comparison *comparison, GByteArray *marks)
 {
@@ -194,7 +195,8 @@ static void add_weights(struct comparison *comparison, enum side side, const GBy
 	}
 }
 
-/* What one more sample would add to a function's cost. Long periods weigh most, as they do in it.
+/*
+ * What one more sample would add to a function's cost. Long periods weigh most, as they do in it.
  */
 static double cost_of_sample(const struct comparison *comparison, const struct change *change,
 			     enum side side)

@@ -52,7 +52,8 @@ static bool add_lines(GHashTable *names, const char *path, GError **error)
 	return true;
 }
 
-/* Signatures have commas in them, so the parts between the commas outside brackets are names too.
+/*
+ * Signatures have commas in them, so the parts between the commas outside brackets are names too.
  */
 static void add_signatures(GHashTable *names, const char *list)
 {

@@ -3,7 +3,8 @@
 
 #include "machine/resolver.h"
 
-/* The texts are comma lists, in which "file://PATH" stands for that file's lines. All may be NULL.
+/*
+ * The texts are comma lists, in which "file://PATH" stands for that file's lines. All may be NULL.
  */
 struct filter_options {
 	const char *comms;

@@ -79,7 +79,8 @@ static struct label *intern(struct labels *labels, const struct label *model)
 
 char *label_text(const char *name, unsigned aspects)
 {
-	/* V8's regular expressions, its scripts from a data: URL, and Lua's chunks from a string.
+	/*
+	 * V8's regular expressions, its scripts from a data: URL, and Lua's chunks from a string.
 	 */
 	static const char *const marks[] = { "RegExp:",	   "RegExp.< src:",	"RegExp.> src:",
 					     "data:text/", "data:application/", "[string \"" };

@@ -49,7 +49,8 @@ struct labels {
 	GPtrArray *all; /* by id */
 	unsigned aspects;
 	GHashTable *known;
-	/* Names of files whose functions without symbols share one label. Add before the first use.
+	/*
+	 * Names of files whose functions without symbols share one label. Add before the first use.
 	 */
 	GHashTable *undivided;
 	struct intmap by_routine;

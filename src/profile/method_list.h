@@ -20,7 +20,8 @@ struct method {
 	uint64_t first_sample;
 	uint64_t last_sample;
 	struct inlined_samples *inlined; /* they last as long as the replay */
-	/* Where it was chosen for a function that is inlined into it: that one's name and samples.
+	/*
+	 * Where it was chosen for a function that is inlined into it: that one's name and samples.
 	 */
 	const char *chosen_for;
 	uint64_t chosen_samples;

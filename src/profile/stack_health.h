@@ -6,7 +6,8 @@
 /* A word for JSON: such as "copy_size"; NULL for a whole stack. */
 const char *stack_end_name(enum stack_end end);
 
-/* A sentence for g_free() on the stacks that were cut for this reason; NULL where there are none.
+/*
+ * A sentence for g_free() on the stacks that were cut for this reason; NULL where there are none.
  */
 char *stack_health_describe(const struct profile *profile, enum stack_end end);
 

@@ -11,7 +11,8 @@
 
 /* A perf map has no times, so this is how exactly its lines are dated. */
 #define ROUND_INTERVAL (10 * MILLISECOND)
-/* A round takes records for no longer than this, so that signals are seen and the file is written.
+/*
+ * A round takes records for no longer than this, so that signals are seen and the file is written.
  */
 #define ROUND_TIME (100 * MILLISECOND)
 /* What the last round may need for the runtimes. */

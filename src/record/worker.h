@@ -11,7 +11,8 @@
 struct worker;
 
 struct worker_type {
-	/* Runs on the thread. It may use only its job and the state, which can outlive the owner.
+	/*
+	 * Runs on the thread. It may use only its job and the state, which can outlive the owner.
 	 */
 	void (*serve)(struct worker *worker, void *state, void *job);
 	GDestroyNotify free_job;

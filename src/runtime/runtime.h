@@ -159,7 +159,8 @@ struct runtime {
 	const struct tier_mark *helpers;
 	/* As code_name_parse(), but gives NULL for a symbol that is not of this runtime's form. */
 	char *(*parse_symbol)(const char *symbol, enum code_tier *tier);
-	/* Code with such a symbol has a frame pointer in every call, even if a callee sets it up.
+	/*
+	 * Code with such a symbol has a frame pointer in every call, even if a callee sets it up.
 	 */
 	bool calls_from_frame;
 	enum task_role (*task_role)(const char *symbol);

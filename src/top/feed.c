@@ -159,7 +159,8 @@ struct feed *feed_create(struct recorder *recorder, GError **error)
 		return NULL;
 	}
 
-	/* The thread must exist when --exclude-perf lists ours. The lock holds it until the start.
+	/*
+	 * The thread must exist when --exclude-perf lists ours. The lock holds it until the start.
 	 */
 	g_mutex_lock(&feed->lock);
 	feed->thread = thread_start(work, feed);

@@ -52,7 +52,8 @@ bool rule_follows_frame_pointer(const struct rule *rule, const struct processor 
 	       loads_above_fp(rule, processor->fp, REGISTER_PC, processor->word_size);
 }
 
-/* The chain has no frame pointers, so the kernel's walk is repeated for as long as the copy lasts.
+/*
+ * The chain has no frame pointers, so the kernel's walk is repeated for as long as the copy lasts.
  */
 struct cursor frame_chain_from(struct cursor chain, const struct stack_copy *stack, uint64_t first,
 			       uint64_t wanted)

@@ -12,7 +12,8 @@ struct place {
 	bool follows_first_growth;
 };
 
-/* The table has pairs: a change of the size, from -1 on and in zigzag form, and a length of code.
+/*
+ * The table has pairs: a change of the size, from -1 on and in zigzag form, and a length of code.
  */
 static bool find_place(struct cursor sizes, uint64_t offset, struct place *place)
 {

@@ -88,7 +88,8 @@ static void print_value(const struct printer *printer, struct weight weight, uin
 	out_colour(printer->out, COLOUR_NONE);
 }
 
-/* Prints a node's name where the output stands, then the nodes that it runs on to. Gives the last.
+/*
+ * Prints a node's name where the output stands, then the nodes that it runs on to. Gives the last.
  */
 static const struct call_node *print_run(const struct printer *printer,
 					 const struct call_node *node)

@@ -1,4 +1,5 @@
-/* The history of code and mappings, against models that look through everything for each question.
+/*
+ * The history of code and mappings, against models that look through everything for each question.
  */
 #include "base/clock.h"
 #include "code/bodies.h"
@@ -240,7 +241,8 @@ static void assert_order_does_not_matter(struct timeline *timeline,
 	assert_int_equal(timeline_claims(timeline)->len, claims);
 }
 
-/* `lines` is the percentage of sightings that are a map's. Gives how many answers were undecided.
+/*
+ * `lines` is the percentage of sightings that are a map's. Gives how many answers were undecided.
  */
 static unsigned compare(unsigned lines)
 {

@@ -123,7 +123,8 @@ static GArray *lines_of(const struct program *program, const struct sighting *fu
 
 		if (offset >= function->size)
 			continue;
-		/* A line that became no code shares its place with the next; that is not inlining.
+		/*
+		 * A line that became no code shares its place with the next; that is not inlining.
 		 */
 		if (lines->len &&
 		    g_array_index(lines, struct code_line, lines->len - 1).offset == offset)

@@ -15,7 +15,8 @@
 #define IL_EPILOGUE UINT32_C(0xfffffffd)
 #define IL_RESULT UINT32_C(0xfffffffc) /* the expression that an inlined method returns */
 
-/* A method in the inline tree. Node 0 is the body's own, and the rest are in the order of inlining.
+/*
+ * A method in the inline tree. Node 0 is the body's own, and the rest are in the order of inlining.
  */
 struct inline_node {
 	uint64_t method;
@@ -40,7 +41,8 @@ struct code_map {
 	GArray *stretches; /* by rising offset */
 };
 
-/* `il_map` is the event from its count on. Either cursor may be empty, and what is damaged is too.
+/*
+ * `il_map` is the event from its count on. Either cursor may be empty, and what is damaged is too.
  */
 void code_map_init(struct code_map *map, struct cursor il_map, struct cursor rich, uint32_t size);
 void code_map_deinit(struct code_map *map);

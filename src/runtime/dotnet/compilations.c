@@ -5,7 +5,8 @@
 #include "runtime/dotnet/lines.h"
 
 enum {
-	/* Samples come before the events of their code, and are remembered in blocks of this size.
+	/*
+	 * Samples come before the events of their code, and are remembered in blocks of this size.
 	 */
 	SAMPLED_BLOCK = 64,
 	MOST_SAMPLED_BLOCKS = 1 << 20,

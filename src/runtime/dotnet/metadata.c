@@ -81,7 +81,8 @@ static const struct {
 	[TYPE_OR_METHOD] = { 1, T(0x02) | T(0x06) },
 };
 
-/* Compilers do not write the tables that are missing here, or they come after those that we read.
+/*
+ * Compilers do not write the tables that are missing here, or they come after those that we read.
  */
 static const uint8_t schema[TABLE_COUNT][MOST_COLUMNS + 1] = {
 	[0x00] = { U16, STRING, GUID, GUID, GUID },			  /* Module */

@@ -8,7 +8,8 @@
 
 struct dotnet_methods;
 
-/* `compilations` gets the bodies and all other events. It may be NULL, or else must outlive this.
+/*
+ * `compilations` gets the bodies and all other events. It may be NULL, or else must outlive this.
  */
 struct dotnet_methods *dotnet_methods_create(struct compilations *compilations);
 void dotnet_methods_destroy(struct dotnet_methods *methods);

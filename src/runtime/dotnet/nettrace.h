@@ -1,4 +1,5 @@
-/* Picks the events that we know out of a nettrace stream (versions 4 and 5), as its bytes arrive.
+/*
+ * Picks the events that we know out of a nettrace stream (versions 4 and 5), as its bytes arrive.
  */
 #pragma once
 

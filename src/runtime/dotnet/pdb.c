@@ -48,7 +48,8 @@ void pdb_destroy(struct pdb *pdb)
 	g_free(pdb);
 }
 
-/* Takes a point's stretch of source, and gives its first line. Each is relative to the one before.
+/*
+ * Takes a point's stretch of source, and gives its first line. Each is relative to the one before.
  */
 static uint32_t take_line(struct cursor *cur, uint32_t *last_line)
 {

@@ -19,7 +19,8 @@ struct pdb *pdb_create(GBytes *bytes, const uint8_t *id);
 void pdb_destroy(struct pdb *pdb);
 DEFINE_SCOPED(pdb, pdb_destroy)
 
-/* An array of a method's points, by rising offset. It is empty where they are missing or damaged.
+/*
+ * An array of a method's points, by rising offset. It is empty where they are missing or damaged.
  */
 GArray *pdb_sequence_points(const struct pdb *pdb, uint32_t method_token);
 

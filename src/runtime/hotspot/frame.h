@@ -17,7 +17,8 @@ enum hotspot_frame_kind {
 	HOTSPOT_FRAME_CALLED,
 	/* A stub that never moves the stack pointer. */
 	HOTSPOT_FRAME_NONE,
-	/* A stub that is jumped to. Its frame is known only while it calls, and then by its size.
+	/*
+	 * A stub that is jumped to. Its frame is known only while it calls, and then by its size.
 	 */
 	HOTSPOT_FRAME_JUMPED_TO,
 	/* Like a called stub, but it goes on to replace its caller's frame with unfinished ones. */
@@ -40,7 +41,8 @@ struct hotspot_frame {
 	int32_t complete_offset; /* from here on the frame is built; -1: the JVM does not say */
 	uint32_t entry_offset;	 /* where a compiled method's prologue starts */
 
-	/* A compiled method ends with its handler for exceptions, and then those for deoptimising.
+	/*
+	 * A compiled method ends with its handler for exceptions, and then those for deoptimising.
 	 */
 	uint32_t handlers_offset;
 	uint32_t deopt_offset;

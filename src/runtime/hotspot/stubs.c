@@ -49,7 +49,8 @@ static void add_listed(GArray *stubs, const struct hotspot_vm *vm, struct stub_l
 {
 	g_autoptr(GArray) listed = stub_list_read(list, vm);
 
-	/* The newest comes first, so a stub that was generated within another keeps its own name.
+	/*
+	 * The newest comes first, so a stub that was generated within another keeps its own name.
 	 */
 	for (guint i = 0; i < listed->len; i++) {
 		const struct listed_stub *stub = &g_array_index(listed, struct listed_stub, i);

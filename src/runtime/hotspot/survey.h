@@ -39,7 +39,8 @@ void heap_survey_begin_turn(struct heap_survey *survey, const struct jit_poll *p
 /* Reports the blob at a sampled address, with its lines. The address may be in another heap. */
 void heap_survey_check(struct heap_survey *survey, uint64_t address);
 
-/* Reads the blob that holds an address, without reporting it. The address may be in another heap.
+/*
+ * Reads the blob that holds an address, without reporting it. The address may be in another heap.
  */
 bool heap_survey_read_blob(struct heap_survey *survey, uint64_t address, struct hotspot_blob *blob);
 

@@ -185,7 +185,8 @@ static bool is_call_to_interpreter(const struct bare_code *code)
 const struct rule *x86_compiled_rule(const struct hotspot_frame *frame,
 				     const struct bare_code *code, struct arena *arena)
 {
-	/* The methods that link a method handle have no frame, but a collector's barrier may push.
+	/*
+	 * The methods that link a method handle have no frame, but a collector's barrier may push.
 	 */
 	if (!frame->size)
 		return x86_stub_rule(frame, code, arena);

@@ -1,4 +1,5 @@
-/* The frames of HotSpot's code on x86-64, worked out from its bytes. NULL means that none is known.
+/*
+ * The frames of HotSpot's code on x86-64, worked out from its bytes. NULL means that none is known.
  */
 #pragma once
 

@@ -265,7 +265,8 @@ static bool visit(struct paths *paths, size_t at)
 	return is_new && ++paths->steps < LONGEST_SEARCH;
 }
 
-/* Follows one path, and notes where others leave it. `*after` is where its last instruction ends.
+/*
+ * Follows one path, and notes where others leave it. `*after` is where its last instruction ends.
  */
 static bool follow(struct trace *trace, const struct bare_code *code, struct trace_search search,
 		   struct paths *paths, size_t *after)
@@ -395,7 +396,8 @@ static bool in_slot_behind_pointer(const struct trace *trace, struct symbolic va
 	return false;
 }
 
-/* A slot is preferred: the trace has been through each loop only once, and loops change registers.
+/*
+ * A slot is preferred: the trace has been through each loop only once, and loops change registers.
  */
 static bool find(const struct trace *trace, struct symbolic value, bool interrupted,
 		 struct recovery *recovery, struct arena *arena)

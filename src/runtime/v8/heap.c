@@ -37,7 +37,8 @@ uint32_t heap_u32(struct v8_heap *heap, uint64_t object, size_t offset)
 		       : 0;
 }
 
-/* The Map of a Map is its own Map too. Those of JavaScript's objects come and go, so are not kept.
+/*
+ * The Map of a Map is its own Map too. Those of JavaScript's objects come and go, so are not kept.
  */
 uint32_t heap_type_by_map(struct v8_heap *heap, uint64_t map)
 {

@@ -54,7 +54,8 @@ struct v8_survey {
 	GTree *known;	   /* by start */
 	struct page_walk walk;
 
-	/* For a search to find their functions, or for a collection to end. They have their times.
+	/*
+	 * For a search to find their functions, or for a collection to end. They have their times.
 	 */
 	struct intmap waiting_code;
 	struct intmap waiting_bytecode;

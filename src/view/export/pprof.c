@@ -1,4 +1,5 @@
-/* pprof's profile.proto. Protocol buffers allow fields in any order, so each is written when met.
+/*
+ * pprof's profile.proto. Protocol buffers allow fields in any order, so each is written when met.
  */
 #include "base/pack.h"
 #include "base/string_table.h"

@@ -70,7 +70,8 @@ static bool was_sampled(const struct filtered_profile *filtered, const char *pro
 	return false;
 }
 
-/* A workload needs no "--" before it, so after a word that may have begun one, "--" proves nothing.
+/*
+ * A workload needs no "--" before it, so after a word that may have begun one, "--" proves nothing.
  */
 static const char **find_workload(const struct filtered_profile *filtered, const char **words)
 {
