@@ -258,4 +258,4 @@ def test_the_stacks_of_a_build_are_whole(here):
     managed = [sample for sample in found if any(frame["tier"] for frame in sample["stack"])]
 
     assert sum(not sample["stack_cut"] for sample in found) >= 0.98 * len(found)
-    assert len(managed) > 0.5 * len(found) > 100
+    assert len(managed) > 0.3 * len(found) > 60

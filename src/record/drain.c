@@ -21,6 +21,8 @@ enum {
 	 */
 	SMALLEST_QUEUE = 64 << 20,
 	LARGEST_QUEUE = 512 << 20,
+	/* A second of one busy thread's copies under plain -g, at the default rate. */
+	SMALLEST_FOR_LARGE_COPIES = 256 << 20,
 	/* A buffer that has grown beyond this is not used again. */
 	LARGEST_SPARE = 16 << 20,
 	/* A ring with less room than this may have had none for a record of a mapping. */
@@ -190,6 +192,15 @@ static void *keep_rings_empty(void *context)
 	return NULL;
 }
 
+static size_t smallest_queue(const struct perf_meta *meta)
+{
+	for (unsigned i = 0; i < meta->event_count; i++) {
+		if (takes_automatic_copies(&meta->events[i]->attr))
+			return SMALLEST_FOR_LARGE_COPIES;
+	}
+	return SMALLEST_QUEUE;
+}
+
 struct drain *drain_create(struct sampler *sampler, const struct perf_meta *meta, clockid_t clock,
 			   GError **error)
 {
@@ -209,7 +220,7 @@ struct drain *drain_create(struct sampler *sampler, const struct perf_meta *meta
 	drain->meta = meta;
 	drain->clock = clock;
 	drain->clock_offset = process_clock_offset(getpid(), clock);
-	drain->usual_size = CLAMP(rings * set->rings[0].size, SMALLEST_QUEUE, LARGEST_QUEUE);
+	drain->usual_size = CLAMP(rings * set->rings[0].size, smallest_queue(meta), LARGEST_QUEUE);
 	drain->stop = stop;
 	drain->rings = g_new0(struct ring_state, rings);
 	for (size_t i = 0; i < rings; i++)
