@@ -18,7 +18,7 @@ struct native_functions;
 
 /* Files are opened on first use. The handle must outlive the result, but the mappings need not. */
 struct native_functions *native_functions_create(const struct process_handle *handle,
-						 const GArray *mappings);
+						 const GArray *listed);
 
 /* The same for the running kernel and its modules, from kallsyms. */
 struct native_functions *native_functions_of_kernel(struct notices *notices);

@@ -464,8 +464,10 @@ static void forget_threads(struct machine *machine)
 	machine->last_thread = NULL;
 }
 
-void machine_forget_ended(struct machine *machine)
+bool machine_forget_ended(struct machine *machine)
 {
+	bool had_code = false;
+
 	forget_threads(machine);
 	for (guint i = machine->processes->len; i-- > 0;) {
 		struct process *process = machine->processes->pdata[i];
@@ -479,8 +481,10 @@ void machine_forget_ended(struct machine *machine)
 			intmap_remove(&machine->current_processes, (uint32_t)process->pid);
 		g_hash_table_remove(machine->timelines,
 				    &(struct timeline_key){ process->since, process->pid });
+		had_code |= !timeline_is_empty(process->timeline);
 		g_ptr_array_remove_index_fast(machine->processes, i);
 	}
+	return had_code;
 }
 
 void process_mark_dsos(const struct process *process)

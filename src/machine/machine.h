@@ -116,9 +116,10 @@ struct timeline *machine_timeline(struct machine *machine, int32_t pid, uint64_t
 
 /*
  * For a run without end. Frees the processes and threads that were gone by the last call, so that
- * their last samples still find them. The other threads' `comm` moves.
+ * their last samples still find them. The other threads' `comm` moves. Gives whether any of them
+ * had generated code with names.
  */
-void machine_forget_ended(struct machine *machine);
+bool machine_forget_ended(struct machine *machine);
 
 /* Sets `in_use` in each of its dsos. */
 void process_mark_dsos(const struct process *process);

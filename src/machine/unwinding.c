@@ -1,8 +1,23 @@
 #include "machine/unwinding.h"
 
+#include "base/clock.h"
 #include "code/bodies.h"
 #include "perfdata/chain.h"
 #include "runtime/runtime.h"
+
+enum {
+	KNOWN_SITES = 512
+};
+
+/* What was at an address from one time until another. */
+struct known_site {
+	uint64_t address;
+	uint64_t from;
+	uint64_t until;
+	uint64_t generation; /* of the timeline */
+	uint32_t origins;
+	struct code_site site;
+};
 
 struct moment {
 	const struct sample_unwinder *unwinder;
@@ -13,6 +28,7 @@ struct moment {
 void sample_unwinder_deinit(struct sample_unwinder *unwinder)
 {
 	g_clear_pointer(&unwinder->unwinder, unwinder_destroy);
+	g_clear_pointer(&unwinder->sites, g_free);
 }
 
 static bool locate_in_file(const struct moment *moment, const struct mapping *mapping,
@@ -55,14 +71,15 @@ static code_rule_finder *code_rule_of(const struct process *process, const struc
 	return NULL;
 }
 
-static bool locate(void *context, uint64_t address, struct code_site *site)
+/* `*until` comes down to the time at which the answer may change. */
+static bool find_site(const struct moment *moment, uint64_t address, struct code_site *site,
+		      uint64_t *until)
 {
-	const struct moment *moment = context;
 	const struct mapping *mapping =
-		address_space_at(&moment->process->space, address, moment->time, NULL);
+		address_space_at(&moment->process->space, address, moment->time, until);
 
 	if (!mapping ||
-	    timeline_is_in_doubt(moment->process->timeline, address, moment->time, NULL))
+	    timeline_is_in_doubt(moment->process->timeline, address, moment->time, until))
 		return false;
 	site->revision = moment->process->revision;
 	if (!mapping->anonymous && locate_in_file(moment, mapping, address, site)) {
@@ -73,7 +90,12 @@ static bool locate(void *context, uint64_t address, struct code_site *site)
 					->native_rule;
 		return true;
 	}
-	site->body = timeline_sighting(moment->process->timeline, address, moment->time);
+
+	struct naming naming = timeline_find(moment->process->timeline, address, moment->time);
+
+	*until = MIN(*until, naming.until);
+	if (naming.claim && naming.claim->sighting.origin != ORIGIN_ANONYMOUS)
+		site->body = &naming.claim->sighting;
 	site->generated = mapping->anonymous || site->body ||
 			  dso_may_be_precompiled(mapping->dso, mapping_offset(mapping, address));
 	site->needs_name =
@@ -83,6 +105,36 @@ static bool locate(void *context, uint64_t address, struct code_site *site)
 		site->file_key =
 			mapping->anonymous ? 0 : hash_u64((uintptr_t)mapping->dso) + mapping->start;
 	}
+	return true;
+}
+
+/* Most callers are those of the samples before. A revision belongs to one process only. */
+static bool locate(void *context, uint64_t address, struct code_site *site)
+{
+	const struct moment *moment = context;
+	const struct process *process = moment->process;
+	uint64_t until = TIME_NEVER;
+
+	if (!moment->unwinder->sites)
+		return find_site(moment, address, site, &until);
+
+	struct known_site *known = &moment->unwinder->sites[hash_u64(address) % KNOWN_SITES];
+
+	if (known->address == address && known->site.revision == process->revision &&
+	    known->generation == timeline_generation(process->timeline) &&
+	    known->origins == process->origins_without_map && moment->time >= known->from &&
+	    moment->time < known->until) {
+		*site = known->site;
+		return true;
+	}
+	if (!find_site(moment, address, site, &until))
+		return false;
+	*known = (struct known_site){ address,
+				      moment->time,
+				      until,
+				      timeline_generation(process->timeline),
+				      process->origins_without_map,
+				      *site };
 	return true;
 }
 
@@ -183,6 +235,8 @@ const struct unwound *sample_unwind(struct sample_unwinder *unwinder, struct pro
 		.chain = sample_user_chain(sample),
 	};
 
+	if (running && !unwinder->sites)
+		unwinder->sites = g_new0(struct known_site, KNOWN_SITES);
 	if (!unwinder->unwinder)
 		unwinder->unwinder = unwinder_create();
 	unwinder_run(unwinder->unwinder, &state, &locator, depth, &unwinder->result);

@@ -28,6 +28,7 @@ struct sample_unwinder {
 	struct machine *machine;
 	struct running_access running;
 	struct unwinder *unwinder;
+	struct known_site *sites; /* a cache, which only the recorder has */
 	struct unwound result;
 };
 

@@ -4,6 +4,7 @@
 #include "machine/notes.h"
 
 enum {
+	ROOT_CHECK_STEPS = 3,
 	LARGEST_NOTE = 1 << 20,
 	MOST_WAITING_LEAVES = 1 << 16,
 	/* Sampled code is remembered in blocks of this size. */
@@ -159,7 +160,9 @@ static void read_names(struct followed *followed, bool last, uint64_t time)
 
 	/* No record tells of a change of root, so we have to look. */
 	if (!resumes &&
-	    (followed->was_sampled || followed->capture->steps % IDLE_POLL_STEPS == 0 || last))
+	    (last || followed->capture->steps %
+				     (followed->was_sampled ? ROOT_CHECK_STEPS : IDLE_POLL_STEPS) ==
+			     0))
 		process_handle_update(followed->handle);
 	if (!resumes)
 		thread_names_ask(followed->thread_names, &poll);

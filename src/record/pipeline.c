@@ -8,6 +8,8 @@
 #include "record/unwind_queue.h"
 
 #define TIDY_INTERVAL (2 * SECOND)
+/* Unwind rules for generated code cost much to work out again, but those of dead code pile up. */
+#define TIDIES_WITH_RULES_KEPT 30
 
 struct pipeline {
 	struct pipeline_setup setup;
@@ -21,6 +23,7 @@ struct pipeline {
 	bool is_repairing;
 	uint64_t time; /* of the latest record */
 	uint64_t next_tidy;
+	unsigned tidies;
 };
 
 static void route_call(void *context, struct process *process, uint64_t target)
@@ -165,14 +168,15 @@ void pipeline_take_made_up(struct pipeline *pipeline, GByteArray *records)
 static void tidy(struct pipeline *pipeline)
 {
 	bool for_top = pipeline->setup.options->for_top;
+	bool freed_code = machine_forget_ended(pipeline->setup.machine);
 
-	machine_forget_ended(pipeline->setup.machine);
 	if (for_top) {
 		machine_forget_dsos(pipeline->setup.machine);
 		mapped_files_forget(pipeline->files);
 		jit_capture_forget_dead_code(pipeline->jit_capture);
 	}
-	unwind_queue_forget(pipeline->unwind_queue, for_top);
+	if (for_top || freed_code || ++pipeline->tidies % TIDIES_WITH_RULES_KEPT == 0)
+		unwind_queue_forget(pipeline->unwind_queue, for_top);
 }
 
 void pipeline_end_round(struct pipeline *pipeline, bool last)

@@ -7,9 +7,9 @@ void tally_visit(const struct tally *tally, struct machine *machine, bool with_k
 	struct process *user = &tally->scene->process;
 	struct sampled_place place = { NULL, tally->ip, tally->time, true };
 
-	if (tally->mode == PERF_RECORD_MISC_KERNEL || tally->mode == PERF_RECORD_MISC_USER)
-		place.process = tally->mode == PERF_RECORD_MISC_KERNEL ? kernel : user;
-	if (place.process)
+	place.process = tally->mode == PERF_RECORD_MISC_KERNEL ? kernel : user;
+	if (tally->mode == PERF_RECORD_MISC_USER ||
+	    (tally->mode == PERF_RECORD_MISC_KERNEL && with_kernel))
 		handler(context, &place);
 	place.is_leaf = false;
 	for (size_t i = 0; i < tally->chain_length; i++) {
