@@ -23,8 +23,8 @@ COLOUR = r"\x1b\[(\d+;)*3[1-6]m"
 def made(session_folder, tinyjit, native):
     folder = session_folder / "browser"
     folder.mkdir()
-    jitlens("record", "-e", "cpu-clock,page-faults", "-g", "-o", "native", "--", native, 240,
-            "threads", cwd=folder)
+    jitlens("record", "-e", "cpu-clock,page-faults", "--call-graph", "fp", "-o", "native", "--",
+            native, 240, "threads", cwd=folder)
     record_jit(tinyjit, "dump", "run:twice:150", "run:twice:50", "calls:100",
                options=["-o", "jit"], cwd=folder)
     record_jit(tinyjit, "dump", f"run:{WIDE}:90", "run:plain:60", f"run:{HOSTILE}:30",

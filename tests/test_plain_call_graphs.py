@@ -133,16 +133,16 @@ def test_a_quiet_tracepoint_gets_whole_stacks(beyond):
 
 
 def test_a_busy_one_keeps_its_samples_and_gets_no_wrong_stack(beyond):
-    done = traced(JITLENS, "record", "-g", *MASKS, "--", beyond, "busy")
+    """The ring holds all the samples, but only a few hundred of their large copies."""
+    done = traced(JITLENS, "record", "-g", "-m", "64M", *MASKS, "--", beyond, "busy")
     found = chains_by_mask()
 
     assert "too fast" in done.stderr
     for mask, setter in SETTERS.items():
         whole = {chain for chain, cause in found[mask] if not cause}
-        assert found[mask].total() > 9900
+        assert found[mask].total() == 10000
         assert len(whole) == 1 and re.fullmatch(f"{MAIN}set_masks;{setter}", *whole)
-        # After a ring has overflowed, some samples have no names.
-        cut = {(chain, cause) for chain, cause in found[mask] if cause and "?" not in chain}
+        cut = {(chain, cause) for chain, cause in found[mask] if cause}
         assert cut == (set() if mask == 3 else {("cut;set_mask;", "too_busy")})
     assert "came too fast" in jitlens("report", "--stdio").stderr
 

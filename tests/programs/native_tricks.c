@@ -29,7 +29,9 @@ enum {
 #endif
 
 /* It has a page to itself, so that the code that moves it is not moved. */
+/* NOLINTNEXTLINE(clang-diagnostic-unknown-attributes) */
 __attribute__((noipa, aligned(PAGE), section("lonely"))) long SPIN(long rounds);
+/* NOLINTNEXTLINE(clang-diagnostic-unknown-attributes) */
 __attribute__((noipa, aligned(PAGE), section("lonely"))) long SPIN(long rounds)
 {
 	volatile long sum = 0;

@@ -28,12 +28,14 @@
 void SPIN(long rounds);
 void steady(long rounds);
 
+/* NOLINTNEXTLINE(clang-diagnostic-unknown-attributes) */
 __attribute__((noipa)) void SPIN(long rounds)
 {
 	for (volatile long i = 0; i < rounds; i++)
 		continue;
 }
 
+/* NOLINTNEXTLINE(clang-diagnostic-unknown-attributes) */
 __attribute__((noipa)) void steady(long rounds)
 {
 	for (volatile long i = rounds; i > 0; i--)
