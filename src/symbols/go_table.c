@@ -1,5 +1,7 @@
 #include "symbols/go_table.h"
 
+#include "base/search.h"
+
 #define MAGIC_OF_1_18 UINT32_C(0xfffffff0)
 #define MAGIC_OF_1_20 UINT32_C(0xfffffff1)
 
@@ -94,17 +96,10 @@ static bool read_function(const struct go_table *table, size_t index, struct go_
 
 bool go_table_find(const struct go_table *table, uint64_t address, struct go_function *function)
 {
-	size_t low = 0, high = table->count;
+	size_t after =
+		search_first(i, 0, table->count, listed(table, i, 0) > address - table->text);
 
-	while (high - low > 1) {
-		size_t middle = low + (high - low) / 2;
-
-		if (listed(table, middle, 0) <= address - table->text)
-			low = middle;
-		else
-			high = middle;
-	}
-	return high && read_function(table, low, function) &&
+	return after && read_function(table, after - 1, function) &&
 	       address - function->start < function->size;
 }
 

@@ -1,34 +1,36 @@
 #include "unwind/frame_chain.h"
 
-/* Whether the rule loads `target` from so many bytes above the frame pointer. */
-static bool loads_above_fp(const struct rule *rule, unsigned fp, unsigned target, int64_t offset)
+/* How the rule loads `target` from a fixed place, or NULL where it does not. */
+static const struct recovery *load_of(const struct rule *rule, unsigned target)
 {
-	const struct recovery *cfa = &rule->recoveries[0];
-
 	for (uint32_t i = 1; i < rule->count; i++) {
 		const struct recovery *recovery = &rule->recoveries[i];
 
-		if (recovery->target != target || !recovery->load || recovery->operations)
-			continue;
-		if (recovery->base == REGISTER_CFA)
-			return cfa->base == fp && !cfa->load && !cfa->operations &&
-			       (int64_t)cfa->offset + recovery->offset == offset;
-		return recovery->base == fp && recovery->offset == offset;
+		if (recovery->target == target && recovery->load && !recovery->operations)
+			return recovery;
 	}
-	return false;
+	return NULL;
+}
+
+/* Whether the rule loads `target` from so many bytes above the frame pointer. */
+static bool loads_above_fp(const struct rule *rule, unsigned fp, unsigned target, int64_t offset)
+{
+	const struct recovery *cfa = &rule->recoveries[0], *load = load_of(rule, target);
+
+	if (!load)
+		return false;
+	if (load->base == REGISTER_CFA)
+		return cfa->base == fp && !cfa->load && !cfa->operations &&
+		       (int64_t)cfa->offset + load->offset == offset;
+	return load->base == fp && load->offset == offset;
 }
 
 /* Where the rule finds `target` relative to the caller's stack pointer, or 0. */
 static int64_t slot_below_cfa(const struct rule *rule, unsigned target)
 {
-	for (uint32_t i = 1; i < rule->count; i++) {
-		const struct recovery *recovery = &rule->recoveries[i];
+	const struct recovery *load = load_of(rule, target);
 
-		if (recovery->target == target && recovery->load && !recovery->operations &&
-		    recovery->base == REGISTER_CFA)
-			return recovery->offset;
-	}
-	return 0;
+	return load && load->base == REGISTER_CFA ? load->offset : 0;
 }
 
 /*

@@ -1,21 +1,11 @@
+#include "unwind/x86.h"
+
 #include "unwind/processor.h"
 
 #include <Zydis/Zydis.h>
 #include <elf.h>
 #include <glib.h>
 
-enum {
-	RAX,
-	RDX,
-	RCX,
-	RBX,
-	RSI,
-	RDI,
-	RBP,
-	RSP,
-	R8,
-	RIP = 16
-};
 enum {
 	EAX,
 	ECX,

@@ -5,22 +5,7 @@
 #pragma once
 
 #include "unwind/processor.h"
-
-/* DWARF's numbers. */
-enum x86_register {
-	RAX,
-	RDX,
-	RCX,
-	RBX,
-	RSI,
-	RDI,
-	RBP,
-	RSP,
-	R8,
-	R11 = 11,
-	R13 = 13,
-	X86_REGISTER_COUNT = 16,
-};
+#include "unwind/x86.h"
 
 enum {
 	WORD = 8,
