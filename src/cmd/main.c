@@ -1,6 +1,5 @@
 #include "base/text.h"
 #include "cmd/help.h"
-#include "runtime/runtime.h"
 
 #include <fcntl.h>
 
@@ -59,12 +58,7 @@ int main(int argc, char **argv)
 {
 	static const char *const help_words[] = { "help", "--help", "-h", NULL };
 	static const char *const version_words[] = { "version", "--version", "-v", NULL };
-	const char *stand_in_failure = runtime_stand_in(argv);
 
-	if (stand_in_failure) {
-		command_complain(NULL, stand_in_failure);
-		return 127;
-	}
 	occupy_closed_streams();
 	if (argc > 0 && g_str_has_suffix(argv[0], "jitlens-objdump"))
 		return command_main(find_command("objdump"), argv, argv + 1);

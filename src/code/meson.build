@@ -2,6 +2,7 @@ sources += files(
   'bodies.c',
   'body.c',
   'claims.c',
+  'details.c',
   'evidence.c',
   'name_fit.c',
   'page_history.c',

@@ -70,6 +70,7 @@ struct code_line {
 	const char *text; /* of the line, where the origin has it; or NULL */
 	/* The runtime's records do not decide this stretch, so the line is only a nearby one. */
 	bool approximate;
+	uint32_t column; /* from 1, in UTF-16 code units; 0: unknown */
 };
 
 /* What only some origins know. */

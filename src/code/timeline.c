@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/search.h"
+#include "code/details.h"
 
 #include <string.h>
 
@@ -119,47 +120,6 @@ void timeline_inherit(struct timeline *timeline, struct timeline *parent, uint64
 	timeline->fork_time = time;
 }
 
-static const struct code_line *keep_lines(struct arena *arena, const struct code_line *lines,
-					  size_t count)
-{
-	struct code_line *kept = arena_copy(arena, lines, count * sizeof(*lines));
-
-	for (size_t i = 0; i < count; i++) {
-		bool same_file = i && lines[i].file == lines[i - 1].file;
-
-		kept[i].file = same_file ? kept[i - 1].file : arena_string(arena, lines[i].file);
-		kept[i].inlined = arena_string(arena, lines[i].inlined);
-		kept[i].text = arena_string(arena, lines[i].text);
-	}
-	return kept;
-}
-
-/* Adds to a claim's details whatever `more` has. */
-static void keep_details(struct arena *arena, struct claim *claim, const struct code_details *more)
-{
-	struct code_details *details = arena_new(arena, struct code_details);
-
-	if (claim->sighting.details)
-		*details = *claim->sighting.details;
-	claim->sighting.details = details;
-	details->machine = more->machine ? more->machine : details->machine;
-	details->hides_inlined = more->hides_inlined;
-	if (more->function)
-		details->function = arena_string(arena, more->function);
-	if (more->bytes)
-		details->bytes = more->bytes_last
-					 ? more->bytes
-					 : arena_copy(arena, more->bytes, claim->sighting.size);
-	if (more->line_count) {
-		details->lines = keep_lines(arena, more->lines, more->line_count);
-		details->line_count = more->line_count;
-	}
-	if (more->unwind_size) {
-		details->unwind = arena_copy(arena, more->unwind, more->unwind_size);
-		details->unwind_size = more->unwind_size;
-	}
-}
-
 static bool same_code(const struct sighting *a, const struct sighting *b)
 {
 	return a->address == b->address && a->size == b->size && a->origin == b->origin &&
@@ -224,7 +184,7 @@ void timeline_add(struct timeline *timeline, const struct sighting *sighting)
 	if (!claim)
 		claim = add_claim(timeline, sighting, (*timeline->next_id)++);
 	if (sighting->details)
-		keep_details(&timeline->arena, claim, sighting->details);
+		details_keep(&timeline->arena, &claim->sighting, sighting->details);
 	timeline->generation++;
 }
 
@@ -583,7 +543,7 @@ struct timeline *timeline_copy_since(struct timeline *timeline, uint64_t time,
 
 		kept->vanished = claim->vanished;
 		if (claim->sighting.details)
-			keep_details(&copy->arena, kept, claim->sighting.details);
+			details_keep(&copy->arena, &kept->sighting, claim->sighting.details);
 	}
 	for (guint i = 0; i < timeline->doubts->len; i++) {
 		if (g_array_index(timeline->doubts, struct doubt, i).until > time)

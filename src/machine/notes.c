@@ -23,6 +23,7 @@ enum line_flags {
 	HAS_INLINED = 4,
 	HAS_TEXT = 8,
 	IS_APPROXIMATE = 16,
+	HAS_COLUMN = 32,
 };
 
 void note_pack_process(GByteArray *to, int32_t pid, uint64_t since)
@@ -49,13 +50,16 @@ static void pack_lines(GByteArray *to, const struct code_line *lines, size_t cou
 		pack_varint(to, lines[i].line);
 		pack_u8(to, (uint8_t)(file | (lines[i].inlined ? HAS_INLINED : 0) |
 				      (lines[i].text ? HAS_TEXT : 0) |
-				      (lines[i].approximate ? IS_APPROXIMATE : 0)));
+				      (lines[i].approximate ? IS_APPROXIMATE : 0) |
+				      (lines[i].column ? HAS_COLUMN : 0)));
 		if (file == HAS_FILE)
 			pack_string(to, lines[i].file);
 		if (lines[i].inlined)
 			pack_string(to, lines[i].inlined);
 		if (lines[i].text)
 			pack_string(to, lines[i].text);
+		if (lines[i].column)
+			pack_varint(to, lines[i].column);
 	}
 }
 
@@ -74,6 +78,7 @@ static void take_lines(struct cursor *cur, GArray *lines)
 		line.inlined = flags & HAS_INLINED ? cursor_string(cur) : NULL;
 		line.text = flags & HAS_TEXT ? cursor_string(cur) : NULL;
 		line.approximate = flags & IS_APPROXIMATE;
+		line.column = flags & HAS_COLUMN ? (uint32_t)cursor_varint(cur) : 0;
 		g_array_append_val(lines, line);
 	}
 }

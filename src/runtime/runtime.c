@@ -37,14 +37,3 @@ const struct runtime *runtime_of_symbol(const char *symbol)
 	}
 	return NULL;
 }
-
-const char *runtime_stand_in(char **argv)
-{
-	const char *failure = NULL;
-
-	for (size_t i = 0; !failure && argv[0] && runtimes[i]; i++) {
-		if (runtimes[i]->stand_in)
-			failure = runtimes[i]->stand_in(argv);
-	}
-	return failure;
-}

@@ -100,12 +100,6 @@ struct runtime {
 
 	/* Changes the command and environment of a workload before its launch. */
 	void (*prepare)(struct jit_launch *launch);
-	/*
-	 * Runs first in main(), for a `prepare` that puts jitlens on the PATH under another name.
-	 * It gives NULL where that is not how we were called. Otherwise it returns only with an
-	 * error.
-	 */
-	const char *(*stand_in)(char **argv);
 	struct map_setting map_setting;
 	/* The variables and the starts of options that name the folder of its map or dump. */
 	const char *const *folder_variables;
@@ -198,6 +192,3 @@ const struct runtime *runtime_of_file(const char *path);
 
 /* The first runtime whose `parse_symbol` takes a symbol, or NULL. */
 const struct runtime *runtime_of_symbol(const char *symbol);
-
-/* Tries every runtime's `stand_in`. */
-const char *runtime_stand_in(char **argv);

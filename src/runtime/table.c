@@ -16,7 +16,6 @@ extern const struct runtime php_runtime;
 extern const struct runtime pypy_runtime;
 extern const struct runtime ruby_runtime;
 extern const struct runtime stray_map_runtime;
-extern const struct runtime v8_outside_runtime;
 extern const struct runtime v8_runtime;
 
 /*
@@ -25,8 +24,8 @@ extern const struct runtime v8_runtime;
  * come last, so that a long file does not keep the others waiting.
  */
 const struct runtime *const runtimes[] = {
-	&v8_runtime,	    &v8_outside_runtime, &ruby_runtime, &cpython_runtime, &bpf_runtime,
-	&dolphin_runtime,   &erlang_runtime,	 &php_runtime,	&dotnet_runtime,  &hotspot_runtime,
-	&mono_runtime,	    &luajit_runtime,	 &pypy_runtime, &jitdump_runtime, &perfmap_runtime,
-	&stray_map_runtime, &advice_runtime,	 NULL,
+	&v8_runtime,	 &ruby_runtime, &cpython_runtime, &bpf_runtime,	    &dolphin_runtime,
+	&erlang_runtime, &php_runtime,	&dotnet_runtime,  &hotspot_runtime, &mono_runtime,
+	&luajit_runtime, &pypy_runtime, &jitdump_runtime, &perfmap_runtime, &stray_map_runtime,
+	&advice_runtime, NULL,
 };

@@ -102,6 +102,7 @@ bool v8_layout_read(struct v8_layout *layout, struct remote_reader *reader, uint
 	int minor = (int)value_of(&source, "_ZN2v88internal7Version6minor_E");
 
 	*layout = (struct v8_layout){
+		.header = header,
 		.types = read_types(&source),
 		.bytecode_start = value_of(&source, "v8dbg_class_BytecodeArray__data__uintptr_t"),
 		.baseline_kind = value_of(&source, "v8dbg_CodeKindBaseline")

@@ -62,6 +62,7 @@ struct v8_types {
 };
 
 struct v8_layout {
+	uint64_t header; /* the address of the ELF header of the file that has V8 */
 	const struct v8_release *release;
 	struct v8_types types;
 	uint32_t bytecode_start;

@@ -155,6 +155,9 @@ static void add_chain(struct v8_lines *lines, const GArray *inlined, const struc
 void v8_lines_of_code(struct v8_lines *lines, struct v8_heap *heap, struct script_cache *scripts,
 		      const struct v8_code *code, const struct v8_function *function)
 {
+	if (!v8_code_is_optimised(code))
+		return;
+
 	g_autoptr(GByteArray) bytes = heap_bytes(
 		heap, heap_field(heap, code->object, heap->layout.release->code_positions));
 	g_autoptr(GArray) inlined = read_inlined(lines, heap, scripts, code);

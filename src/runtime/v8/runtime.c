@@ -1,161 +1,158 @@
-/* Asks a launched node for its perf map, and removes the files that this caused. */
-#include "base/clock.h"
-#include "base/files.h"
+/* Names the code of a running node that writes no perf map, by reading V8's heap. */
 #include "process/status.h"
-#include "runtime/perfmap/perfmap.h"
-#include "runtime/v8/flags.h"
+#include "remote/exports.h"
+#include "remote/memory.h"
+#include "runtime/file_search.h"
+#include "runtime/v8/frames.h"
+#include "runtime/v8/survey.h"
 #include "runtime/v8/symbol.h"
 
-#include <dirent.h>
-#include <fcntl.h>
-#include <string.h>
+#define STARTUP_TIME (100 * MILLISECOND)
 
-/* V8 opens its first log right at the start. Workers open theirs at any time. */
-#define STARTUP_TIME (300 * MILLISECOND)
-#define FOLDER_CHECK_INTERVAL (100 * MILLISECOND)
-/* The process chooses its folders, so both their number and the time to list them are limited. */
-#define MOST_FOLDERS 64
-#define ENTRIES_PER_CHECK 1024
-#define CLEANUP_TIME (100 * MILLISECOND)
-
-struct node {
+struct outside {
 	const struct jit_target *target;
-	struct node_wishes wishes;
-	bool is_node; /* otherwise it has generated code, and might be node under another name */
-	GHashTable *folders; /* the working directories that it has had */
-	uint64_t startup_end;
-	uint64_t next_folder_check;
+	uint64_t first_code;	  /* when it got memory for generated code, or 0 */
+	bool has_decided;	  /* whether to read it */
+	struct v8_survey *survey; /* or NULL */
 };
 
-static void note_folder(struct node *node, char *folder)
+static bool is_library(const char *path)
 {
-	if (folder && g_hash_table_size(node->folders) < MOST_FOLDERS)
-		g_hash_table_add(node->folders, folder);
-	else
-		g_free(folder);
+	return strstr(path, "/libnode.so");
+}
+
+static bool is_program(const char *path)
+{
+	const char *deleted = strstr(path, " (deleted)");
+	g_autofree char *name = g_strndup(path, deleted ? (size_t)(deleted - path) : strlen(path));
+
+	return g_str_has_suffix(name, "/node") || g_str_has_suffix(name, "/nodejs");
 }
 
 static void *attach(const struct jit_target *target, const struct process_mapping *mapping)
 {
-	bool is_node = node_is_named(mapping->path) || strstr(mapping->path, "/libnode.so");
-
-	if (!target->launch || !(is_node || path_is_anonymous(mapping->path)))
+	if (!(is_program(mapping->path) || is_library(mapping->path)))
 		return NULL;
 
-	struct node *node = g_new0(struct node, 1);
-	g_auto(GStrv) argv = process_arguments(target->handle->pid);
-	g_auto(GStrv) envp = process_environment(target->handle->pid);
+	struct outside *outside = g_new0(struct outside, 1);
 
-	node->target = target;
-	node->is_node = is_node;
-	node->folders = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-	node->startup_end = clock_now() + STARTUP_TIME;
-	node_wishes_add(&node->wishes, argv ? argv : target->launch->argv,
-			envp ? envp : target->launch->envp);
-	node_wishes_recall(&node->wishes, target->launch, target->handle);
-	note_folder(node, process_link(target->handle->pid, "cwd"));
-	note_folder(node, g_strdup(envp ? g_environ_getenv(envp, "PWD") : NULL));
-	note_folder(node, g_get_current_dir());
-	return node;
+	outside->target = target;
+	return outside;
 }
 
-static bool is_log_name(const char *name, pid_t own_pid)
+/* V8 maps its builtins a second time, near its other code, and there they have no header. */
+static uint64_t find_header(const GArray *mappings, bool (*is_wanted)(const char *path))
 {
-	g_autofree char *ending = g_strdup_printf("-%d-v8.log", own_pid);
+	uint64_t header = 0;
 
-	return g_str_has_prefix(name, "isolate-") && g_str_has_suffix(name, ending);
-}
+	for (guint i = 0; !header && i < mappings->len; i++) {
+		const struct process_mapping *mapping =
+			&g_array_index(mappings, struct process_mapping, i);
 
-static bool remove_logs_in(const struct process_handle *handle, const char *folder,
-			   const struct budget *budget)
-{
-	scoped_fd place = process_handle_resolve(handle, folder);
-	int fd = place < 0 ? -1 : openat(place, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	DIR *entries = fd < 0 ? NULL : fdopendir(fd);
-	bool removed = false;
-
-	if (!entries)
-		return false;
-	for (unsigned count = 1;; count++) {
-		const struct dirent *entry = readdir(entries);
-
-		if (!entry || (count % ENTRIES_PER_CHECK == 0 && budget_is_spent(budget)))
-			break;
-		if (!is_log_name(entry->d_name, handle->own_pid))
-			continue;
-
-		g_autofree char *path = g_build_filename(folder, entry->d_name, NULL);
-		scoped_fd log = process_handle_open(handle, path, NULL);
-
-		removed |= log >= 0 && process_handle_remove(handle, path, log);
+		if (is_wanted(mapping->path))
+			header = exports_find_header(mappings, mapping->start);
 	}
-	closedir(entries);
-	return removed;
+	return header;
 }
 
-static bool causes_logs(const struct node *node)
+static bool names_its_own_code(const struct jit_target *target)
 {
-	return node->is_node && !node->wishes.log && !node->wishes.log_is_hidden;
+	scoped(file_search) maps = file_search_create(target, CODE_FILE_MAP);
+	scoped(file_search) dumps = file_search_create(target, CODE_FILE_JITDUMP);
+	g_autofree char *file = file_search_look(maps, true) ?: file_search_look(dumps, true);
+
+	return file;
 }
 
-static bool remove_logs(const struct node *node, const struct budget *budget)
+static bool read_layout(const struct jit_target *target, const GArray *mappings,
+			struct v8_layout *layout, GError **error)
 {
-	GHashTableIter folders;
-	bool removed = false;
+	uint64_t header = find_header(mappings, is_library) ?: find_header(mappings, is_program);
+	uint8_t byte;
 
-	g_hash_table_iter_init(&folders, node->folders);
-	for (void *folder; g_hash_table_iter_next(&folders, &folder, NULL);)
-		removed |= remove_logs_in(node->target->handle, folder, budget);
-	return removed;
+	return process_read(target->handle->pid, header, &byte, 1, error) &&
+	       v8_layout_read(layout, target->reader, header, error);
 }
 
-/* The first log goes as soon as it is there, so that the program does not come across it. */
-static bool poll_node(void *state, const struct jit_poll *poll)
+static void mapped(void *state, const struct process_mapping *mapping)
 {
-	struct node *node = state;
-	uint64_t now = clock_now();
+	struct outside *outside = state;
 
-	if (!causes_logs(node))
-		return true;
-	if (now >= node->next_folder_check) {
-		node->next_folder_check = now + FOLDER_CHECK_INTERVAL;
-		note_folder(node, process_link(node->target->handle->pid, "cwd"));
-	}
-	if (now < node->startup_end && remove_logs(node, poll->budget))
-		node->startup_end = 0;
-	return true;
+	if (!outside->first_code && path_is_anonymous(mapping->path))
+		outside->first_code = clock_now();
 }
 
-static bool was_written_by_v8(int map)
+static void decide(struct outside *outside)
 {
-	char start[512] = "";
+	const struct jit_target *target = outside->target;
+	g_autoptr(GArray) mappings = process_mappings(target->handle->pid, NULL);
+	g_autoptr(GError) error = NULL;
+	struct v8_layout layout;
 
-	return read_at(map, start, sizeof(start) - 1, 0) > 0 && strstr(start, " Builtin:");
+	if (mappings && mappings->len && !names_its_own_code(target) &&
+	    read_layout(target, mappings, &layout, &error))
+		outside->survey = v8_survey_create(target, &layout);
+	outside->has_decided = !error || !remote_is_cut_off(target->reader);
+	if (error && outside->has_decided && process_is_running(target->handle->pid))
+		notice_once(target->notices, "v8", "cannot read the code of node (process %d): %s",
+			    target->handle->pid, error->message);
+}
+
+/* A node that is starting has first to load its library, and to open its map if it has one. */
+static bool has_started(const struct outside *outside)
+{
+	return !outside->target->since ||
+	       (outside->first_code && clock_now() - outside->first_code > STARTUP_TIME);
+}
+
+static void begin_turn(void *state, const struct jit_poll *poll)
+{
+	struct outside *outside = state;
+
+	if (!outside->has_decided && has_started(outside))
+		decide(outside);
+	if (outside->survey)
+		v8_survey_begin_turn(outside->survey, poll);
+}
+
+static void sampled(void *state, const struct jit_poll *poll, uint64_t address)
+{
+	struct outside *outside = state;
+
+	/* Once generated code has run, node has started. */
+	if (!outside->has_decided)
+		decide(outside);
+	if (outside->survey)
+		v8_survey_ask(outside->survey, poll, address, false);
+}
+
+static void interpreted(void *state, const struct jit_poll *poll, uint64_t identity)
+{
+	const struct outside *outside = state;
+
+	if (outside->survey)
+		v8_survey_ask(outside->survey, poll, identity, true);
+}
+
+static bool poll_heap(void *state, const struct jit_poll *poll)
+{
+	const struct outside *outside = state;
+
+	return outside->survey ? v8_survey_poll(outside->survey, poll)
+			       : outside->has_decided || !has_started(outside);
+}
+
+static bool needs_no_map(const void *state)
+{
+	return ((const struct outside *)state)->survey;
 }
 
 static void detach(void *state)
 {
-	struct node *node = state;
-	const struct process_handle *handle = node->target->handle;
-	g_autofree char *path = perfmap_path(handle->own_pid);
-	scoped_fd map = process_handle_open(handle, path, NULL);
-	struct budget budget = budget_of_time(CLEANUP_TIME);
+	struct outside *outside = state;
 
-	node->is_node |= map >= 0 && was_written_by_v8(map);
-	if (map >= 0 && node->is_node && !node->wishes.map && !node->target->leave_files)
-		process_handle_remove(handle, path, map);
-	if (causes_logs(node))
-		remove_logs(node, &budget);
-	g_hash_table_destroy(node->folders);
-	g_free(node);
-}
-
-static const char *stand_in(char **argv)
-{
-	if (!node_is_named(argv[0]))
-		return NULL;
-	node_stand_in(argv);
-	return "cannot run node: it is no longer on the PATH";
+	g_clear_pointer(&outside->survey, v8_survey_destroy);
+	g_free(outside);
 }
 
 static const char *const folder_options[] = { "--perf-basic-prof-path=", "--perf-prof-path=",
@@ -164,15 +161,21 @@ static const char *const folder_options[] = { "--perf-basic-prof-path=", "--perf
 const struct runtime v8_runtime = {
 	.name = "node",
 	.files = "@(node|nodejs|libnode.so*)",
-	.prepare = node_prepare,
-	.stand_in = stand_in,
 	.map_setting = { SIGN_ANONYMOUS_CODE,
 			 "start it with --perf-basic-prof --interpreted-frames-native-stack" },
 	.folder_options = folder_options,
-	.attach = attach,
-	.poll = poll_node,
-	.detach = detach,
 	.helpers = v8_helpers,
 	.parse_symbol = v8_symbol_parse,
 	.calls_from_frame = true,
+	.attach = attach,
+	.mapped = mapped,
+	.begin_turn = begin_turn,
+	.sampled = sampled,
+	.interpreted = interpreted,
+	.poll = poll_heap,
+	.needs_no_map = needs_no_map,
+	.detach = detach,
+	.origin = ORIGIN_V8,
+	.native_rule = v8_native_rule,
+	.position = v8_position,
 };

@@ -36,7 +36,7 @@ static void report(const struct v8_reporter *reporter, struct sighting sighting,
 }
 
 bool v8_report_code(const struct v8_reporter *reporter, const struct v8_code *code,
-		    uint64_t function)
+		    uint64_t function, const char *own_symbol)
 {
 	struct v8_heap *heap = reporter->heap;
 	struct sighting sighting = { code->start, code->size, .tier = code->tier };
@@ -44,8 +44,9 @@ bool v8_report_code(const struct v8_reporter *reporter, const struct v8_code *co
 	struct v8_function read;
 
 	if (!function) {
-		sighting.symbol =
-			code->tier == TIER_JIT ? "RegExp:(pattern unknown)" : "Stub:(unknown)";
+		sighting.symbol = own_symbol		   ? own_symbol
+				  : code->tier == TIER_JIT ? "RegExp:(pattern unknown)"
+							   : "Stub:(unknown)";
 		report(reporter, sighting, NULL, (struct code_details){ 0 });
 		return true;
 	}
@@ -59,8 +60,7 @@ bool v8_report_code(const struct v8_reporter *reporter, const struct v8_code *co
 			g_strconcat(kind_of(heap->layout.release, code->tier), mark, text, NULL);
 
 		sighting.symbol = symbol;
-		if (v8_code_is_optimised(code))
-			v8_lines_of_code(&lines, heap, reporter->scripts, code, &read);
+		v8_lines_of_code(&lines, heap, reporter->scripts, code, &read);
 		is_known = !remote_is_cut_off(heap->reader);
 		if (is_known)
 			report(reporter, sighting, &lines,

@@ -11,7 +11,10 @@ struct v8_reporter {
 	uint64_t absent; /* see struct sighting */
 };
 
-/* `function` is 0 for code that has none. Both fail where the function cannot be read. */
+/*
+ * `function` is 0 for code that has none, and `own_symbol` is then its name, or NULL. Both fail
+ * where the function cannot be read.
+ */
 bool v8_report_code(const struct v8_reporter *reporter, const struct v8_code *code,
-		    uint64_t function);
+		    uint64_t function, const char *own_symbol);
 bool v8_report_bytecode(const struct v8_reporter *reporter, uint64_t bytecode, uint64_t function);

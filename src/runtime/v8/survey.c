@@ -1,10 +1,13 @@
 #include "runtime/v8/survey.h"
 
 #include "base/compare.h"
+#include "runtime/v8/deopt/watch.h"
 #include "runtime/v8/isolates.h"
 #include "runtime/v8/owners.h"
 #include "runtime/v8/pages.h"
+#include "runtime/v8/regexps.h"
 #include "runtime/v8/sightings.h"
+#include "runtime/v8/wasm/wasm.h"
 
 /* Searches for functions are spaced so that they take about this part of the time. */
 #define PAUSE_FACTOR 100
@@ -53,6 +56,9 @@ struct v8_survey {
 	uint64_t last_end; /* of any name; no new one begins before it */
 	GTree *known;	   /* by start */
 	struct page_walk walk;
+	struct v8_wasm *wasm;
+	struct v8_regexps *regexps;
+	struct deopt_watch *deopts;
 
 	/*
 	 * For a search to find their functions, or for a collection to end. They have their times.
@@ -79,11 +85,17 @@ struct v8_survey *v8_survey_create(const struct jit_target *target, const struct
 	survey->last_end = target->since;
 	survey->heap = (struct v8_heap){ target->reader, *layout };
 	survey->known = g_tree_new_full(compare_starts, NULL, NULL, g_free);
+	survey->wasm = v8_wasm_create(target, &survey->heap, &survey->isolates);
+	survey->regexps = v8_regexps_create();
+	survey->deopts = deopt_watch_create(&survey->heap, &survey->scripts);
 	return survey;
 }
 
 void v8_survey_destroy(struct v8_survey *survey)
 {
+	v8_wasm_destroy(survey->wasm);
+	v8_regexps_destroy(survey->regexps);
+	deopt_watch_destroy(survey->deopts);
 	intmap_deinit(&survey->heap.types);
 	intmap_deinit(&survey->waiting_code);
 	intmap_deinit(&survey->waiting_bytecode);
@@ -142,13 +154,14 @@ static void forget(struct v8_survey *survey, struct known *known)
 
 	end = MAX(end, known->since + 1);
 	sink->vanished(sink->context, known->start, end);
+	deopt_watch_remove(survey->deopts, known->start);
 	g_tree_remove(survey->known, &known->start);
 	survey->last_end = MAX(survey->last_end, end);
 }
 
 /* What is found has been there since the last collection, for all samples that fell on it. */
 static void report(struct v8_survey *survey, const struct known *found, const struct v8_code *code,
-		   uint64_t function)
+		   uint64_t function, const char *symbol)
 {
 	for (struct known *old;
 	     (old = known_between(survey, found->start, found->start + found->size));)
@@ -158,12 +171,15 @@ static void report(struct v8_survey *survey, const struct known *found, const st
 					MAX(survey->last_end, found->isolate->quiet_since) };
 
 	if (g_tree_nnodes(survey->known) < MOST_KNOWN &&
-	    (code ? v8_report_code(&reporter, code, function)
+	    (code ? v8_report_code(&reporter, code, function, symbol)
 		  : v8_report_bytecode(&reporter, found->start, function))) {
 		struct known *known = g_memdup2(found, sizeof(*found));
 
 		known->since = reporter.absent;
 		g_tree_insert(survey->known, &known->start, known);
+		if (code && v8_code_is_optimised(code))
+			deopt_watch_add(survey->deopts, known->isolate, code, function,
+					known->since);
 	}
 }
 
@@ -221,14 +237,6 @@ static enum finding find_code(struct v8_survey *survey, const struct v8_page *pa
 	return *function ? FOUND_ALL : FOUND_NOTHING;
 }
 
-static void tell_of_other_code(const struct v8_survey *survey)
-{
-	notice_once(
-		survey->target->notices, "v8 other code",
-		"node (process %d) runs code outside V8's heap, such as WebAssembly, which has no names:\nstart it with --perf-basic-prof",
-		survey->target->handle->pid);
-}
-
 static struct v8_isolate *isolate_at(struct v8_survey *survey, uint64_t address,
 				     struct v8_page *page)
 {
@@ -267,6 +275,7 @@ static void answer(struct v8_survey *survey, const struct question *question)
 	struct v8_page page;
 	struct v8_code code;
 	uint64_t function = 0;
+	g_autofree char *symbol = NULL;
 
 	if (is_current(old) || (old && old->checked >= survey->turn_began))
 		return;
@@ -278,9 +287,12 @@ static void answer(struct v8_survey *survey, const struct question *question)
 				       ? find_bytecode(survey, &page, &found, &function)
 				       : find_code(survey, &page, &found, &code, &function);
 
-	if (!page.start && !old && question->is_from_sample && !question->is_bytecode &&
-	    remote_word(heap->reader, question->address))
-		tell_of_other_code(survey);
+	if (!page.start && question->is_from_sample && !question->is_bytecode)
+		v8_wasm_sampled(survey->wasm, survey->poll, question->address);
+	if (finding == FOUND_ALL && found.tier == TIER_JIT &&
+	    !(symbol = v8_regexps_symbol(survey->regexps, heap, found.isolate, &code)) &&
+	    question->may_wait)
+		finding = FOUND_NO_FUNCTION;
 	if (function && !function_key_read(heap, function, &found.function))
 		finding = FOUND_NOTHING;
 
@@ -301,13 +313,14 @@ static void answer(struct v8_survey *survey, const struct question *question)
 		if (old && is_same(old, &found))
 			*old = found;
 		else
-			report(survey, &found, question->is_bytecode ? NULL : &code, function);
+			report(survey, &found, question->is_bytecode ? NULL : &code, function,
+			       symbol);
 	} else if (old) {
 		forget(survey, old);
 	}
 }
 
-void v8_survey_begin_turn(struct v8_survey *survey)
+void v8_survey_begin_turn(struct v8_survey *survey, const struct jit_poll *poll)
 {
 	survey->turn_began = clock_now();
 	v8_isolates_look(&survey->isolates, &survey->heap);
@@ -317,6 +330,7 @@ void v8_survey_begin_turn(struct v8_survey *survey)
 	survey->scripts_since = survey->isolates.last_end;
 	script_cache_tidy(&survey->scripts);
 	remote_refresh(survey->heap.reader);
+	v8_wasm_begin_turn(survey->wasm, poll);
 }
 
 void v8_survey_ask(struct v8_survey *survey, const struct jit_poll *poll, uint64_t address,
@@ -347,15 +361,18 @@ static void search_for_waiting(struct v8_survey *survey)
 	if (!survey->search_began &&
 	    (!has_waiting(survey) || (!survey->poll->complete && start < survey->next_search)))
 		return;
-	if (is_outdated)
+	if (is_outdated) {
 		owners_forget(&survey->owners);
+		v8_regexps_forget(survey->regexps);
+	}
 	if (is_outdated || !survey->search_began) {
 		survey->owners_changes = survey->isolates.changes;
 		survey->search_began = start;
 		survey->search_time = 0;
 	}
 
-	bool has_ended = owners_search(&survey->owners, &survey->heap, survey->poll->budget);
+	bool has_ended = owners_search(&survey->owners, &survey->heap, survey->poll->budget) &&
+			 v8_regexps_search(survey->regexps, &survey->heap, survey->poll->budget);
 
 	survey->search_time += clock_now() - start;
 	if (!has_ended)
@@ -379,7 +396,8 @@ bool v8_survey_poll(struct v8_survey *survey, const struct jit_poll *poll)
 	if (poll->complete && !poll->resumed)
 		page_walk_begin(&survey->walk, remote_pid(survey->heap.reader));
 	search_for_waiting(survey);
-	return poll->complete && !has_waiting(survey) &&
+	deopt_watch_poll(survey->deopts, poll);
+	return v8_wasm_poll(survey->wasm, poll) && poll->complete && !has_waiting(survey) &&
 	       page_walk_continue(&survey->walk, &survey->heap, poll->budget, ask_for_listed,
 				  survey) &&
 	       !has_waiting(survey);

@@ -14,7 +14,7 @@ struct v8_survey *v8_survey_create(const struct jit_target *target, const struct
 void v8_survey_destroy(struct v8_survey *survey);
 
 /* As in struct runtime. An interpreted function is asked for by the address of its bytecode. */
-void v8_survey_begin_turn(struct v8_survey *survey);
+void v8_survey_begin_turn(struct v8_survey *survey, const struct jit_poll *poll);
 void v8_survey_ask(struct v8_survey *survey, const struct jit_poll *poll, uint64_t address,
 		   bool is_bytecode);
 bool v8_survey_poll(struct v8_survey *survey, const struct jit_poll *poll);
