@@ -1,4 +1,5 @@
 sources += files(
+  'builtins.c',
   'code.c',
   'frames.c',
   'functions.c',

@@ -1,0 +1,1 @@
+#include "runtime/v8/heap.h"
