@@ -24,6 +24,7 @@ struct timeline {
 	GPtrArray *claims;
 	struct claim_index exact;
 	struct claim_index mapped;
+	struct claim_index surveyed;
 	struct claim_index unnamed;   /* code without a name, as top saves it */
 	struct claim_index functions; /* by identity, not by address */
 	GArray *doubts;
@@ -57,6 +58,7 @@ static void clear_timeline(void *box)
 	page_history_deinit(&timeline->history);
 	claim_index_deinit(&timeline->exact);
 	claim_index_deinit(&timeline->mapped);
+	claim_index_deinit(&timeline->surveyed);
 	claim_index_deinit(&timeline->unnamed);
 	claim_index_deinit(&timeline->functions);
 	g_array_unref(timeline->doubts);
@@ -134,6 +136,8 @@ static struct claim_index *index_for(struct timeline *timeline, const struct sig
 		return &timeline->functions;
 	if (origin == ORIGIN_ANONYMOUS)
 		return &timeline->unnamed;
+	if (origin_is_surveyed(origin))
+		return &timeline->surveyed;
 	return origin == ORIGIN_PERF_MAP ? &timeline->mapped : &timeline->exact;
 }
 
@@ -174,6 +178,38 @@ static struct claim *reported_before(struct timeline *timeline, const struct sig
 	return claim_index_successor(index_for(timeline, sighting), claim) ? NULL : claim;
 }
 
+static bool are_twins(const struct claim *a, const struct claim *b)
+{
+	return a && b && a->sighting.address == b->sighting.address &&
+	       strcmp(a->sighting.symbol, b->sighting.symbol) == 0;
+}
+
+/* The claim that an index has for the same code as a surveyed one, or NULL. */
+static struct claim *twin_in(const struct claim_index *index, const struct claim *surveyed)
+{
+	struct claim *claim =
+		claim_index_starting_at(index, surveyed->sighting.address, surveyed->sighting.seen);
+
+	return are_twins(claim, surveyed) ? claim : NULL;
+}
+
+/* A map or a dump of the same code keeps its better times, and gains the details. */
+static void share_details(struct timeline *timeline, const struct claim *surveyed)
+{
+	if (!surveyed || !surveyed->sighting.details)
+		return;
+
+	struct claim *twins[] = { twin_in(&timeline->exact, surveyed),
+				  twin_in(&timeline->mapped, surveyed) };
+	struct code_details details = *surveyed->sighting.details;
+
+	details.unwind_size = 0;
+	for (size_t i = 0; i < G_N_ELEMENTS(twins); i++) {
+		if (twins[i])
+			details_keep(&timeline->arena, &twins[i]->sighting, &details);
+	}
+}
+
 void timeline_add(struct timeline *timeline, const struct sighting *sighting)
 {
 	if (!sighting->size || sighting->address + sighting->size < sighting->address)
@@ -185,15 +221,22 @@ void timeline_add(struct timeline *timeline, const struct sighting *sighting)
 		claim = add_claim(timeline, sighting, (*timeline->next_id)++);
 	if (sighting->details)
 		details_keep(&timeline->arena, &claim->sighting, sighting->details);
+	if (timeline->surveyed.shelves.count && sighting->kind == FRAME_MACHINE_CODE)
+		share_details(timeline,
+			      origin_is_surveyed(sighting->origin)
+				      ? claim
+				      : claim_index_starting_at(&timeline->surveyed,
+								sighting->address, sighting->seen));
 	timeline->generation++;
 }
 
 void timeline_remove(struct timeline *timeline, uint64_t address, uint64_t time)
 {
 	/* Not one that begins at this very time: that is the code that took its place. */
-	struct claim *claim = claim_index_starting_at(&timeline->exact, address, time - (time > 0))
-				      ?: claim_index_starting_at(&timeline->functions, address,
-								 time - (time > 0));
+	uint64_t before = time - (time > 0);
+	struct claim *claim = claim_index_starting_at(&timeline->surveyed, address, before)
+				      ?: claim_index_starting_at(&timeline->exact, address, before)
+					 ?: claim_index_starting_at(&timeline->functions, address, before);
 
 	if (claim)
 		claim->vanished = MIN(claim->vanished, time);
@@ -303,7 +346,7 @@ static const struct claim *inherited_claim(const struct timeline *timeline, stru
 	return claim;
 }
 
-static const struct claim *choose_claim(const struct timeline *timeline, struct search *search)
+static const struct claim *told_claim(const struct timeline *timeline, struct search *search)
 {
 	struct claim_pair exact = look_in(&timeline->exact, search);
 	struct claim_pair line = look_in(&timeline->mapped, search);
@@ -336,6 +379,44 @@ static const struct claim *choose_claim(const struct timeline *timeline, struct 
 
 	expires_at(search, reach);
 	return search->time >= reach ? late : NULL;
+}
+
+static const struct claim *surveyed_claim(const struct timeline *timeline, struct search *search)
+{
+	const struct claim *claim = timeline->surveyed.shelves.count
+					    ? look_in(&timeline->surveyed, search).current
+					    : NULL;
+
+	if (!claim)
+		return NULL;
+	expires_at(search, claim->vanished);
+	if (search->time < claim->vanished)
+		return claim;
+	search->vacant_since = claim->vanished;
+	return NULL;
+}
+
+/* A map or a dump never says that code is gone, so a survey corrects its older claims. */
+static const struct claim *choose_claim(const struct timeline *timeline, struct search *search)
+{
+	const struct claim *surveyed = surveyed_claim(timeline, search);
+	const struct claim *told = told_claim(timeline, search);
+
+	if (!surveyed ||
+	    (told && !search->inherited &&
+	     (are_twins(told, surveyed) || told->sighting.absent > surveyed->sighting.seen)))
+		return told;
+	search->inherited = false;
+	return surveyed;
+}
+
+struct naming timeline_find_surveyed(const struct timeline *timeline, uint64_t address,
+				     uint64_t time)
+{
+	struct search search = { address, time, TIME_NEVER };
+	const struct claim *claim = surveyed_claim(timeline, &search);
+
+	return (struct naming){ claim, .until = search.until };
 }
 
 struct naming timeline_find(const struct timeline *timeline, uint64_t address, uint64_t time)
@@ -426,6 +507,7 @@ void timeline_gap(const struct timeline *timeline, uint64_t address, uint64_t *s
 {
 	claim_index_gap(&timeline->exact, address, start, end);
 	claim_index_gap(&timeline->mapped, address, start, end);
+	claim_index_gap(&timeline->surveyed, address, start, end);
 }
 
 static bool has_predecessor(const struct timeline *timeline, const struct claim *claim)
@@ -461,6 +543,7 @@ struct claim_span timeline_span(const struct timeline *timeline, const struct cl
 	if (inherited || sighting->origin == ORIGIN_ANONYMOUS) {
 		end_by_successor(&span, claim_index_successor(&timeline->exact, &probe));
 		end_by_successor(&span, claim_index_successor(&timeline->mapped, &probe));
+		end_by_successor(&span, claim_index_successor(&timeline->surveyed, &probe));
 		return span;
 	}
 	end_by_successor(&span, claim_index_successor(index_of(timeline, claim), claim));
@@ -490,6 +573,8 @@ bool timeline_is_repetition(const struct timeline *timeline, const struct claim 
 {
 	const struct sighting *sighting = &claim->sighting;
 
+	if (origin_is_surveyed(sighting->origin))
+		return twin_in(&timeline->exact, claim) || twin_in(&timeline->mapped, claim);
 	if (sighting->origin != ORIGIN_PERF_MAP)
 		return false;
 

@@ -5,7 +5,8 @@
  *
  * A name counts from when it was last known to be absent, until another covers the address or the
  * code vanishes. A runtime's own word beats a perf map's. The first name that a perf map gives an
- * address reaches back for as long as the bytes were the same, because some writers buffer.
+ * address reaches back for as long as the bytes were the same, because some writers buffer. A
+ * surveyed claim yields to a map or a dump that tells of the same code, or of later code.
  */
 #pragma once
 
@@ -80,6 +81,10 @@ struct naming {
 
 struct naming timeline_find(const struct timeline *timeline, uint64_t address, uint64_t time);
 
+/* The same among the surveyed claims alone. */
+struct naming timeline_find_surveyed(const struct timeline *timeline, uint64_t address,
+				     uint64_t time);
+
 /* The same for an interpreted function, by its identity. */
 struct naming timeline_find_function(const struct timeline *timeline, uint64_t identity,
 				     uint64_t time);
@@ -105,7 +110,7 @@ struct claim_span timeline_span(const struct timeline *timeline, const struct cl
 void timeline_gap(const struct timeline *timeline, uint64_t address, uint64_t *start,
 		  uint64_t *end);
 
-/* Whether a claim is a map's line that only repeats another line, or the runtime's own word. */
+/* Whether a claim only repeats another: a map's line and a surveyed claim can. */
 bool timeline_is_repetition(const struct timeline *timeline, const struct claim *claim);
 
 /* Whether it has doubled in size since timeline_copy_since() made it, and is no longer small. */

@@ -18,7 +18,6 @@ struct process {
 	bool long_ended; /* already at the last machine_forget_ended() */
 	bool has_generated_code;
 	bool disk_was_searched;
-	uint32_t origins_without_map; /* only in the recorder: see struct jit_target */
 	struct address_space space;
 	size_t mappings_kept; /* by the last dead_code_forget() */
 	struct timeline *timeline;

@@ -15,7 +15,6 @@ struct known_site {
 	uint64_t from;
 	uint64_t until;
 	uint64_t generation; /* of the timeline */
-	uint32_t origins;
 	struct code_site site;
 };
 
@@ -82,14 +81,19 @@ static bool find_site(const struct moment *moment, uint64_t address, struct code
 	    timeline_is_in_doubt(moment->process->timeline, address, moment->time, until))
 		return false;
 	site->revision = moment->process->revision;
-	if (!mapping->anonymous && locate_in_file(moment, mapping, address, site)) {
-		if (moment->process->origins_without_map)
-			site->native_rule =
-				runtime_of_origin(
-					__builtin_ctz(moment->process->origins_without_map))
-					->native_rule;
+
+	/* A runtime may keep its interpreter in its file, with no unwind tables and no symbols. */
+	struct naming surveyed =
+		timeline_find_surveyed(moment->process->timeline, address, moment->time);
+
+	*until = MIN(*until, surveyed.until);
+	if (surveyed.claim && (mapping->anonymous || moment->unwinder->running.image)) {
+		site->body = &surveyed.claim->sighting;
+		site->generated = true;
 		return true;
 	}
+	if (!mapping->anonymous && locate_in_file(moment, mapping, address, site))
+		return true;
 
 	struct naming naming = timeline_find(moment->process->timeline, address, moment->time);
 
@@ -122,19 +126,14 @@ static bool locate(void *context, uint64_t address, struct code_site *site)
 
 	if (known->address == address && known->site.revision == process->revision &&
 	    known->generation == timeline_generation(process->timeline) &&
-	    known->origins == process->origins_without_map && moment->time >= known->from &&
-	    moment->time < known->until) {
+	    moment->time >= known->from && moment->time < known->until) {
 		*site = known->site;
 		return true;
 	}
 	if (!find_site(moment, address, site, &until))
 		return false;
-	*known = (struct known_site){ address,
-				      moment->time,
-				      until,
-				      timeline_generation(process->timeline),
-				      process->origins_without_map,
-				      *site };
+	*known = (struct known_site){ address, moment->time, until,
+				      timeline_generation(process->timeline), *site };
 	return true;
 }
 

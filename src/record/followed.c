@@ -172,9 +172,6 @@ static void read_names(struct followed *followed, bool last, uint64_t time)
 	begin_note(followed);
 	followed->finished = jit_watch_poll(followed->watch, &poll, time) && last;
 	send_note(followed, NOTE_SIGHTINGS, 0);
-	if (followed->process)
-		followed->process->origins_without_map =
-			jit_watch_origins_without_map(followed->watch);
 }
 
 static void pass_on_call(void *context, uint64_t target)

@@ -2,18 +2,25 @@
 
 #include "process/maps.h"
 
-#include <elf.h>
+#include <libelf.h>
 #include <string.h>
 
-#define TABLE_SIZE_LIMIT (16 << 20)
+enum {
+	MOST_SEGMENTS = 256,
+	MOST_DYNAMIC_ENTRIES = 1024,
+	LONGEST_CHAIN = 1024,
+};
 
 struct exports {
-	struct remote_reader *reader; /* only while they are being read */
+	struct remote_reader *reader;
 	uint64_t bias;
-	Elf64_Sym *symbols;
-	size_t count;
-	char *names;
-	size_t names_size;
+	Elf64_Phdr *segments;
+	size_t segment_count;
+	/* The addresses of the tables. A library has one of the two hash tables, or both. */
+	uint64_t symbols;
+	uint64_t names;
+	uint64_t gnu_hash;
+	uint64_t hash;
 };
 
 uint64_t exports_find_header(const GArray *mappings, uint64_t address)
@@ -43,106 +50,50 @@ uint64_t exports_find_header(const GArray *mappings, uint64_t address)
 	return header;
 }
 
-/* A copy with a zero byte after it, or NULL. */
-static void *read_table(struct remote_reader *reader, uint64_t address, uint64_t size)
+static bool read_segments(struct exports *exports, uint64_t start)
 {
-	if (!size || size > TABLE_SIZE_LIMIT)
-		return NULL;
-
-	g_autofree void *table = g_malloc0(size + 1);
-
-	return remote_read(reader, address, table, size) ? g_steal_pointer(&table) : NULL;
-}
-
-/* Sets the bias. The result has a size of zero where the library has no dynamic segment. */
-static Elf64_Phdr find_dynamic_segment(struct exports *exports, uint64_t start)
-{
-	Elf64_Phdr dynamic = { 0 };
 	Elf64_Ehdr header;
 
 	if (!remote_read(exports->reader, start, &header, sizeof(header)) ||
-	    memcmp(header.e_ident, ELFMAG, SELFMAG) != 0 || header.e_ident[EI_CLASS] != ELFCLASS64)
-		return dynamic;
-
-	g_autofree Elf64_Phdr *segments = read_table(exports->reader, start + header.e_phoff,
-						     header.e_phnum * sizeof(Elf64_Phdr));
-
-	for (unsigned i = 0; segments && i < header.e_phnum; i++) {
-		if (segments[i].p_type == PT_LOAD && !segments[i].p_offset)
-			exports->bias = start - segments[i].p_vaddr;
-		else if (segments[i].p_type == PT_DYNAMIC)
-			dynamic = segments[i];
+	    memcmp(header.e_ident, ELFMAG, SELFMAG) != 0 ||
+	    header.e_ident[EI_CLASS] != ELFCLASS64 || header.e_phnum > MOST_SEGMENTS)
+		return false;
+	exports->segments = g_new(Elf64_Phdr, header.e_phnum);
+	if (!remote_read(exports->reader, start + header.e_phoff, exports->segments,
+			 header.e_phnum * sizeof(Elf64_Phdr)))
+		return false;
+	exports->segment_count = header.e_phnum;
+	for (size_t i = 0; i < exports->segment_count; i++) {
+		if (exports->segments[i].p_type == PT_LOAD && !exports->segments[i].p_offset)
+			exports->bias = start - exports->segments[i].p_vaddr;
 	}
-	return dynamic;
+	for (size_t i = 0; i < exports->segment_count; i++)
+		exports->segments[i].p_vaddr += exports->bias;
+	return true;
 }
 
-/* The number of symbols is the end of the hash table's last chain, whose lowest bit is set. */
-static size_t count_by_gnu_hash(struct remote_reader *reader, uint64_t table)
+static void find_tables(struct exports *exports, uint64_t start, uint64_t dynamic)
 {
-	struct {
-		uint32_t bucket_count, first_symbol, filter_words, filter_shift;
-	} header;
+	Elf64_Dyn entry;
 
-	if (!remote_read(reader, table, &header, sizeof(header)))
-		return 0;
-
-	uint64_t buckets_start = table + sizeof(header) + header.filter_words * sizeof(uint64_t);
-	uint64_t buckets_size = header.bucket_count * sizeof(uint32_t);
-	g_autofree uint32_t *buckets = read_table(reader, buckets_start, buckets_size);
-	uint32_t chain[256];
-	size_t last = 0;
-
-	for (uint32_t i = 0; buckets && i < header.bucket_count; i++)
-		last = MAX(last, buckets[i]);
-
-	size_t size = remote_read_some(reader,
-				       buckets_start + buckets_size +
-					       (last - header.first_symbol) * sizeof(uint32_t),
-				       chain, sizeof(chain));
-
-	for (size_t i = 0; last && i < size / sizeof(uint32_t); i++) {
-		if (chain[i] & 1)
-			return last + i + 1;
-	}
-	return 0;
-}
-
-static size_t count_by_hash(struct remote_reader *reader, uint64_t table)
-{
-	uint32_t header[2]; /* the numbers of buckets and of symbols */
-
-	return remote_read(reader, table, header, sizeof(header)) ? header[1] : 0;
-}
-
-static bool read_symbols(struct exports *exports, uint64_t start)
-{
-	struct remote_reader *reader = exports->reader;
-	Elf64_Phdr segment = find_dynamic_segment(exports, start);
-	g_autofree Elf64_Dyn *entries =
-		read_table(reader, exports->bias + segment.p_vaddr, segment.p_filesz);
-	uint64_t symbols = 0, names = 0;
-
-	for (size_t i = 0; entries && i < segment.p_filesz / sizeof(Elf64_Dyn); i++) {
-		uint64_t value = entries[i].d_un.d_val;
+	for (size_t i = 0;
+	     i < MOST_DYNAMIC_ENTRIES &&
+	     remote_read(exports->reader, dynamic + i * sizeof(entry), &entry, sizeof(entry)) &&
+	     entry.d_tag != DT_NULL;
+	     i++) {
+		uint64_t value = entry.d_un.d_val;
 		/* glibc's loader adds the bias to these entries, and musl's does not. */
 		uint64_t address = value < start ? value + exports->bias : value;
 
-		if (entries[i].d_tag == DT_NULL)
-			break;
-		if (entries[i].d_tag == DT_SYMTAB)
-			symbols = address;
-		else if (entries[i].d_tag == DT_STRTAB)
-			names = address;
-		else if (entries[i].d_tag == DT_STRSZ)
-			exports->names_size = value;
-		else if (entries[i].d_tag == DT_GNU_HASH && !exports->count)
-			exports->count = count_by_gnu_hash(reader, address);
-		else if (entries[i].d_tag == DT_HASH && !exports->count)
-			exports->count = count_by_hash(reader, address);
+		if (entry.d_tag == DT_SYMTAB)
+			exports->symbols = address;
+		else if (entry.d_tag == DT_STRTAB)
+			exports->names = address;
+		else if (entry.d_tag == DT_GNU_HASH)
+			exports->gnu_hash = address;
+		else if (entry.d_tag == DT_HASH)
+			exports->hash = address;
 	}
-	exports->symbols = read_table(reader, symbols, exports->count * sizeof(Elf64_Sym));
-	exports->names = read_table(reader, names, exports->names_size);
-	return exports->symbols && exports->names;
 }
 
 struct exports *exports_read(struct remote_reader *reader, uint64_t header, GError **error)
@@ -150,7 +101,12 @@ struct exports *exports_read(struct remote_reader *reader, uint64_t header, GErr
 	scoped(exports) exports = g_new0(struct exports, 1);
 
 	exports->reader = reader;
-	if (read_symbols(exports, header))
+	read_segments(exports, header);
+	for (size_t i = 0; i < exports->segment_count; i++) {
+		if (exports->segments[i].p_type == PT_DYNAMIC)
+			find_tables(exports, header, exports->segments[i].p_vaddr);
+	}
+	if (exports->symbols && exports->names && (exports->gnu_hash || exports->hash))
 		return g_steal_pointer(&exports);
 	error_set(error, ERROR_UNSUPPORTED, "its library has no table of symbols");
 	return NULL;
@@ -158,19 +114,86 @@ struct exports *exports_read(struct remote_reader *reader, uint64_t header, GErr
 
 void exports_destroy(struct exports *exports)
 {
-	g_free(exports->symbols);
-	g_free(exports->names);
+	g_free(exports->segments);
 	g_free(exports);
+}
+
+const Elf64_Phdr *exports_segments(const struct exports *exports, size_t *count)
+{
+	*count = exports->segment_count;
+	return exports->segments;
+}
+
+static uint32_t element_of(const struct exports *exports, uint64_t table, uint64_t index)
+{
+	uint32_t value;
+
+	return remote_read(exports->reader, table + index * sizeof(value), &value, sizeof(value))
+		       ? value
+		       : 0;
+}
+
+/* The address of the symbol with this number if it has this name, and otherwise 0. */
+static uint64_t try_symbol(const struct exports *exports, uint64_t number, const char *name)
+{
+	size_t size = strlen(name) + 1;
+	g_autofree char *own = g_malloc(size);
+	Elf64_Sym symbol;
+
+	return remote_read(exports->reader, exports->symbols + number * sizeof(symbol), &symbol,
+			   sizeof(symbol)) &&
+			       symbol.st_shndx != SHN_UNDEF &&
+			       remote_read(exports->reader, exports->names + symbol.st_name, own,
+					   size) &&
+			       memcmp(own, name, size) == 0
+		       ? exports->bias + symbol.st_value
+		       : 0;
+}
+
+/* A bucket's symbols are neighbours. Each has its hash, whose lowest bit marks the last one. */
+static uint64_t find_by_gnu_hash(const struct exports *exports, const char *name)
+{
+	struct {
+		uint32_t bucket_count, first_symbol, filter_words, filter_shift;
+	} header;
+	uint32_t hash = (uint32_t)elf_gnu_hash(name);
+
+	if (!remote_read(exports->reader, exports->gnu_hash, &header, sizeof(header)) ||
+	    !header.bucket_count)
+		return 0;
+
+	uint64_t buckets =
+		exports->gnu_hash + sizeof(header) + header.filter_words * sizeof(uint64_t);
+	uint64_t first = element_of(exports, buckets, hash % header.bucket_count), address = 0;
+
+	for (uint64_t i = first; first && !address && i < first + LONGEST_CHAIN; i++) {
+		uint32_t own =
+			element_of(exports, buckets, header.bucket_count + i - header.first_symbol);
+
+		if (own >> 1 == hash >> 1)
+			address = try_symbol(exports, i, name);
+		if (own & 1)
+			break;
+	}
+	return address;
+}
+
+/* Two counts are followed by the buckets, and by the number of each symbol's successor. */
+static uint64_t find_by_hash(const struct exports *exports, const char *name)
+{
+	uint64_t bucket_count = element_of(exports, exports->hash, 0), address = 0;
+	uint32_t number =
+		bucket_count ? element_of(exports, exports->hash, 2 + elf_hash(name) % bucket_count)
+			     : 0;
+
+	for (size_t i = 0; number && !address && i < LONGEST_CHAIN; i++) {
+		address = try_symbol(exports, number, name);
+		number = element_of(exports, exports->hash, 2 + bucket_count + number);
+	}
+	return address;
 }
 
 uint64_t exports_find(const struct exports *exports, const char *name)
 {
-	for (size_t i = 0; i < exports->count; i++) {
-		const Elf64_Sym *symbol = &exports->symbols[i];
-
-		if (symbol->st_shndx != SHN_UNDEF && symbol->st_name < exports->names_size &&
-		    strcmp(exports->names + symbol->st_name, name) == 0)
-			return exports->bias + symbol->st_value;
-	}
-	return 0;
+	return exports->gnu_hash ? find_by_gnu_hash(exports, name) : find_by_hash(exports, name);
 }

@@ -94,7 +94,7 @@ static bool advice_poll(void *opaque, const struct jit_poll *poll)
 	g_autofree char *map = file_search_look(state->map_search, true);
 	g_autofree char *dump = file_search_look(state->dump_search, true);
 
-	if (!map && !dump && !state->target->origins_without_map)
+	if (!map && !dump && !state->target->needs_no_map)
 		notice_once(state->target->notices, state->runtime->name,
 			    "%s (process %d) does not name its code:\n%s", state->runtime->name,
 			    state->target->handle->pid, state->runtime->map_setting.advice);

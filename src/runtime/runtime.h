@@ -28,10 +28,9 @@ struct jit_target {
 	/* When its program began, by exec or fork; 0 where it was already running. */
 	uint64_t since;
 	struct notices *notices; /* where one has a cure, that is its second line */
-	char *given_file; /* the absolute path of a map or dump that the user named, or NULL */
-	/* A bit for the origin of each runtime whose `needs_no_map` holds. */
-	uint32_t origins_without_map;
-	bool leave_files; /* `detach` must remove no file, as another watch goes on with them */
+	char *given_file;  /* the absolute path of a map or dump that the user named, or NULL */
+	bool needs_no_map; /* as one of its runtimes has said */
+	bool leave_files;  /* `detach` must remove no file, as another watch goes on with them */
 };
 
 /* A thread whose name is as long as the kernel allows, so that it may have been cut. */
@@ -169,8 +168,6 @@ struct runtime {
 	body_rule_finder *frame_rule;
 	/* Comes first while the process runs, and is also asked about its code that has no name. */
 	code_rule_finder *code_rule;
-	/* While `needs_no_map` holds: for an interpreter that is part of the runtime's file. */
-	native_rule_finder *native_rule;
 	/* The position in an interpreted function, or NO_POSITION where that is not certain. */
 	uint32_t (*position)(const struct sighting *function,
 			     const struct interpreter_frame *frame);

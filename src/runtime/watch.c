@@ -107,11 +107,6 @@ const char *jit_watch_runtime(const struct jit_watch *watch)
 	return watch->target.recognised ? watch->target.recognised->name : NULL;
 }
 
-uint32_t jit_watch_origins_without_map(const struct jit_watch *watch)
-{
-	return watch->target.origins_without_map;
-}
-
 struct remote_reader *jit_watch_reader(const struct jit_watch *watch)
 {
 	return watch->target.reader;
@@ -163,7 +158,7 @@ static void begin_turn(struct jit_watch *watch, struct jit_poll *poll, uint64_t 
 			runtimes[i]->begin_turn(watch->attachments[i].state, poll);
 		if (watch->attachments[i].state && runtimes[i]->needs_no_map &&
 		    runtimes[i]->needs_no_map(watch->attachments[i].state))
-			watch->target.origins_without_map |= 1U << runtimes[i]->origin;
+			watch->target.needs_no_map = true;
 	}
 }
 

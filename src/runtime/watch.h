@@ -66,6 +66,3 @@ bool jit_watch_describe(struct jit_watch *watch, const struct sighting_sink *sin
 
 /* How long to sleep between the turns of a complete look while a process has yet to answer. */
 #define ANSWER_PAUSE MILLISECOND
-
-/* See struct jit_target. */
-uint32_t jit_watch_origins_without_map(const struct jit_watch *watch);

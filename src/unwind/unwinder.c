@@ -87,32 +87,6 @@ static const struct rule *rule_in_image(struct walk *walk, const struct frame *f
 				 frame->interrupted, walk->processor, walk->frame_pointer);
 }
 
-/* Only code without unwind tables is offered to the runtime, as an interpreter has none. */
-static const struct rule *rule_in_runtimes_image(struct walk *walk, const struct frame *frame)
-{
-	const struct code_site *site = &frame->site;
-	const struct rule *usual = rule_in_image(walk, frame);
-
-	if (usual->kind != RULE_GUESS)
-		return usual;
-
-	uint64_t key =
-		hash_u64((uintptr_t)site->image) ^ (site->image_address << 1 | frame->interrupted);
-	struct intmap_slot *slot = intmap_claim(&walk->unwinder->generated, key);
-
-	if (!slot->pointer) {
-		const struct symbol *function =
-			symtab_find(elf_image_symbols(site->image), site->image_address);
-
-		slot->pointer =
-			(void *)(function ? site->native_rule(function->name, frame->interrupted,
-							      usual, walk->processor,
-							      &walk->unwinder->generated_arena)
-					  : usual);
-	}
-	return slot->pointer;
-}
-
 static const struct rule *rule_in_body(struct walk *walk, const struct frame *frame)
 {
 	const struct sighting *body = frame->site.body;
@@ -190,8 +164,7 @@ static const struct rule *rule_for(struct walk *walk, const struct frame *frame)
 	if (frame->site.needs_name)
 		return &no_rule;
 	if (frame->site.image && elf_image_machine(frame->site.image) == walk->processor->machine)
-		return frame->site.native_rule ? rule_in_runtimes_image(walk, frame)
-					       : rule_in_image(walk, frame);
+		return rule_in_image(walk, frame);
 	if (frame->site.generated && walk->locator->read)
 		return rule_without_name(walk, frame);
 	return walk->frame_pointer;

@@ -48,12 +48,6 @@ typedef const struct rule *code_rule_finder(const struct code_locator *locator,
 					    const struct processor *processor, struct arena *arena,
 					    const struct rule *frame_pointer);
 
-/* The rule for a place in a function of a file, for which the unwinder has found `usual`. */
-typedef const struct rule *native_rule_finder(const char *symbol, bool interrupted,
-					      const struct rule *usual,
-					      const struct processor *processor,
-					      struct arena *arena);
-
 /* What is at an address. With neither an image nor a body, frame pointers are all there is. */
 struct code_site {
 	bool generated;
@@ -62,8 +56,7 @@ struct code_site {
 	struct elf_image *image;
 	uint64_t image_address;
 	const struct sighting *body;
-	code_rule_finder *code_rule;	 /* of the process's runtime; or NULL */
-	native_rule_finder *native_rule; /* the same, for a site with an image */
+	code_rule_finder *code_rule; /* of the process's runtime; or NULL */
 	uint64_t file_key; /* stands for the mapped file and its place; 0 in anonymous memory */
 };
 

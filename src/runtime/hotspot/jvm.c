@@ -71,7 +71,7 @@ static bool load(struct jvm *jvm, GError **error)
 		return false;
 	if (!jvm->exports)
 		jvm->exports = exports_read(jvm->vm.access.reader, jvm->header, &cause);
-	if (jvm->exports && !find_export(jvm, "gHotSpotVMStructs"))
+	if (jvm->exports && !find_export(jvm, "gHotSpotVMStructs") && !vm_is_cut_off(&jvm->vm))
 		return fail(error, ERROR_UNSUPPORTED, "it does not export HotSpot's tables");
 	if (jvm->exports && hotspot_vm_load(&jvm->vm, &cause))
 		return true;

@@ -7,6 +7,13 @@ enum {
 	FRAME_OFFSET = -40,
 };
 
+/* The one byte of a builtin's unwind data. Recordings store these numbers. */
+enum role {
+	ROLE_INTERPRETER =
+		1,    /* it makes the frame of an interpreted function, and calls a handler */
+	ROLE_HANDLER, /* it runs one bytecode, and jumps to the handler of the next */
+};
+
 /*
  * The frame also holds the closure, but the collector moves and frees those within milliseconds.
  * The bytecode lasts, so it is the function's identity.
@@ -21,19 +28,27 @@ static const struct rule *interpreter_rule(const struct processor *processor, st
 			  { REGISTER_POSITION, fp, true, .offset = FRAME_OFFSET });
 }
 
-static bool is_bytecode_handler(const char *symbol)
+const struct code_details *v8_builtin_details(const char *symbol)
 {
-	return g_str_has_prefix(symbol, "Builtins_") && g_str_has_suffix(symbol, "Handler");
+	static const uint8_t roles[] = { ROLE_INTERPRETER, ROLE_HANDLER };
+	static const struct code_details interpreter = { .unwind = roles, .unwind_size = 1 };
+	static const struct code_details handler = { .unwind = roles + 1, .unwind_size = 1 };
+
+	if (g_str_has_prefix(symbol, "BytecodeHandler:"))
+		return &handler;
+	return strcmp(symbol, "Builtin:InterpreterEntryTrampoline") == 0 ? &interpreter : NULL;
 }
 
-const struct rule *v8_native_rule(const char *symbol, bool interrupted, const struct rule *usual,
-				  const struct processor *processor, struct arena *arena)
+const struct rule *v8_frame_rule(const struct sighting *body, struct bare_code code,
+				 const struct processor *processor, struct arena *arena,
+				 const struct rule *frame_pointer)
 {
-	if (!interrupted && strcmp(symbol, "Builtins_InterpreterEntryTrampoline") == 0 &&
-	    rule_follows_frame_pointer(usual, processor))
-		return interpreter_rule(processor, arena);
-	if (!is_bytecode_handler(symbol))
-		return usual;
+	const struct rule *usual = rule_from_bytes(processor, arena, &code, frame_pointer);
+
+	if (body->details->unwind[0] == ROLE_INTERPRETER)
+		return !code.interrupted && rule_follows_frame_pointer(usual, processor)
+			       ? interpreter_rule(processor, arena)
+			       : usual;
 
 	struct rule *rule =
 		rule_create(arena, usual->kind, usual->recoveries, usual->count, usual->fallback);

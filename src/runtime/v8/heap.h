@@ -5,6 +5,7 @@
 #pragma once
 
 #include "base/intmap.h"
+#include "runtime/v8/builtins.h"
 #include "runtime/v8/layout.h"
 
 enum {
@@ -14,6 +15,7 @@ enum {
 struct v8_heap {
 	struct remote_reader *reader;
 	struct v8_layout layout;
+	const struct v8_builtins *builtins; /* or NULL */
 	struct intmap types; /* by Map, plus 1; only those of the kinds that never move or die */
 };
 

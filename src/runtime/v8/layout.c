@@ -98,7 +98,7 @@ bool v8_layout_read(struct v8_layout *layout, struct remote_reader *reader, uint
 	if (!remote_read(reader, header, &elf, sizeof(elf)) || elf.e_machine != EM_X86_64)
 		return fail(error, ERROR_UNSUPPORTED, "V8 is understood only on x86-64");
 
-	int major = (int)value_of(&source, "_ZN2v88internal7Version6major_E");
+	int major = (int)value_of(&source, V8_MAJOR_VERSION);
 	int minor = (int)value_of(&source, "_ZN2v88internal7Version6minor_E");
 
 	*layout = (struct v8_layout){

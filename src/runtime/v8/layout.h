@@ -6,6 +6,8 @@
 
 #include "remote/reader.h"
 
+#define V8_MAJOR_VERSION "_ZN2v88internal7Version6major_E"
+
 /* The offsets of fields that have stayed in place in all the releases that are known. */
 enum {
 	MAP_INSTANCE_TYPE = 12,

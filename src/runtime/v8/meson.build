@@ -1,4 +1,5 @@
 sources += files(
+  'builtin_table.c',
   'builtins.c',
   'code.c',
   'frames.c',

@@ -1,4 +1,4 @@
-/* Names the code of a running node that writes no perf map, by reading V8's heap. */
+/* Recognises a node, and names its code by reading V8's memory. */
 #include "process/status.h"
 #include "remote/exports.h"
 #include "remote/memory.h"
@@ -7,152 +7,189 @@
 #include "runtime/v8/survey.h"
 #include "runtime/v8/symbol.h"
 
-#define STARTUP_TIME (100 * MILLISECOND)
+#include <sys/mman.h>
 
-struct outside {
+/* V8's own machine code is larger than this, unless node has moved it to large pages. */
+#define SMALLEST_TEXT (8 << 20)
+
+/* By then, V8 has opened its map if it writes one. */
+#define STARTUP_TIME (500 * MILLISECOND)
+#define ADVICE "start it with --perf-basic-prof --interpreted-frames-native-stack"
+
+extern const struct runtime v8_runtime;
+
+struct node {
 	const struct jit_target *target;
-	uint64_t first_code;	  /* when it got memory for generated code, or 0 */
-	bool has_decided;	  /* whether to read it */
-	struct v8_survey *survey; /* or NULL */
+	uint64_t header;	      /* of the file that has V8, or 0 until that is mapped */
+	GError *failure;	      /* why it cannot be read, until the user has been told */
+	bool has_decided;	      /* whether it can be read */
+	struct v8_builtins *builtins; /* or NULL */
+	struct v8_survey *survey;     /* or NULL */
 };
 
-static bool is_library(const char *path)
+/* The address of the file's ELF header if it exports V8's version, and otherwise 0. */
+static uint64_t find_v8(const struct jit_target *target, const struct process_mapping *mapping)
 {
-	return strstr(path, "/libnode.so");
+	if (path_is_anonymous(mapping->path) || (mapping->end - mapping->start < SMALLEST_TEXT &&
+						 runtime_of_file(mapping->path) != &v8_runtime))
+		return 0;
+
+	g_autoptr(GArray) mappings = process_mappings(target->handle->pid, NULL);
+	uint64_t header = mappings ? exports_find_header(mappings, mapping->start) : 0;
+	scoped(remote_reader) reader = remote_reader_create(target->handle->pid);
+
+	remote_begin_turn(reader, budget_of_time(ROUND_BUDGET));
+
+	scoped(exports) exports = header ? exports_read(reader, header, NULL) : NULL;
+
+	return exports && exports_find(exports, V8_MAJOR_VERSION) ? header : 0;
 }
 
-static bool is_program(const char *path)
-{
-	const char *deleted = strstr(path, " (deleted)");
-	g_autofree char *name = g_strndup(path, deleted ? (size_t)(deleted - path) : strlen(path));
-
-	return g_str_has_suffix(name, "/node") || g_str_has_suffix(name, "/nodejs");
-}
-
+/* A single executable application is a node under another name, so the name does not decide. */
 static void *attach(const struct jit_target *target, const struct process_mapping *mapping)
 {
-	if (!(is_program(mapping->path) || is_library(mapping->path)))
+	if (target->recognised && target->recognised != &v8_runtime)
 		return NULL;
 
-	struct outside *outside = g_new0(struct outside, 1);
+	struct node node = { target, find_v8(target, mapping) };
 
-	outside->target = target;
-	return outside;
-}
-
-/* V8 maps its builtins a second time, near its other code, and there they have no header. */
-static uint64_t find_header(const GArray *mappings, bool (*is_wanted)(const char *path))
-{
-	uint64_t header = 0;
-
-	for (guint i = 0; !header && i < mappings->len; i++) {
-		const struct process_mapping *mapping =
-			&g_array_index(mappings, struct process_mapping, i);
-
-		if (is_wanted(mapping->path))
-			header = exports_find_header(mappings, mapping->start);
-	}
-	return header;
-}
-
-static bool names_its_own_code(const struct jit_target *target)
-{
-	scoped(file_search) maps = file_search_create(target, CODE_FILE_MAP);
-	scoped(file_search) dumps = file_search_create(target, CODE_FILE_JITDUMP);
-	g_autofree char *file = file_search_look(maps, true) ?: file_search_look(dumps, true);
-
-	return file;
-}
-
-static bool read_layout(const struct jit_target *target, const GArray *mappings,
-			struct v8_layout *layout, GError **error)
-{
-	uint64_t header = find_header(mappings, is_library) ?: find_header(mappings, is_program);
-	uint8_t byte;
-
-	return process_read(target->handle->pid, header, &byte, 1, error) &&
-	       v8_layout_read(layout, target->reader, header, error);
+	return node.header || target->recognised ? g_memdup2(&node, sizeof(node)) : NULL;
 }
 
 static void mapped(void *state, const struct process_mapping *mapping)
 {
-	struct outside *outside = state;
+	struct node *node = state;
 
-	if (!outside->first_code && path_is_anonymous(mapping->path))
-		outside->first_code = clock_now();
+	if (!node->header)
+		node->header = find_v8(node->target, mapping);
+	if (node->builtins)
+		v8_builtins_mapped(node->builtins, mapping);
 }
 
-static void decide(struct outside *outside)
+static void show_mappings(struct node *node)
 {
-	const struct jit_target *target = outside->target;
-	g_autoptr(GArray) mappings = process_mappings(target->handle->pid, NULL);
+	g_autoptr(GArray) mappings = process_mappings(node->target->handle->pid, NULL);
+
+	for (guint i = 0; mappings && i < mappings->len; i++) {
+		const struct process_mapping *mapping =
+			&g_array_index(mappings, struct process_mapping, i);
+
+		if (mapping->protection & PROT_EXEC || !node->header)
+			mapped(node, mapping);
+	}
+}
+
+static bool read_layout(const struct node *node, struct v8_layout *layout, GError **error)
+{
+	const struct jit_target *target = node->target;
+	uint8_t byte;
+
+	/* A process that we may not read says so, even at this address. */
+	if (process_read_some(target->handle->pid, 0, &byte, 1) < 0 && errno != EFAULT)
+		return process_read(target->handle->pid, 0, &byte, 1, error);
+	return node->header ? v8_layout_read(layout, target->reader, node->header, error)
+			    : fail(error, ERROR_UNSUPPORTED, "it does not say which V8 it has");
+}
+
+/* The builtins can be found as soon as V8 has started. Generated code is a later sign of that. */
+static void decide(struct node *node, bool has_started)
+{
+	const struct jit_target *target = node->target;
 	g_autoptr(GError) error = NULL;
 	struct v8_layout layout;
 
-	if (mappings && mappings->len && !names_its_own_code(target) &&
-	    read_layout(target, mappings, &layout, &error))
-		outside->survey = v8_survey_create(target, &layout);
-	outside->has_decided = !error || !remote_is_cut_off(target->reader);
-	if (error && outside->has_decided && process_is_running(target->handle->pid))
-		notice_once(target->notices, "v8", "cannot read the code of node (process %d): %s",
-			    target->handle->pid, error->message);
+	if (!node->header && has_started)
+		show_mappings(node);
+	if (node->header && !node->builtins &&
+	    (node->builtins = v8_builtins_find(target->reader, node->header)))
+		show_mappings(node);
+	if (!node->builtins && !has_started)
+		return;
+
+	bool is_understood = read_layout(node, &layout, &error);
+
+	if (remote_is_cut_off(target->reader))
+		return;
+	node->has_decided = true;
+	if (is_understood)
+		node->survey = v8_survey_create(target, &layout, node->builtins);
+	else if (process_is_running(target->handle->pid))
+		node->failure = g_steal_pointer(&error);
 }
 
-/* A node that is starting has first to load its library, and to open its map if it has one. */
-static bool has_started(const struct outside *outside)
+/* This takes the place of the usual advice, which has the same key. */
+static void tell_of_failure(struct node *node)
 {
-	return !outside->target->since ||
-	       (outside->first_code && clock_now() - outside->first_code > STARTUP_TIME);
+	const struct jit_target *target = node->target;
+	g_autoptr(GError) failure = g_steal_pointer(&node->failure);
+
+	if (!failure)
+		return;
+
+	scoped(file_search) maps = file_search_create(target, CODE_FILE_MAP);
+	scoped(file_search) dumps = file_search_create(target, CODE_FILE_JITDUMP);
+	g_autofree char *file = file_search_look(maps, true) ?: file_search_look(dumps, true);
+
+	if (!file)
+		notice_once(target->notices, v8_runtime.name,
+			    "cannot read the code of node (process %d): %s:\n" ADVICE,
+			    target->handle->pid, failure->message);
 }
 
 static void begin_turn(void *state, const struct jit_poll *poll)
 {
-	struct outside *outside = state;
+	struct node *node = state;
 
-	if (!outside->has_decided && has_started(outside))
-		decide(outside);
-	if (outside->survey)
-		v8_survey_begin_turn(outside->survey, poll);
+	if (!node->has_decided)
+		decide(node, !node->target->since);
+	if (node->builtins)
+		v8_builtins_update(node->builtins, poll->sink);
+	if (node->survey)
+		v8_survey_begin_turn(node->survey, poll);
 }
 
 static void sampled(void *state, const struct jit_poll *poll, uint64_t address)
 {
-	struct outside *outside = state;
+	struct node *node = state;
 
-	/* Once generated code has run, node has started. */
-	if (!outside->has_decided)
-		decide(outside);
-	if (outside->survey)
-		v8_survey_ask(outside->survey, poll, address, false);
+	if (!node->has_decided)
+		decide(node, true);
+	tell_of_failure(node);
+	if (node->survey && !v8_builtin_at(node->builtins, address))
+		v8_survey_ask(node->survey, poll, address, false);
 }
 
 static void interpreted(void *state, const struct jit_poll *poll, uint64_t identity)
 {
-	const struct outside *outside = state;
+	const struct node *node = state;
 
-	if (outside->survey)
-		v8_survey_ask(outside->survey, poll, identity, true);
+	if (node->survey)
+		v8_survey_ask(node->survey, poll, identity, true);
 }
 
 static bool poll_heap(void *state, const struct jit_poll *poll)
 {
-	const struct outside *outside = state;
+	struct node *node = state;
 
-	return outside->survey ? v8_survey_poll(outside->survey, poll)
-			       : outside->has_decided || !has_started(outside);
+	if (clock_now() - node->target->since > STARTUP_TIME)
+		tell_of_failure(node);
+	return node->survey ? v8_survey_poll(node->survey, poll)
+			    : node->has_decided || node->target->since;
 }
 
 static bool needs_no_map(const void *state)
 {
-	return ((const struct outside *)state)->survey;
+	return ((const struct node *)state)->survey;
 }
 
 static void detach(void *state)
 {
-	struct outside *outside = state;
+	struct node *node = state;
 
-	g_clear_pointer(&outside->survey, v8_survey_destroy);
-	g_free(outside);
+	g_clear_pointer(&node->survey, v8_survey_destroy);
+	g_clear_pointer(&node->builtins, v8_builtins_destroy);
+	g_clear_error(&node->failure);
+	g_free(node);
 }
 
 static const char *const folder_options[] = { "--perf-basic-prof-path=", "--perf-prof-path=",
@@ -161,12 +198,8 @@ static const char *const folder_options[] = { "--perf-basic-prof-path=", "--perf
 const struct runtime v8_runtime = {
 	.name = "node",
 	.files = "@(node|nodejs|libnode.so*)",
-	.map_setting = { SIGN_ANONYMOUS_CODE,
-			 "start it with --perf-basic-prof --interpreted-frames-native-stack" },
+	.map_setting = { SIGN_ANONYMOUS_CODE, ADVICE },
 	.folder_options = folder_options,
-	.helpers = v8_helpers,
-	.parse_symbol = v8_symbol_parse,
-	.calls_from_frame = true,
 	.attach = attach,
 	.mapped = mapped,
 	.begin_turn = begin_turn,
@@ -175,7 +208,10 @@ const struct runtime v8_runtime = {
 	.poll = poll_heap,
 	.needs_no_map = needs_no_map,
 	.detach = detach,
+	.helpers = v8_helpers,
+	.parse_symbol = v8_symbol_parse,
+	.calls_from_frame = true,
 	.origin = ORIGIN_V8,
-	.native_rule = v8_native_rule,
+	.frame_rule = v8_frame_rule,
 	.position = v8_position,
 };

@@ -77,13 +77,14 @@ static int compare_starts(const void *a, const void *b, void *unused G_GNUC_UNUS
 	return compare_u64(*(const uint64_t *)a, *(const uint64_t *)b);
 }
 
-struct v8_survey *v8_survey_create(const struct jit_target *target, const struct v8_layout *layout)
+struct v8_survey *v8_survey_create(const struct jit_target *target, const struct v8_layout *layout,
+				   const struct v8_builtins *builtins)
 {
 	struct v8_survey *survey = g_new0(struct v8_survey, 1);
 
 	survey->target = target;
 	survey->last_end = target->since;
-	survey->heap = (struct v8_heap){ target->reader, *layout };
+	survey->heap = (struct v8_heap){ target->reader, *layout, builtins };
 	survey->known = g_tree_new_full(compare_starts, NULL, NULL, g_free);
 	survey->wasm = v8_wasm_create(target, &survey->heap, &survey->isolates);
 	survey->regexps = v8_regexps_create();

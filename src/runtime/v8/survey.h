@@ -6,11 +6,13 @@
 #pragma once
 
 #include "runtime/runtime.h"
+#include "runtime/v8/builtins.h"
 #include "runtime/v8/layout.h"
 
 struct v8_survey;
 
-struct v8_survey *v8_survey_create(const struct jit_target *target, const struct v8_layout *layout);
+struct v8_survey *v8_survey_create(const struct jit_target *target, const struct v8_layout *layout,
+				   const struct v8_builtins *builtins);
 void v8_survey_destroy(struct v8_survey *survey);
 
 /* As in struct runtime. An interpreted function is asked for by the address of its bytecode. */
