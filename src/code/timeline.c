@@ -178,10 +178,12 @@ static struct claim *reported_before(struct timeline *timeline, const struct sig
 	return claim_index_successor(index_for(timeline, sighting), claim) ? NULL : claim;
 }
 
+/* A survey may know only the kind of some code, and then its symbol differs. */
 static bool are_twins(const struct claim *a, const struct claim *b)
 {
 	return a && b && a->sighting.address == b->sighting.address &&
-	       strcmp(a->sighting.symbol, b->sighting.symbol) == 0;
+	       (a->sighting.size == b->sighting.size ||
+		strcmp(a->sighting.symbol, b->sighting.symbol) == 0);
 }
 
 /* The claim that an index has for the same code as a surveyed one, or NULL. */

@@ -70,6 +70,11 @@ static code_rule_finder *code_rule_of(const struct process *process, const struc
 	return NULL;
 }
 
+static bool has_unwind_data(const struct sighting *body)
+{
+	return body->details && body->details->unwind_size;
+}
+
 /* `*until` comes down to the time at which the answer may change. */
 static bool find_site(const struct moment *moment, uint64_t address, struct code_site *site,
 		      uint64_t *until)
@@ -87,7 +92,8 @@ static bool find_site(const struct moment *moment, uint64_t address, struct code
 		timeline_find_surveyed(moment->process->timeline, address, moment->time);
 
 	*until = MIN(*until, surveyed.until);
-	if (surveyed.claim && (mapping->anonymous || moment->unwinder->running.image)) {
+	if (surveyed.claim && (mapping->anonymous ? has_unwind_data(&surveyed.claim->sighting)
+						  : moment->unwinder->running.image != NULL)) {
 		site->body = &surveyed.claim->sighting;
 		site->generated = true;
 		return true;
@@ -203,7 +209,7 @@ static const struct rule *body_rule(const struct sighting *body, struct bare_cod
 	const struct rule *told = NULL;
 
 	code.calls_from_frame = maker && maker->calls_from_frame;
-	if (runtime->frame_rule && body->details && body->details->unwind_size)
+	if (runtime->frame_rule && has_unwind_data(body))
 		told = runtime->frame_rule(body, code, processor, arena, frame_pointer);
 	return told || !code.calls_from_frame
 		       ? told

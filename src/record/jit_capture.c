@@ -21,6 +21,7 @@ struct jit_capture {
 	struct intmap launched;	   /* the pids of the workload and its descendants */
 	uint64_t namespace_offset; /* by which our time namespace shifts the samples' clock */
 	unsigned active_count;
+	uint64_t longest_pause;
 	bool any_was_active;
 	bool is_over; /* the last turns have been taken */
 };
@@ -41,6 +42,7 @@ struct jit_capture *jit_capture_create(const struct jit_capture_setup *setup)
 	capture->context.setup = *setup;
 	capture->all = g_ptr_array_new_with_free_func((GDestroyNotify)followed_destroy);
 	capture->context.note = g_byte_array_new();
+	capture->longest_pause = TIME_NEVER;
 	if (setup->launch)
 		intmap_claim(&capture->launched, (uint32_t)setup->launch->pid)->value = true;
 	capture->namespace_offset = process_clock_offset(getpid(), setup->clock);
@@ -273,11 +275,15 @@ void jit_capture_step(struct jit_capture *capture, bool last)
 
 	measure_clock(capture);
 	capture->active_count = 0;
+	capture->longest_pause = TIME_NEVER;
 	for (guint i = 0; i < capture->all->len; i++) {
 		struct followed *followed = capture->all->pdata[i];
 		bool active = followed_has_names_to_read(followed);
 
 		capture->active_count += active;
+		if (active && !followed_has_ended(followed))
+			capture->longest_pause = MIN(capture->longest_pause,
+						     jit_watch_longest_pause(followed->watch));
 		capture->any_was_active |=
 			active && followed->process && followed->process->has_generated_code;
 		if (followed_has_code_to_copy(followed) ||
@@ -287,6 +293,11 @@ void jit_capture_step(struct jit_capture *capture, bool last)
 	}
 	round_run(&capture->context, due, last);
 	capture->is_over = last;
+}
+
+uint64_t jit_capture_longest_pause(const struct jit_capture *capture)
+{
+	return capture->longest_pause;
 }
 
 struct remote_reader *jit_capture_unwinder_reader(struct jit_capture *capture,

@@ -69,6 +69,9 @@ struct process_handle *jit_capture_handle(const struct jit_capture *capture,
 /* One round: reads new names, and then copies code, within the times in remote/budget.h. */
 void jit_capture_step(struct jit_capture *capture, bool last);
 
+/* How soon after that a process needs the next round, or TIME_NEVER. */
+uint64_t jit_capture_longest_pause(const struct jit_capture *capture);
+
 /* The reader of a running process, with a budget for unwinding in this round. */
 struct remote_reader *jit_capture_unwinder_reader(struct jit_capture *capture,
 						  struct process *process);

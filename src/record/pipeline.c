@@ -198,6 +198,11 @@ void pipeline_end_round(struct pipeline *pipeline, bool last)
 	}
 }
 
+uint64_t pipeline_longest_pause(const struct pipeline *pipeline)
+{
+	return jit_capture_longest_pause(pipeline->jit_capture);
+}
+
 void pipeline_follow(struct pipeline *pipeline, struct process *process)
 {
 	jit_capture_adopt(pipeline->jit_capture, process);

@@ -41,6 +41,9 @@ void pipeline_take_made_up(struct pipeline *pipeline, GByteArray *records);
 /* Repairs losses, reads names and code for the round's samples, and passes on what is ready. */
 void pipeline_end_round(struct pipeline *pipeline, bool last);
 
+/* See jit_capture_longest_pause(). */
+uint64_t pipeline_longest_pause(const struct pipeline *pipeline);
+
 /* Follows the generated code of a process that was running before we began, sampled or not. */
 void pipeline_follow(struct pipeline *pipeline, struct process *process);
 

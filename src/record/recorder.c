@@ -201,7 +201,6 @@ bool recorder_step(struct recorder *recorder)
 	if (drain_is_empty(recorder->drain))
 		ppoll(&(struct pollfd){ lifetime_fd(recorder->lifetime), POLLIN }, 1, &pause, NULL);
 	now = clock_now();
-	recorder->next_round = now + ROUND_INTERVAL;
 	if (now >= recorder->end_of_delay) {
 		sampler_end_delay(recorder->sampler);
 		recorder->end_of_delay = TIME_NEVER;
@@ -210,6 +209,8 @@ bool recorder_step(struct recorder *recorder)
 		return false;
 	take_records(recorder, false);
 	pipeline_end_round(recorder->pipeline, false);
+	recorder->next_round =
+		now + MIN(ROUND_INTERVAL, pipeline_longest_pause(recorder->pipeline));
 	return true;
 }
 

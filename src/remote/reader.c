@@ -14,6 +14,8 @@ enum {
 	 */
 	CACHED_PAGE_SIZE = 4096,
 	CACHED_PAGE_COUNT = 64,
+	/* A read from the cache takes less time than a look at the clock. */
+	READS_PER_CHECK = 64,
 };
 
 struct cached_page {
@@ -30,6 +32,7 @@ struct remote_reader {
 	remote_source *source;
 	void *context;
 	struct budget budget;
+	unsigned unchecked_reads; /* how many more may pass before the budget is checked */
 	uint64_t generation;
 	struct cached_page *pages[CACHED_PAGE_COUNT]; /* each is allocated on first use */
 };
@@ -66,6 +69,7 @@ pid_t remote_pid(const struct remote_reader *reader)
 void remote_begin_turn(struct remote_reader *reader, struct budget budget)
 {
 	reader->budget = budget;
+	reader->unchecked_reads = 0;
 	reader->tid = reader->pid;
 	reader->has_ended = false;
 	remote_refresh(reader);
@@ -111,6 +115,7 @@ static size_t read_uncached(struct remote_reader *reader, uint64_t address, void
 			    size_t size)
 {
 	reader->budget.bytes -= (int64_t)size;
+	reader->unchecked_reads = 0;
 	return reader->source ? reader->source(reader->context, address, buffer, size)
 			      : read_process(reader, address, buffer, size);
 }
@@ -137,10 +142,14 @@ size_t remote_read_some(struct remote_reader *reader, uint64_t address, void *bu
 {
 	size_t done = 0;
 
-	if (remote_is_cut_off(reader)) {
-		errno = ETIME;
-		return 0;
+	if (!reader->unchecked_reads) {
+		if (remote_is_cut_off(reader)) {
+			errno = ETIME;
+			return 0;
+		}
+		reader->unchecked_reads = READS_PER_CHECK;
 	}
+	reader->unchecked_reads--;
 	if (reader->source || size >= CACHED_PAGE_SIZE)
 		return read_uncached(reader, address, buffer, size);
 	while (done < size) {

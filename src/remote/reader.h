@@ -34,7 +34,7 @@ void remote_begin_turn(struct remote_reader *reader, struct budget budget);
 const struct budget *remote_budget(const struct remote_reader *reader);
 
 /*
- * Whether the turn's budget is overdrawn, so that all reads fail until the next turn. Such a
+ * Whether the turn's budget is overdrawn, so that reads fail until the next turn. Such a
  * failure says nothing about the process, so nothing that was concluded from it may be kept.
  */
 bool remote_is_cut_off(const struct remote_reader *reader);

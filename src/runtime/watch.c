@@ -2,6 +2,7 @@
 
 /* Further questions are dropped. Code that is still in use is sampled again. */
 #define MOST_QUESTIONS (1 << 18)
+#define TURNS_IN_A_LIFE 40
 
 /* A sampled address, or the identity of an interpreted function. */
 struct question {
@@ -105,6 +106,17 @@ const char *jit_watch_runtime(const struct jit_watch *watch)
 			return runtimes[i]->name;
 	}
 	return watch->target.recognised ? watch->target.recognised->name : NULL;
+}
+
+/* A program may end at any moment. This keeps what is then unnamed to a small part of its life. */
+uint64_t jit_watch_longest_pause(const struct jit_watch *watch)
+{
+	for (size_t i = 0; watch->target.since && i < watch->count; i++) {
+		if (watch->attachments[i].state && origin_is_surveyed(runtimes[i]->origin))
+			return MAX((clock_now() - watch->target.since) / TURNS_IN_A_LIFE,
+				   MILLISECOND);
+	}
+	return TIME_NEVER;
 }
 
 struct remote_reader *jit_watch_reader(const struct jit_watch *watch)

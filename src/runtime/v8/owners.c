@@ -88,10 +88,12 @@ static uint64_t bytecode_behind(struct v8_heap *heap, uint64_t data)
 	return heap_field(heap, code, heap->layout.release->code_data);
 }
 
+/* Baseline code may be newer than the last search, which then saw its bytecode. */
 uint64_t owners_find(const struct owners *owners, struct v8_heap *heap, uint64_t data)
 {
-	uint64_t function = heap_expect(heap, intmap_get(&owners->functions, data),
-					heap->layout.types.function);
+	uint64_t seen = intmap_get(&owners->functions, data)
+				?: intmap_get(&owners->functions, bytecode_behind(heap, data));
+	uint64_t function = heap_expect(heap, seen, heap->layout.types.function);
 	uint64_t own = heap_field(heap, function, FUNCTION_DATA);
 
 	return own == data || bytecode_behind(heap, own) == data ? function : 0;

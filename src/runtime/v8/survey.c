@@ -9,8 +9,12 @@
 #include "runtime/v8/sightings.h"
 #include "runtime/v8/wasm/wasm.h"
 
-/* Searches for functions are spaced so that they take about this part of the time. */
-#define PAUSE_FACTOR 100
+/*
+ * Searches for functions may take this part of the time. What they leave unused is saved, up to a
+ * limit that is also there at the start. So a short program never waits for one.
+ */
+#define SEARCH_SHARE 100
+#define MOST_SAVED_TIME (40 * MILLISECOND)
 /* A sample waits a little longer than this for its names. */
 #define LONGEST_PAUSE (400 * MILLISECOND)
 /* A sample is seldom older than this when it asks. */
@@ -69,7 +73,7 @@ struct v8_survey {
 	uint64_t owners_changes; /* the isolates' count when `owners` was last emptied */
 	uint64_t search_began;	 /* or 0 */
 	uint64_t search_time;
-	uint64_t next_search;
+	uint64_t next_search; /* lies in the past by as long as time has been saved */
 };
 
 static int compare_starts(const void *a, const void *b, void *unused G_GNUC_UNUSED)
@@ -353,6 +357,15 @@ static void answer_waiting(struct v8_survey *survey, struct intmap *waiting, boo
 	intmap_deinit(&all);
 }
 
+static void plan_next_search(struct v8_survey *survey)
+{
+	uint64_t now = clock_now(), saved = MIN(MOST_SAVED_TIME * SEARCH_SHARE, now);
+
+	survey->next_search =
+		MIN(MAX(survey->next_search, now - saved) + survey->search_time * SEARCH_SHARE,
+		    now + LONGEST_PAUSE);
+}
+
 /* A collection makes a search begin again. */
 static void search_for_waiting(struct v8_survey *survey)
 {
@@ -381,7 +394,7 @@ static void search_for_waiting(struct v8_survey *survey)
 	answer_waiting(survey, &survey->waiting_code, false);
 	answer_waiting(survey, &survey->waiting_bytecode, true);
 	survey->search_began = 0;
-	survey->next_search = clock_now() + MIN(survey->search_time * PAUSE_FACTOR, LONGEST_PAUSE);
+	plan_next_search(survey);
 }
 
 static void ask_for_listed(void *context, uint64_t start)
