@@ -102,13 +102,26 @@ static uint64_t loaded_constant(const struct instruction *instruction)
 	return number ? g_ascii_strtoull(number, NULL, 16) : 0;
 }
 
-static const char *describe(struct builder *builder, const struct instruction *instruction)
+static const struct code_remark *remark_at(const struct code_body *body, uint64_t address,
+					   enum remark_kind kind)
+{
+	const struct code_remark *remark = body ? body_remark_before(body, address) : NULL;
+
+	return remark && remark->kind == kind && body->address + remark->offset == address ? remark
+											   : NULL;
+}
+
+static void describe(struct builder *builder, const struct instruction *instruction)
 {
 	const struct listing_source *source = builder->source;
 	uint64_t constant = loaded_constant(instruction);
+	const struct code_remark *callee =
+		remark_at(source->body, instruction->address, REMARK_CALLEE);
 
 	g_string_assign(builder->text, instruction->text);
-	if (instruction->target) {
+	if (callee) {
+		g_string_append_printf(builder->text, " <%s>", callee->text);
+	} else if (instruction->target) {
 		append_name(builder, instruction->target, name_of(source, instruction->target));
 	} else if (instruction->reference) {
 		g_string_append_printf(builder->text, "        # 0x%" PRIx64,
@@ -121,7 +134,30 @@ static const char *describe(struct builder *builder, const struct instruction *i
 		if (!target.offset)
 			append_name(builder, constant, target);
 	}
-	return arena_string(&builder->listing->arena, builder->text->str);
+}
+
+/* An exit lies at the end of its body, so the check that jumps to it gets the same comment. */
+static void set_text(struct builder *builder, const struct instruction *instruction,
+		     struct listing_row *row)
+{
+	const struct code_body *body = builder->source->body;
+
+	describe(builder, instruction);
+
+	size_t length = builder->text->len;
+
+	row->exit = remark_at(body, row->address, REMARK_EXIT)
+			    ?: remark_at(body, row->target, REMARK_EXIT);
+	if (row->exit) {
+		const struct code_discard *discard = body->details->discard;
+
+		row->exit_was_taken = discard && discard->exit == row->exit->offset;
+		g_string_append_printf(builder->text, "  # deoptimise%s%s%s",
+				       *row->exit->text ? ": " : "", row->exit->text,
+				       row->exit_was_taken ? " (taken)" : "");
+	}
+	row->text = arena_string(&builder->listing->arena, builder->text->str);
+	row->comment = row->text + length;
 }
 
 static uint64_t constant_of(const struct builder *builder, const struct instruction *instruction)
@@ -170,7 +206,6 @@ static size_t add_row(struct builder *builder, size_t offset)
 		.size = instruction.size,
 		.flow = instruction.flow,
 		.bytes = builder->bytes + offset,
-		.text = describe(builder, &instruction),
 		.target = instruction.target,
 		.constant = constant_of(builder, &instruction),
 		.file = line ? line->file : NULL,
@@ -180,6 +215,7 @@ static size_t add_row(struct builder *builder, size_t offset)
 		.inlined = line ? line->inlined : NULL,
 	};
 
+	set_text(builder, &instruction, &row);
 	while (builder->next_hit < source->hit_count &&
 	       source->hits[builder->next_hit].offset <= offset)
 		weight_add(&row.weight, source->hits[builder->next_hit++].weight);

@@ -39,11 +39,14 @@ struct listing_row {
 	int target_row;	   /* where that is in this listing, or NO_ROW */
 	uint64_t constant; /* that it loads, or calls through the register just loaded; or 0 */
 	struct weight weight;
-	const char *file;    /* or NULL */
-	uint32_t line;	     /* or 0 */
-	bool approximate;    /* that line is only a nearby one */
-	const char *source;  /* the text of that line, or NULL */
-	const char *inlined; /* the inlined function that it belongs to, or NULL */
+	const char *file;		/* or NULL */
+	uint32_t line;			/* or 0 */
+	bool approximate;		/* that line is only a nearby one */
+	const char *source;		/* the text of that line, or NULL */
+	const char *inlined;		/* the inlined function that it belongs to, or NULL */
+	const struct code_remark *exit; /* from optimised code, that it is or jumps to; or NULL */
+	bool exit_was_taken;
+	const char *comment; /* the end of `text` that tells of that exit; otherwise empty */
 };
 
 /* A backward jump that its target leads to. Loops that overlap have different lanes. */

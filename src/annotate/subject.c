@@ -151,8 +151,9 @@ struct frame routine_target(struct resolver *resolver, const struct routine *fro
 
 	if (process) {
 		/* What a body calls is in place by the time that the body is seen to run. */
+		const struct code_body *body = from->body;
 		uint64_t time =
-			from->body ? MAX(from->body->start_time, body_first_look(from->body)) : 0;
+			body ? MAX(body->start_time, body_first_look(body) ?: body->seen) : 0;
 		struct frame_slot slot = resolver_look_up(resolver, process, address, time, true);
 
 		return (struct frame){ address,

@@ -107,9 +107,13 @@ static void name_body(struct body_cache *cache, const struct sighting *sighting,
 static GArray *versions_of(const struct timeline *timeline, const struct claim *claim,
 			   bool inherited)
 {
+	static const struct page_history no_looks;
+	const struct code_details *details = claim->sighting.details;
 	struct claim_span span = timeline_span(timeline, claim, inherited);
+	/* A runtime may overwrite the code that it throws away, and that is no patch. */
+	bool may_be_erased = details && details->bytes && details->discard;
 
-	return versions_derive(timeline_pages(timeline), claim, &span);
+	return versions_derive(may_be_erased ? &no_looks : timeline_pages(timeline), claim, &span);
 }
 
 /* Bodies that have been handed out keep their place. */

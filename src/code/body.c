@@ -65,6 +65,15 @@ const struct code_line *body_lines_at(const struct code_body *body, uint64_t add
 	return end ? &lines[end - *count] : NULL;
 }
 
+const struct code_remark *body_remark_before(const struct code_body *body, uint64_t address)
+{
+	const struct code_remark *remarks = body->details->remarks;
+	size_t after = search_first(i, 0, body->details->remark_count,
+				    remarks[i].offset > address - body->address);
+
+	return after ? &remarks[after - 1] : NULL;
+}
+
 uint64_t body_first_look(const struct code_body *body)
 {
 	if (!body->from_history)

@@ -61,5 +61,8 @@ bool bodies_are_twins(const struct code_body *a, const struct code_body *b);
 const struct code_line *body_lines_at(const struct code_body *body, uint64_t address,
 				      size_t *count);
 
+/* The last remark at or before an address, or NULL. */
+const struct code_remark *body_remark_before(const struct code_body *body, uint64_t address);
+
 /* When its bytes were first copied, or 0. */
 uint64_t body_first_look(const struct code_body *body);

@@ -1,5 +1,7 @@
 #include "code/details.h"
 
+#include "base/intmap.h"
+
 static const struct code_line *keep_lines(struct arena *arena, const struct code_line *lines,
 					  size_t count)
 {
@@ -15,6 +17,34 @@ static const struct code_line *keep_lines(struct arena *arena, const struct code
 	return kept;
 }
 
+/* A few texts make up most remarks, and those that are alike mostly come as the same pointer. */
+static const struct code_remark *keep_remarks(struct arena *arena,
+					      const struct code_remark *remarks, size_t count)
+{
+	struct code_remark *kept = arena_copy(arena, remarks, count * sizeof(*remarks));
+	struct intmap texts = { 0 };
+
+	for (size_t i = 0; i < count; i++) {
+		struct intmap_slot *slot = intmap_claim(&texts, (uintptr_t)remarks[i].text);
+
+		if (!slot->pointer)
+			slot->pointer = (char *)arena_string(arena, remarks[i].text);
+		kept[i].text = slot->pointer;
+	}
+	intmap_deinit(&texts);
+	return kept;
+}
+
+static const struct code_discard *keep_discard(struct arena *arena,
+					       const struct code_discard *discard)
+{
+	struct code_discard *kept = arena_copy(arena, discard, sizeof(*discard));
+
+	kept->file = arena_string(arena, discard->file);
+	kept->reason = arena_string(arena, discard->reason);
+	return kept;
+}
+
 void details_keep(struct arena *arena, struct sighting *sighting, const struct code_details *more)
 {
 	struct code_details *details = arena_new(arena, struct code_details);
@@ -23,7 +53,7 @@ void details_keep(struct arena *arena, struct sighting *sighting, const struct c
 		*details = *sighting->details;
 	sighting->details = details;
 	details->machine = more->machine ? more->machine : details->machine;
-	details->hides_inlined = more->hides_inlined;
+	details->hides_inlined = more->hides_inlined || (more->discard && details->hides_inlined);
 	if (more->function)
 		details->function = arena_string(arena, more->function);
 	if (more->bytes)
@@ -37,4 +67,10 @@ void details_keep(struct arena *arena, struct sighting *sighting, const struct c
 		details->unwind = arena_copy(arena, more->unwind, more->unwind_size);
 		details->unwind_size = more->unwind_size;
 	}
+	if (more->remark_count) {
+		details->remarks = keep_remarks(arena, more->remarks, more->remark_count);
+		details->remark_count = more->remark_count;
+	}
+	if (more->discard)
+		details->discard = keep_discard(arena, more->discard);
 }

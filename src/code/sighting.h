@@ -73,6 +73,28 @@ struct code_line {
 	uint32_t column; /* from 1, in UTF-16 code units; 0: unknown */
 };
 
+/* Recordings store these numbers: add at the end. */
+enum remark_kind {
+	REMARK_CALLEE, /* it calls or jumps to one of the runtime's helpers, which the text names */
+	REMARK_EXIT, /* it leaves optimised code for the interpreter, for the reason in the text */
+};
+
+/* What the runtime knows about the instruction that begins at an offset in the body. */
+struct code_remark {
+	uint32_t offset;
+	uint8_t kind;	  /* enum remark_kind */
+	const char *text; /* empty for a reason that is not known */
+};
+
+/* The runtime has thrown an optimised body away. Its memory is freed only later. */
+struct code_discard {
+	uint64_t time;	  /* by which that had happened */
+	uint32_t exit;	  /* the offset of the exit that was taken, or 0 where that is not known */
+	uint32_t line;	  /* of the check that led to that exit, or 0 */
+	const char *file; /* of that line, or NULL */
+	const char *reason; /* or NULL */
+};
+
 /* What only some origins know. */
 struct code_details {
 	const char *function;	       /* NULL: it is parsed from the symbol */
@@ -86,6 +108,9 @@ struct code_details {
 	/* How to unwind through the body, in a form that the origin and unwind/ agree on. */
 	const uint8_t *unwind;
 	uint32_t unwind_size;
+	uint32_t remark_count;
+	const struct code_remark *remarks;  /* by rising offset */
+	const struct code_discard *discard; /* or NULL */
 };
 
 struct sighting {

@@ -15,6 +15,8 @@ enum detail_flags {
 	HAS_LINES = 4,
 	HAS_UNWIND = 8,
 	HIDES_INLINED = 16,
+	HAS_REMARKS = 32,
+	HAS_DISCARD = 64,
 };
 
 enum line_flags {
@@ -24,6 +26,13 @@ enum line_flags {
 	HAS_TEXT = 8,
 	IS_APPROXIMATE = 16,
 	HAS_COLUMN = 32,
+};
+
+/* Where the details of one sighting are put together. */
+struct detail_room {
+	GArray *lines;
+	GArray *remarks;
+	struct code_discard discard;
 };
 
 void note_pack_process(GByteArray *to, int32_t pid, uint64_t since)
@@ -83,12 +92,78 @@ static void take_lines(struct cursor *cur, GArray *lines)
 	}
 }
 
+static void pack_remarks(GByteArray *to, const struct code_remark *remarks, size_t count)
+{
+	struct intmap firsts = { 0 }; /* by text: the first remark that has it, counting from 1 */
+
+	pack_varint(to, count);
+	for (size_t i = 0; i < count; i++) {
+		struct intmap_slot *first = intmap_claim(&firsts, (uintptr_t)remarks[i].text);
+
+		pack_varint(to, remarks[i].offset - (i ? remarks[i - 1].offset : 0));
+		pack_u8(to, remarks[i].kind);
+		pack_varint(to, first->value);
+		if (!first->value) {
+			first->value = i + 1;
+			pack_string(to, remarks[i].text);
+		}
+	}
+	intmap_deinit(&firsts);
+}
+
+static void take_remarks(struct cursor *cur, GArray *remarks)
+{
+	struct code_remark remark = { 0 };
+
+	for (uint64_t left = cursor_varint(cur); left && !cur->overrun; left--) {
+		remark.offset += (uint32_t)cursor_varint(cur);
+		remark.kind = cursor_u8(cur);
+
+		uint64_t first = cursor_varint(cur);
+
+		if (first > remarks->len)
+			cursor_fail(cur);
+		else
+			remark.text =
+				first ? g_array_index(remarks, struct code_remark, first - 1).text
+				      : cursor_string(cur);
+		g_array_append_val(remarks, remark);
+	}
+}
+
+static void pack_discard(GByteArray *to, const struct code_discard *discard)
+{
+	pack_varint(to, discard->time);
+	pack_varint(to, discard->exit);
+	pack_varint(to, discard->line);
+	pack_string(to, discard->file ?: "");
+	pack_string(to, discard->reason ?: "");
+}
+
+static const char *take_optional_string(struct cursor *cur)
+{
+	const char *text = cursor_string(cur);
+
+	return text && *text ? text : NULL;
+}
+
+static void take_discard(struct cursor *cur, struct code_discard *discard)
+{
+	discard->time = cursor_varint(cur);
+	discard->exit = (uint32_t)cursor_varint(cur);
+	discard->line = (uint32_t)cursor_varint(cur);
+	discard->file = take_optional_string(cur);
+	discard->reason = take_optional_string(cur);
+}
+
 static void pack_details(GByteArray *to, const struct code_details *details, uint32_t size)
 {
 	pack_u8(to, (details->function ? HAS_FUNCTION : 0) | (details->bytes ? HAS_BYTES : 0) |
 			    (details->line_count ? HAS_LINES : 0) |
 			    (details->unwind_size ? HAS_UNWIND : 0) |
-			    (details->hides_inlined ? HIDES_INLINED : 0));
+			    (details->hides_inlined ? HIDES_INLINED : 0) |
+			    (details->remark_count ? HAS_REMARKS : 0) |
+			    (details->discard ? HAS_DISCARD : 0));
 	if (details->function)
 		pack_string(to, details->function);
 	if (details->bytes) {
@@ -101,10 +176,14 @@ static void pack_details(GByteArray *to, const struct code_details *details, uin
 		pack_varint(to, details->unwind_size);
 		pack_bytes(to, details->unwind, details->unwind_size);
 	}
+	if (details->remark_count)
+		pack_remarks(to, details->remarks, details->remark_count);
+	if (details->discard)
+		pack_discard(to, details->discard);
 }
 
 static bool take_details(struct cursor *cur, struct code_details *details, uint32_t size,
-			 GArray *lines)
+			 struct detail_room *room)
 {
 	uint8_t flags = cursor_u8(cur);
 
@@ -116,13 +195,22 @@ static bool take_details(struct cursor *cur, struct code_details *details, uint3
 		details->bytes = cursor_bytes(cur, size);
 	}
 	if (flags & HAS_LINES) {
-		take_lines(cur, g_array_set_size(lines, 0));
-		details->lines = (const struct code_line *)lines->data;
-		details->line_count = lines->len;
+		take_lines(cur, g_array_set_size(room->lines, 0));
+		details->lines = (const struct code_line *)room->lines->data;
+		details->line_count = room->lines->len;
 	}
 	if (flags & HAS_UNWIND) {
 		details->unwind_size = (uint32_t)cursor_varint(cur);
 		details->unwind = cursor_bytes(cur, details->unwind_size);
+	}
+	if (flags & HAS_REMARKS) {
+		take_remarks(cur, g_array_set_size(room->remarks, 0));
+		details->remarks = (const struct code_remark *)room->remarks->data;
+		details->remark_count = room->remarks->len;
+	}
+	if (flags & HAS_DISCARD) {
+		take_discard(cur, &room->discard);
+		details->discard = &room->discard;
 	}
 	return flags;
 }
@@ -142,7 +230,7 @@ void note_pack_appeared(GByteArray *to, const struct sighting *sighting)
 	pack_details(to, sighting->details ? sighting->details : &none, sighting->size);
 }
 
-static void take_appeared(struct cursor *cur, struct timeline *timeline, GArray *lines)
+static void take_appeared(struct cursor *cur, struct timeline *timeline, struct detail_room *room)
 {
 	struct code_details details = { 0 };
 	struct sighting sighting = { .address = cursor_varint(cur) };
@@ -161,7 +249,7 @@ static void take_appeared(struct cursor *cur, struct timeline *timeline, GArray 
 	sighting.absent = cursor_varint(cur);
 	sighting.seen = cursor_varint(cur);
 	sighting.symbol = cursor_string(cur);
-	sighting.details = take_details(cur, &details, sighting.size, lines) ? &details : NULL;
+	sighting.details = take_details(cur, &details, sighting.size, room) ? &details : NULL;
 	if (!cur->overrun)
 		timeline_add(timeline, &sighting);
 }
@@ -176,13 +264,15 @@ void note_pack_vanished(GByteArray *to, uint64_t address, uint64_t time)
 static void take_sightings(struct machine *machine, struct cursor *cur)
 {
 	g_autoptr(GArray) lines = g_array_new(FALSE, FALSE, sizeof(struct code_line));
+	g_autoptr(GArray) remarks = g_array_new(FALSE, FALSE, sizeof(struct code_remark));
+	struct detail_room room = { lines, remarks };
 	struct timeline *timeline = take_process(machine, cur);
 
 	while (cursor_remaining(cur)) {
 		uint8_t kind = cursor_u8(cur);
 
 		if (kind == ENTRY_APPEARED) {
-			take_appeared(cur, timeline, lines);
+			take_appeared(cur, timeline, &room);
 		} else if (kind == ENTRY_VANISHED) {
 			uint64_t address = cursor_varint(cur);
 

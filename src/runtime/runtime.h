@@ -87,6 +87,13 @@ struct map_setting {
 	bool (*is_ours)(const struct jit_launch *launch, char **argv, char **envp);
 };
 
+/* Helpers whose time is the fault of their callers, so that a report says who those are. */
+struct slow_helpers {
+	const char *title; /* completes "samples are in" */
+	/* Takes the symbol of a body, of a native function, or in a REMARK_CALLEE. */
+	bool (*has)(const char *symbol);
+};
+
 /* Any member may be zero, except that a runtime with `attach` needs `poll` and `detach`. */
 struct runtime {
 	const char *name; /* as users know it */
@@ -157,6 +164,7 @@ struct runtime {
 	 */
 	bool calls_from_frame;
 	enum task_role (*task_role)(const char *symbol);
+	const struct slow_helpers *slow_helpers;
 	/* A file that starts with these bytes lists its code, and `read_file` reads that. */
 	const char *file_magic;
 	struct timeline *(*read_file)(int fd, const char *path, struct notices *notices,

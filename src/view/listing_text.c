@@ -115,6 +115,19 @@ static void append_time(GString *text, const char *word, uint64_t time)
 				       time % SECOND / MICROSECOND);
 }
 
+char *discard_summary(const struct code_discard *discard)
+{
+	GString *text = g_string_new("thrown away");
+	const char *slash = discard->file ? strrchr(discard->file, '/') : NULL;
+
+	if (discard->line)
+		g_string_append_printf(text, " at %s:%u", slash ? slash + 1 : discard->file ?: "line",
+				       discard->line);
+	if (discard->reason)
+		g_string_append_printf(text, ": %s", discard->reason);
+	return g_string_free(text, FALSE);
+}
+
 char *body_summary(const struct code_body *body)
 {
 	GString *text = g_string_new(NULL);
@@ -128,6 +141,11 @@ char *body_summary(const struct code_body *body)
 	append_time(text, "until", body->end_time);
 	if (body->version > 1)
 		g_string_append_printf(text, ", patched (version %u)", body->version);
+	if (body->details->discard) {
+		g_autofree char *discard = discard_summary(body->details->discard);
+
+		g_string_append_printf(text, ", %s", discard);
+	}
 	if (body->bytes_state == BYTES_PARTIAL)
 		g_string_append(text, "; some of its pages were not caught, and show as zeros");
 	return g_string_free(text, FALSE);

@@ -25,6 +25,9 @@ void listing_print(struct out *out, const struct listing *listing,
 /* What there is to say of a body beside its name: "turbofan, 404 bytes, process 12, from ...". */
 char *body_summary(const struct code_body *body);
 
+/* "thrown away at app.js:12: wrong map", for g_free(). It is foreign text. */
+char *discard_summary(const struct code_discard *discard);
+
 /* A heading, and then the listing, or where that is NULL the reason why there is none. */
 void subject_print(struct out *out, const struct profile *profile, const struct subject *subject,
 		   const struct listing *listing, const char *reason,

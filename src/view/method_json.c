@@ -18,6 +18,24 @@ void candidates_json(struct json *json, const struct code_body *body)
 	json_array_end(json);
 }
 
+static void write_line(struct json *json, const char *file, uint32_t line)
+{
+	json_string(json, "file", file);
+	if (line)
+		json_uint(json, "line", line);
+	else
+		json_null(json, "line");
+}
+
+static void write_discard(struct json *json, const struct code_discard *discard)
+{
+	json_object_begin(json, "thrown_away");
+	json_time(json, "time", discard->time);
+	json_string(json, "reason", discard->reason);
+	write_line(json, discard->file, discard->line);
+	json_object_end(json);
+}
+
 void body_json(struct json *json, const struct code_body *body)
 {
 	json_uint(json, "id", body->id);
@@ -34,6 +52,8 @@ void body_json(struct json *json, const struct code_body *body)
 	json_time(json, "end_time", body->end_time ? body->end_time : TIME_NEVER);
 	json_uint(json, "version", body->version);
 	json_string(json, "bytes_state", bytes_state_name(body->bytes_state));
+	if (body->details->discard)
+		write_discard(json, body->details->discard);
 }
 
 void plain_code_json(struct json *json, const struct plain_code *code)
@@ -83,11 +103,13 @@ static void write_row(struct json *json, const struct listing *listing,
 	}
 	if (row->target)
 		json_address(json, "target", row->target);
-	json_string(json, "file", row->file);
-	if (row->line)
-		json_uint(json, "line", row->line);
-	else
-		json_null(json, "line");
+	if (row->exit) {
+		json_object_begin(json, "exit");
+		json_string(json, "reason", *row->exit->text ? row->exit->text : NULL);
+		json_bool(json, "taken", row->exit_was_taken);
+		json_object_end(json);
+	}
+	write_line(json, row->file, row->line);
 	if (row->line && row->approximate)
 		json_bool(json, "approximate", true);
 	if (row->inlined)

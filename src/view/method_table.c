@@ -1,6 +1,7 @@
 #include "view/method_table.h"
 
 #include "base/clock.h"
+#include "view/listing_text.h"
 #include "view/method_json.h"
 
 #include <inttypes.h>
@@ -91,6 +92,12 @@ void method_table_row(struct out *out, const struct method *method,
 		out_text(out, method->chosen_for);
 		if (method->chosen_samples)
 			out_printf(out, " (%" PRIu64 " samples)", method->chosen_samples);
+	}
+	if (body->details->discard) {
+		g_autofree char *discard = discard_summary(body->details->discard);
+
+		out_string(out, ", ");
+		out_text(out, discard);
 	}
 	out_char(out, '\n');
 }

@@ -90,9 +90,10 @@ static char *short_text(const struct listing *listing, const struct listing_row 
 	int length = address ? (int)(address - row->text) : 0;
 
 	if (address && row->target_row != NO_ROW)
-		return g_strdup_printf("%.*s %" PRIx64 " %s", length, row->text,
+		return g_strdup_printf("%.*s %" PRIx64 " %s%s", length, row->text,
 				       row->target - listing->rows[0].address,
-				       arrows[screen_is_unicode()][row->target <= row->address]);
+				       arrows[screen_is_unicode()][row->target <= row->address],
+				       row->comment);
 	if (name)
 		return g_strdup_printf("%.*s %.*s", length, row->text, (int)strlen(name) - 3,
 				       name + 2);
