@@ -1,5 +1,6 @@
 #include "runtime/v8/sightings.h"
 
+#include "runtime/v8/deopt/remarks.h"
 #include "runtime/v8/lines.h"
 
 static const char *kind_of(const struct v8_release *release, enum code_tier tier)
@@ -35,12 +36,58 @@ static void report(const struct v8_reporter *reporter, struct sighting sighting,
 	reporter->sink->appeared(reporter->sink->context, &sighting);
 }
 
+static char *symbol_of(struct v8_heap *heap, const struct v8_code *code,
+		       const struct v8_function *function)
+{
+	g_autofree char *mark = mark_of(heap, code);
+	g_autofree char *text = v8_function_describe(function, heap->layout.release);
+
+	return g_strconcat(kind_of(heap->layout.release, code->tier), mark, text, NULL);
+}
+
+char *v8_code_symbol(struct v8_heap *heap, struct script_cache *scripts, const struct v8_code *code,
+		     uint64_t function)
+{
+	struct v8_function read;
+	char *symbol = v8_function_read(heap, scripts, function, &read)
+			       ? symbol_of(heap, code, &read)
+			       : NULL;
+
+	v8_function_deinit(&read);
+	return symbol;
+}
+
+static bool report_compiled(const struct v8_reporter *reporter, const struct v8_code *code,
+			    const struct v8_function *function)
+{
+	struct v8_heap *heap = reporter->heap;
+	g_autofree char *symbol = symbol_of(heap, code, function);
+	struct v8_lines lines = { 0 };
+	struct v8_remarks remarks = { 0 };
+
+	v8_lines_of_code(&lines, heap, reporter->scripts, code, function);
+
+	struct code_details details = { .hides_inlined =
+						!lines.lines && v8_code_has_inlined(heap, code) };
+
+	v8_remarks_read(&remarks, heap, reporter->reasons, code, &details);
+
+	bool is_known = !remote_is_cut_off(heap->reader);
+
+	if (is_known)
+		report(reporter,
+		       (struct sighting){ code->start, code->size, .tier = code->tier,
+					  .symbol = symbol },
+		       &lines, details);
+	v8_remarks_deinit(&remarks);
+	v8_lines_deinit(&lines);
+	return is_known;
+}
+
 bool v8_report_code(const struct v8_reporter *reporter, const struct v8_code *code,
 		    uint64_t function, const char *own_symbol)
 {
-	struct v8_heap *heap = reporter->heap;
 	struct sighting sighting = { code->start, code->size, .tier = code->tier };
-	struct v8_lines lines = { 0 };
 	struct v8_function read;
 
 	if (!function) {
@@ -51,24 +98,9 @@ bool v8_report_code(const struct v8_reporter *reporter, const struct v8_code *co
 		return true;
 	}
 
-	bool is_known = v8_function_read(heap, reporter->scripts, function, &read);
+	bool is_known = v8_function_read(reporter->heap, reporter->scripts, function, &read) &&
+			report_compiled(reporter, code, &read);
 
-	if (is_known) {
-		g_autofree char *mark = mark_of(heap, code);
-		g_autofree char *text = v8_function_describe(&read, heap->layout.release);
-		g_autofree char *symbol =
-			g_strconcat(kind_of(heap->layout.release, code->tier), mark, text, NULL);
-
-		sighting.symbol = symbol;
-		v8_lines_of_code(&lines, heap, reporter->scripts, code, &read);
-		is_known = !remote_is_cut_off(heap->reader);
-		if (is_known)
-			report(reporter, sighting, &lines,
-			       (struct code_details){ .hides_inlined =
-							      !lines.lines &&
-							      v8_code_has_inlined(heap, code) });
-	}
-	v8_lines_deinit(&lines);
 	v8_function_deinit(&read);
 	return is_known;
 }

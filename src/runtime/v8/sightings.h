@@ -2,6 +2,7 @@
 #pragma once
 
 #include "runtime/v8/code.h"
+#include "runtime/v8/deopt/reasons.h"
 #include "runtime/v8/functions.h"
 
 struct v8_reporter {
@@ -9,7 +10,12 @@ struct v8_reporter {
 	struct script_cache *scripts;
 	const struct sighting_sink *sink;
 	uint64_t absent; /* see struct sighting */
+	struct deopt_reasons *reasons;
 };
+
+/* For g_free(), or NULL where the function cannot be read. */
+char *v8_code_symbol(struct v8_heap *heap, struct script_cache *scripts, const struct v8_code *code,
+		     uint64_t function);
 
 /*
  * `function` is 0 for code that has none, and `own_symbol` is then its name, or NULL. Both fail

@@ -1,1 +1,9 @@
-sources += files('watch.c')
+sources += files(
+  'caches.c',
+  'exits.c',
+  'reasons.c',
+  'release.c',
+  'remarks.c',
+  'traces.c',
+  'watch.c',
+)
