@@ -22,7 +22,7 @@ enum {
 
 	/* In the values of `found`. Only the cache's data is certain to be alive. */
 	IS_CACHED = 2,
-	AMBIGUOUS = 4,
+	UNKNOWABLE = 4,
 };
 
 enum step {
@@ -139,7 +139,7 @@ static uint64_t data_of(const struct search *search, uint64_t key)
 {
 	uint64_t data = intmap_get(&search->found, key);
 
-	return data == AMBIGUOUS ? 0 : data & ~(uint64_t)IS_CACHED;
+	return data == UNKNOWABLE ? 0 : data & ~(uint64_t)IS_CACHED;
 }
 
 char *v8_regexps_symbol(struct v8_regexps *regexps, struct v8_heap *heap,
@@ -154,16 +154,20 @@ char *v8_regexps_symbol(struct v8_regexps *regexps, struct v8_heap *heap,
 
 	/* A young object may have moved since it was found. */
 	uint64_t data = regexp_data_read(heap, regexps->data_type, data_of(search, key), codes);
-	char *symbol = data && (codes[0] == key || codes[1] == key) ? regexp_data_symbol(heap, data)
-								    : NULL;
+	bool is_own = data && (codes[0] == key || codes[1] == key);
+	char *symbol = is_own ? regexp_data_symbol(heap, data) : NULL;
 
 	if (symbol) {
 		intmap_remove(&search->wanted, code->start);
 		return symbol;
 	}
-	if (data_of(search, key)) {
+	if (remote_is_cut_off(heap->reader))
+		return NULL;
+	if (is_own) {
+		intmap_claim(&search->found, key)->value = UNKNOWABLE;
+	} else if (data_of(search, key)) {
 		intmap_remove(&search->found, key);
-		search->has_new_wishes |= !data;
+		search->has_new_wishes = true;
 	}
 	if (!intmap_get(&search->wanted, code->start) && search->wanted.count < MOST_WANTED) {
 		intmap_claim(&search->wanted, code->start)->value = key;
@@ -205,7 +209,7 @@ static void see_data(const struct v8_regexps *regexps, struct search *search, st
 		if (is_cached)
 			slot->value = data | IS_CACHED;
 		else if (!(slot->value & IS_CACHED))
-			slot->value = slot->value && slot->value != data ? AMBIGUOUS : data;
+			slot->value = slot->value && slot->value != data ? UNKNOWABLE : data;
 	}
 }
 
@@ -313,6 +317,16 @@ static void begin_step(struct search *search, enum step step)
 	search->ends_to_pass = search->next_page ? 2 : 1;
 }
 
+/* Such code is probably dead, and should not cause another walk. */
+static void give_up(struct search *search)
+{
+	for (struct intmap_slot *slot = NULL; (slot = intmap_next(&search->wanted, slot));) {
+		if (!intmap_get(&search->found, slot->value))
+			intmap_claim(&search->found, slot->value)->value = UNKNOWABLE;
+	}
+	search->step = STEP_NONE;
+}
+
 static void take_step(struct v8_regexps *regexps, struct search *search, struct v8_heap *heap)
 {
 	if (search->step == STEP_CACHE && step_through_cache(regexps, search, heap))
@@ -321,7 +335,7 @@ static void take_step(struct v8_regexps *regexps, struct search *search, struct 
 		 step_through_remembered(regexps, search, heap))
 		begin_step(search, STEP_ALL_PAGES);
 	else if (search->step == STEP_ALL_PAGES && step_through_pages(regexps, search, heap))
-		search->step = STEP_NONE;
+		give_up(search);
 }
 
 /* The quick steps are not interrupted, or a stream of new wishes would keep them from ending. */
