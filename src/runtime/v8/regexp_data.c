@@ -5,6 +5,7 @@
 
 enum {
 	WRAPPED = 8,
+	EXPRESSION_DATA = 24,
 	/* An array of data begins with the kind of its expression. */
 	KIND_COMPILED = 2,
 	SHORTEST_ARRAY = 12,
@@ -73,6 +74,13 @@ uint64_t regexp_data_read(struct v8_heap *heap, uint32_t type, uint64_t object,
 	for (size_t i = 0; i < REGEXP_CODES; i++)
 		codes[i] = heap_field(heap, data, layout->codes + i * sizeof(uint64_t));
 	return data;
+}
+
+uint64_t regexp_data_of(struct v8_heap *heap, uint32_t type, uint64_t object)
+{
+	uint64_t codes[REGEXP_CODES];
+
+	return regexp_data_read(heap, type, heap_field(heap, object, EXPRESSION_DATA), codes);
 }
 
 uint64_t regexp_code_neighbour(struct v8_heap *heap, const struct v8_code *code)

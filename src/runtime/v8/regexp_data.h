@@ -21,6 +21,9 @@ uint32_t regexp_data_type(struct v8_heap *heap);
 uint64_t regexp_data_read(struct v8_heap *heap, uint32_t type, uint64_t object,
 			  uint64_t codes[REGEXP_CODES]);
 
+/* The data of a JSRegExp, or 0. */
+uint64_t regexp_data_of(struct v8_heap *heap, uint32_t type, uint64_t object);
+
 /* A quick test for the first three words of an object of that type. */
 bool regexp_data_may_begin(const struct v8_heap *heap, const uint64_t *words);
 

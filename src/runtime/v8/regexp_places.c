@@ -11,6 +11,8 @@ enum {
 	/* How far we look: around a Heap in its Isolate, and into the other objects. */
 	ISOLATE_BEFORE_HEAP = 192 << 10,
 	ISOLATE_AFTER_HEAP = 16 << 10,
+	LIMITS_REACH = 0x60,
+	THREAD_REACH = 0x280,
 	CACHE_REACH = 0xa0,
 	SPACE_REACH = 0x100,
 	OWNER_REACH = 0x80,
@@ -22,10 +24,15 @@ enum {
 	TABLE_ENTRIES = 3,
 	ENTRY_SIZE = 3,
 	LARGEST_TABLE = 1 << 20,
+
+	LARGEST_STACK = 16 << 20,
+	SCANNED_STACK = 16 << 10,
 };
 
-static uint64_t find_cache(struct v8_heap *heap, uint64_t address)
+static void find_cache(struct regexp_places *places, struct v8_heap *heap)
 {
+	uint64_t address = places->heap;
+
 	for (size_t member = 0; member < ISOLATE_AFTER_HEAP; member += WORD) {
 		uint64_t cache = remote_word(heap->reader, address + member);
 		uint64_t isolate = cache % WORD ? 0 : remote_word(heap->reader, cache);
@@ -35,13 +42,15 @@ static uint64_t find_cache(struct v8_heap *heap, uint64_t address)
 		     address - isolate < ISOLATE_BEFORE_HEAP && offset < CACHE_REACH;
 		     offset += WORD) {
 			count += remote_word(heap->reader, cache + offset) == isolate;
+			if (count < CACHE_ISOLATES || isolate == address)
+				continue;
+			places->isolate = isolate;
 			/* In node 18, the number of generations comes before their tables. */
-			if (count == CACHE_ISOLATES && isolate != address)
-				return cache + offset + WORD +
-				       (heap->layout.release->has_short_symbols ? WORD : 0);
+			places->cache = cache + offset + WORD +
+					(heap->layout.release->has_short_symbols ? WORD : 0);
+			return;
 		}
 	}
-	return 0;
 }
 
 static bool is_map_of_size(struct v8_heap *heap, uint64_t map, uint8_t words)
@@ -98,10 +107,10 @@ struct regexp_places regexp_places_find(struct v8_heap *heap, const struct v8_is
 {
 	struct regexp_places places = {
 		isolate->heap,
-		.cache = find_cache(heap, isolate->heap),
 		.space = space_of(heap, isolate->heap, neighbour / V8_PAGE_SIZE * V8_PAGE_SIZE),
 	};
 
+	find_cache(&places, heap);
 	find_maps(&places, heap, isolate->scripts_root, data_type);
 	return places;
 }
@@ -125,6 +134,45 @@ uint64_t regexp_cache_value(struct v8_heap *heap, uint64_t table, uint32_t entry
 {
 	return heap_field(heap, table,
 			  ARRAY_ELEMENTS + (TABLE_ENTRIES + (size_t)entry * ENTRY_SIZE + 1) * WORD);
+}
+
+/*
+ * An isolate begins with the limit of its stack, which it has twice. Soon after come some places on
+ * that stack, such as where JavaScript was entered. Gives the deepest of those.
+ */
+static uint64_t place_on_stack(const struct regexp_places *places, struct v8_heap *heap)
+{
+	uint64_t words[THREAD_REACH / WORD], limit = 0, deepest = 0;
+
+	if (!places->isolate || !remote_read(heap->reader, places->isolate, words, sizeof(words)))
+		return 0;
+	for (size_t i = 0; !limit && i < LIMITS_REACH / WORD; i++) {
+		if (words[i] == words[i + 1] || words[i] == words[i + 2])
+			limit = words[i];
+	}
+	for (size_t i = 0; limit && i < G_N_ELEMENTS(words); i++) {
+		if (words[i] > limit + SCANNED_STACK && words[i] - limit < LARGEST_STACK &&
+		    words[i] % WORD == 0 && (!deepest || words[i] < deepest))
+			deepest = words[i];
+	}
+	return deepest;
+}
+
+void regexp_scan_stack(const struct regexp_places *places, struct v8_heap *heap, uint64_t *buffer,
+		       GArray *found)
+{
+	uint64_t end = place_on_stack(places, heap);
+	size_t count =
+		end ? remote_read_some(heap->reader, end - SCANNED_STACK, buffer, SCANNED_STACK) /
+				WORD
+		    : 0;
+	struct intmap seen = { 0 };
+
+	for (size_t i = 0; i < count; i++) {
+		if (is_object(buffer[i]) && !intmap_claim(&seen, buffer[i])->value++)
+			g_array_append_val(found, buffer[i]);
+	}
+	intmap_deinit(&seen);
 }
 
 bool regexp_is_page(const struct regexp_places *places, struct v8_heap *heap, uint64_t start)

@@ -14,6 +14,7 @@ enum {
 /* A member is 0 where it was not found. */
 struct regexp_places {
 	uint64_t heap;
+	uint64_t isolate;
 	uint64_t cache; /* its part for regular expressions */
 	uint64_t space;
 	size_t page_link; /* the offset of the next page in a page's metadata */
@@ -29,6 +30,13 @@ struct regexp_places regexp_places_find(struct v8_heap *heap, const struct v8_is
 uint32_t regexp_cache_table(const struct regexp_places *places, struct v8_heap *heap,
 			    unsigned generation, uint64_t *table);
 uint64_t regexp_cache_value(struct v8_heap *heap, uint64_t table, uint32_t entry);
+
+/*
+ * Adds the objects that the isolate's stack points to, and has pointed to, to an array. An
+ * expression that takes much time is likely to be among them, but so are dead ones.
+ */
+void regexp_scan_stack(const struct regexp_places *places, struct v8_heap *heap, uint64_t *buffer,
+		       GArray *found);
 
 /* These give the start of a page of the space, or 0. The oldest pages tend to come first. */
 uint64_t regexp_first_page(struct regexp_places *places, struct v8_heap *heap);

@@ -1,6 +1,7 @@
 /*
  * A search goes through the compilation cache, then through the pages that have had data before,
- * and then, if something is still wanted, through all pages.
+ * and then, if something is still wanted, through all pages. In a large heap that takes a minute,
+ * so it also tries the pages that the stack leads to.
  */
 #include "runtime/v8/regexps.h"
 
@@ -12,6 +13,8 @@
 #define MOST_SAVED ((int64_t)(80 * MILLISECOND))
 /* A walk through all pages leaves this much to the quicker steps. */
 #define RESERVE ((int64_t)(20 * MILLISECOND))
+#define LAST_LOOK_TIME ((int64_t)(500 * MILLISECOND))
+#define STACK_INTERVAL (100 * MILLISECOND)
 
 enum {
 	MOST_WANTED = 1 << 16,
@@ -51,6 +54,7 @@ struct search {
 	uint64_t next_page;
 	uint32_t pages_walked;
 	unsigned ends_to_pass;
+	uint64_t next_stack_look;
 };
 
 struct v8_regexps {
@@ -118,6 +122,7 @@ static struct search *search_in(struct v8_regexps *regexps, struct v8_heap *heap
 
 	if (search && search->generation == isolate->generation)
 		return search;
+	regexps->page_buffer = regexps->page_buffer ?: g_malloc(V8_PAGE_SIZE);
 	regexps->data_type = regexps->data_type ?: regexp_data_type(heap);
 
 	struct regexp_places places = regexp_places_find(heap, isolate, regexps->data_type,
@@ -249,7 +254,6 @@ static bool see_page(struct v8_regexps *regexps, struct search *search, struct v
 {
 	g_autoptr(GArray) objects = g_array_new(FALSE, FALSE, sizeof(uint64_t));
 
-	regexps->page_buffer = regexps->page_buffer ?: g_malloc(V8_PAGE_SIZE);
 	if (regexp_is_page(&search->places, heap, page))
 		regexp_scan_page(&search->places, heap, page, regexps->page_buffer, objects);
 	for (guint i = 0; i < objects->len; i++)
@@ -289,9 +293,33 @@ static void remember_page(struct search *search, uint64_t page)
 		g_array_append_val(pages, page);
 }
 
+static void look_at_stack(struct v8_regexps *regexps, struct search *search, struct v8_heap *heap)
+{
+	g_autoptr(GArray) objects = g_array_new(FALSE, FALSE, sizeof(uint64_t));
+	struct intmap pages = { 0 };
+
+	regexp_scan_stack(&search->places, heap, regexps->page_buffer, objects);
+	for (guint i = 0; i < objects->len; i++) {
+		uint64_t data = regexp_data_of(heap, regexps->data_type,
+					       g_array_index(objects, uint64_t, i));
+		uint64_t page = data / V8_PAGE_SIZE * V8_PAGE_SIZE;
+
+		if (page && !intmap_claim(&pages, page)->value++ &&
+		    see_page(regexps, search, heap, page))
+			remember_page(search, page);
+	}
+	intmap_deinit(&pages);
+	search->next_stack_look = clock_now() + STACK_INTERVAL;
+}
+
 static bool step_through_pages(struct v8_regexps *regexps, struct search *search,
 			       struct v8_heap *heap)
 {
+	if (clock_now() >= search->next_stack_look) {
+		look_at_stack(regexps, search, heap);
+		return has_found_all(search);
+	}
+
 	uint64_t page = regexp_is_page(&search->places, heap, search->next_page)
 				? search->next_page
 				: regexp_first_page(&search->places, heap);
@@ -352,8 +380,8 @@ static bool has_work(struct search *search)
 
 static bool may_work(const struct v8_regexps *regexps, const struct search *search)
 {
-	return regexps->is_hurried ||
-	       regexps->saved_time > (search->step == STEP_ALL_PAGES ? RESERVE : 0);
+	return regexps->saved_time + (regexps->is_hurried ? LAST_LOOK_TIME : 0) >
+	       (search->step == STEP_ALL_PAGES ? RESERVE : 0);
 }
 
 void v8_regexps_hurry(struct v8_regexps *regexps)

@@ -26,7 +26,7 @@ char *v8_regexps_symbol(struct v8_regexps *regexps, struct v8_heap *heap,
 bool v8_regexps_search(struct v8_regexps *regexps, struct v8_heap *heap,
 		       const struct budget *budget);
 
-/* Lifts that limit, for a last look. */
+/* Allows searches more time once, for a last look. */
 void v8_regexps_hurry(struct v8_regexps *regexps);
 
 /* Whether a search has found the code at this address since it was last asked for. */

@@ -464,6 +464,13 @@ void v8_wasm_begin_turn(struct v8_wasm *wasm, const struct jit_poll *poll)
 	intmap_deinit(&all);
 }
 
+bool v8_wasm_has(const struct v8_wasm *wasm, uint64_t address)
+{
+	struct wasm_space space;
+
+	return wasm->modules.count && wasm_space_around(&wasm->engine, address, &space);
+}
+
 void v8_wasm_sampled(struct v8_wasm *wasm, const struct jit_poll *poll, uint64_t address)
 {
 	wasm->poll = poll;
