@@ -13,11 +13,12 @@ import pytest
 
 from support.guest import ONE_CPU, RECORD
 from support.recordings import (CLOCK, annotated, as_nobody, code_of, counts, perf_record,
-                                remove_maps, share, truths)
+                                remove_maps, report_rows, share, truths)
 from support.run import NOBODY, jitlens, jitlens_json, run, running, wait_until
+from support.runtimes import idling
 from support.stacks import (DWARF, OPTIMIZED, SOURCES, assert_true, chain_of, chains_while,
                             samples)
-from support.tools import JITLENS, conda_program, need_root
+from support.tools import JITLENS, PROGRAMS, ROOT, conda_program, need_root, program
 
 NAMESPACES = ["unshare", "--pid", "--mount", "--fork", "--kill-child", "--mount-proc"]
 
@@ -88,10 +89,22 @@ def test_names_that_are_begun_after_a_change_of_root(tinyjit, how, first, then):
 
 
 def test_node_in_a_container():
-    command = [conda_program("node20", "node"), "chain.js", 200]
+    command = [conda_program("node20", "node"), "chain.js", 800]
     done = jitlens("record", *CLOCK, "-g", "--", *contained(*command, files=[SOURCES / "chain.js"]))
     assert_true(chains_while("leaf", samples()), ".*;outer;.*;middle;.*")
     assert done.stdout == ""
+
+
+def test_a_node_that_already_runs_in_a_container():
+    script = PROGRAMS / "runtimes" / "running.js"
+    with idling(*contained(conda_program("node20", "node"), script.name, "outer",
+                           files=[script])) as outer:
+        outer.stdin.write("\n" * 100)
+        outer.stdin.flush()
+        done = jitlens("record", *CLOCK, "-g", "-p", pid_inside(outer), "--", "sleep", 2)
+        outer.kill()
+    assert_true(chains_while("mix", samples()), ".*;outer;.*")
+    assert "--perf-basic-prof" not in done.stderr
 
 
 def test_a_jvm_in_a_container(commands):
@@ -260,19 +273,25 @@ def test_a_file_of_the_kernels_is_no_map(tinyjit):
 
 
 def test_cleaning_up_follows_no_link(here):
-    """node is in our own /tmp here. It moves its map away, and links to it from where jitlens
-    removes its map and its logs. One log is a plain file, which shows that jitlens cleaned up."""
-    script = f"""const fs = require('fs'), map = `/tmp/perf-${{process.pid}}.map`;
-        fs.copyFileSync(map, 'precious');
-        fs.unlinkSync(map);
-        for (const link of [map, `isolate-1-${{process.pid}}-v8.log`])
-            fs.symlinkSync('{here}/precious', link);
-        fs.writeFileSync(`isolate-2-${{process.pid}}-v8.log`, '');
-        console.log(process.pid, fs.statSync('precious').size);"""
-    done = jitlens("record", "--", conda_program("node20", "node"), "-e", script)
-    pid, size = map(int, done.stdout.split())
-    map_is_left = os.path.islink(f"/tmp/perf-{pid}.map")
-    Path(f"/tmp/perf-{pid}.map").unlink(missing_ok=True)
-    assert not os.path.exists(f"isolate-2-{pid}-v8.log")
-    assert map_is_left and os.path.islink(f"isolate-1-{pid}-v8.log")
-    assert os.path.getsize("precious") == size > 0
+    """PHP is in our own /tmp here. It puts a link where jitlens removes its map. Its dump is a plain
+    file, which shows that jitlens cleaned up."""
+    Path("precious").write_text("1000 10 precious\n")
+    done = jitlens("record", "--", program("php"), "-r", f"""$pid = getmypid();
+        symlink("{here}/precious", "/tmp/perf-$pid.map");
+        touch("/tmp/jit-$pid.dump");
+        usleep(500000);
+        echo $pid;""")
+    link = Path(f"/tmp/perf-{done.stdout}.map")
+    link_is_left = link.is_symlink()
+    link.unlink(missing_ok=True)
+    assert link_is_left and not os.path.exists(f"/tmp/jit-{done.stdout}.dump")
+    assert Path("precious").read_text() == "1000 10 precious\n"
+
+
+@pytest.mark.slow
+def test_a_default_node_in_a_recording_of_everything(guest):
+    start_during_a_recording_of_everything(
+        guest, [conda_program("node20", "node"), ROOT / "examples" / "checksum.js", 1500])
+    generated = [row for row in report_rows("--sort", "dso,function")
+                 if row["dso"] and row["dso"].startswith("[JIT]")]
+    assert generated[0]["function"].startswith("checksum ")

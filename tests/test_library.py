@@ -9,7 +9,7 @@ import pytest
 
 from support.methods import methods
 from support.run import NOBODY, jitlens_json, run, running, wait_until
-from support.runtimes import DOTNET_TIERS, DOTNETS, SOURCES, dotnet_home, idling
+from support.runtimes import DOTNET_TIERS, DOTNETS, SOURCES, dotnet_home, idling, work_again
 from support.tools import PROGRAMS, SANITIZED, need_root, program
 
 
@@ -76,6 +76,14 @@ def test_the_c_example_lists_what_methods_lists(list_bodies, commands):
         [row["address"], str(row["size"]), row["tier"], row["function"]] for row in rows]
     assert re.findall(r"^(0x\w+)\t(.*)$", code, re.M) == [
         (line["address"], line["text"]) for body in bodies for line in body["instructions"]]
+
+
+def test_the_c_example_lists_a_default_node(list_bodies):
+    with idling(program("node"), SOURCES / "running.js", "outer") as process:
+        work_again(process)
+        listed = run(list_bodies, process.pid)
+
+    assert re.search(r" turbofan +hot .*running\.js:", listed.stdout) and not listed.stderr
 
 
 def test_the_c_example_gets_warnings_and_errors_as_values(list_bodies, commands):

@@ -118,8 +118,7 @@ def test_generated_code_keeps_its_names(tinyjit):
 
 
 @pytest.mark.parametrize("cpu", [0, 1], ids=["all-lost", "later-mappings-recorded"])
-def test_a_jit_whose_exec_was_lost_has_names_from_its_map(build, cpu):
-    """It has written its map before the repair, and the map is still removed at the end."""
+def test_a_node_whose_exec_was_lost_has_names(build, cpu):
     Path("hot.js").write_text("""
         function hot(n) { let sum = 0; while (n--) sum = (sum * 31 + n) | 0; return sum; }
         function run(ms) { for (const end = Date.now() + ms; Date.now() < end;) hot(1e5); }
@@ -128,16 +127,31 @@ def test_a_jit_whose_exec_was_lost_has_names_from_its_map(build, cpu):
         run(300);
         process.kill(recorder, "SIGCONT");
         run(2000);
-        console.log(process.pid, require("fs").existsSync(`/tmp/perf-${process.pid}.map`));
     """)
     done = jitlens("record", *SAMPLING, "--", build("first"), "cpu:0", "lose",
                    f"exec:{program('node')}", "hot.js",
                    sorted(os.sched_getaffinity(0))[cpu])
-    pid, had_map = done.stdout.split()
-    assert had_map == "true" and not os.path.exists(f"/tmp/perf-{pid}.map")
     assert "does not name its code" not in done.stderr
     late = counts("symbol", "--time", "70%-100%")
     assert sum(late[name] for name in late if "hot.js" in (name or "")) > 0.7 * late.total()
+
+
+def test_a_jit_whose_exec_was_lost_has_names_from_its_map(build, commands):
+    """It has written its map before the repair, and the map is still removed at the end."""
+    Path("hot.php").write_text("""<?php
+        function hot(int $n) { for ($s = $i = 0; $i < $n; $i++) $s = ($s + $i) & 255; return $s; }
+        function run($s) { for ($end = microtime(true) + $s; microtime(true) < $end;) hot(100000); }
+        run(0.3);
+        exec("kill -CONT " . getenv("RECORDER"));
+        run(2);
+        echo getmypid(), " ", (int) file_exists("/tmp/perf-" . getmypid() . ".map");""")
+    php, *options, _ = commands.php("-d", "opcache.jit=function")
+    done = jitlens("record", *SAMPLING, "--", build("first"), "cpu:0", "lose", f"exec:{php}",
+                   *options, "hot.php")
+    pid, had_map = done.stdout.split()
+    assert had_map == "1" and not os.path.exists(f"/tmp/perf-{pid}.map")
+    late = counts("function", "--time", "70%-100%")
+    assert late["hot"] > 0.7 * late.total()
 
 
 def test_top_repairs_too(build):

@@ -1,4 +1,4 @@
-"""A launched node is named with no flag from the user, and is left as it was."""
+"""A launched node is named with no flag from anyone, and behaves as it does without us."""
 
 import glob
 import json
@@ -11,6 +11,7 @@ import pytest
 from support.recordings import (CLOCK, annotated, as_nobody, code_of, counts, remove_maps,
                                 report_rows)
 from support.run import jitlens, jitlens_json, run
+from support.stacks import assert_true, chain_of, samples
 from support.tools import ROOT, conda_program, program
 
 EXAMPLE = ROOT / "examples" / "checksum.js"
@@ -48,7 +49,7 @@ def objdump_addresses(function):
 
 
 def test_the_main_job(any_node, here):
-    done = jitlens("record", "-g", "--", any_node, EXAMPLE, 500)
+    done = jitlens("record", "-g", "--", any_node, EXAMPLE, 800)
     assert done.stdout == OUTPUT
     assert_nothing_left(here)
     assert_named()
@@ -71,19 +72,15 @@ def test_the_main_job(any_node, here):
                        if row["samples"]}
 
 
-@pytest.mark.parametrize("script", ["node {} 300", "cd sub && exec NODE {} 300",
-                                    "cd /proc && node {} 300"])
-def test_behind_a_shell_script(any_node, here, script):
-    os.mkdir("sub")
-    done = jitlens("record", *CLOCK, "--", "sh", "-c",
-                   script.replace("NODE", any_node).format(EXAMPLE), env=on_path(any_node))
+def test_behind_a_shell_script_in_a_folder_that_cannot_be_written(any_node, here):
+    done = jitlens("record", *CLOCK, "--", "sh", "-c", f"cd /proc && {any_node} {EXAMPLE} 800")
     assert done.stdout == OUTPUT
     assert_named()
     assert_nothing_left(here)
 
 
 def test_behind_npm(here):
-    Path("package.json").write_text(json.dumps({"scripts": {"start": f"node {EXAMPLE} 400"}}))
+    Path("package.json").write_text(json.dumps({"scripts": {"start": f"node {EXAMPLE} 800"}}))
     environment = {**os.environ, "npm_config_update_notifier": "false", "npm_config_cache": "cache"}
     done = jitlens("record", *CLOCK, "--", program("npm"), "--silent", "start", env=environment)
     assert done.stdout == OUTPUT
@@ -91,26 +88,9 @@ def test_behind_npm(here):
     assert_nothing_left(here)
 
 
-@pytest.mark.parametrize("command", ["NODE {} 300", "sh -c node_{}_300"])
-def test_in_a_folder_that_cannot_be_written(any_node, here, command):
-    words = [word.replace("NODE", any_node).replace("node_{}_", "node {} ").format(EXAMPLE)
-             for word in command.split()]
-    done = jitlens("record", *CLOCK, "-o", here / "perf.data", "--", *words, cwd="/proc",
-                   env=on_path(any_node))
-    assert done.stdout == OUTPUT
-    assert_named()
-    assert_nothing_left(here)
-
-
-def test_by_its_full_path_in_such_a_folder_it_keeps_its_output(here):
-    done = jitlens("record", "-o", here / "perf.data", "--", "sh", "-c",
-                   f"{program('node')} {EXAMPLE} 100", cwd="/proc")
-    assert done.stdout == OUTPUT
-
-
 def test_as_an_ordinary_user(here):
     Path("example.js").write_text(EXAMPLE.read_text())
-    done = run(*as_nobody(here), "record", "-g", "--", "sh", "-c", "node example.js 300",
+    done = run(*as_nobody(here), "record", "-g", "--", "sh", "-c", "node example.js 800",
                env=on_path(conda_program("node20", "node")))
     assert done.stdout == OUTPUT
     assert jitlens_json("annotate")["functions"][0]["tier"] == "turbofan"
@@ -120,7 +100,7 @@ def test_as_an_ordinary_user(here):
 def test_workers_and_forks_leave_nothing(here):
     Path("parent.js").write_text(f"""
         new (require('worker_threads').Worker)('1 + 1', {{eval: true}});
-        require('child_process').fork('{EXAMPLE}', ['300']);
+        require('child_process').fork('{EXAMPLE}', ['800']);
         require('child_process').execFileSync(process.execPath, ['-e', '1']);""")
     done = jitlens("record", *CLOCK, "--", "sh", "-c", f"{program('node')} parent.js")
     assert done.stdout == OUTPUT
@@ -128,33 +108,46 @@ def test_workers_and_forks_leave_nothing(here):
     assert_nothing_left(here)
 
 
-@pytest.mark.parametrize("start", [[], ["env"]])
-def test_a_worker_can_be_given_its_parents_flags(any_node, here, start):
+def test_a_worker_can_be_given_its_parents_flags(any_node, here):
     Path("parent.js").write_text(f"""
         new (require('worker_threads').Worker)('{EXAMPLE}',
-            {{argv: [300], execArgv: process.execArgv, env: {{...process.env}}}});""")
-    done = jitlens("record", *CLOCK, "--", *start, "node", "parent.js", env=on_path(any_node))
+            {{argv: [800], execArgv: process.execArgv, env: {{...process.env}}}});""")
+    done = jitlens("record", *CLOCK, "--", any_node, "parent.js")
     assert done.stdout == OUTPUT
     assert_nothing_left(here)
-    if "node18" not in any_node:  # where the threads write over each other's lines
-        assert_named()
-
-
-def test_a_wrapper_that_looks_for_node_on_the_path(here):
-    os.mkdir("bin")
-    Path("bin/node").write_text('''#!/bin/bash
-        exec "$(type -ap node | grep -vx "$0" | head -n 1)" --no-warnings "$@"''')
-    Path("bin/node").chmod(0o755)
-    done = jitlens("record", *CLOCK, "--", "env", "node", EXAMPLE, 300,
-                   env=on_path(here / "bin" / "node"))
-    assert done.stdout == OUTPUT
     assert_named()
 
 
-def test_the_users_options_stay():
-    done = jitlens("record", "--", program("node"), "-p", "process.title",
-                   env={**os.environ, "NODE_OPTIONS": "--title=mine"})
-    assert done.stdout == "mine\n"
+def test_it_cannot_tell_that_it_was_launched(any_node):
+    """V8 rejects a code cache that was made with other flags."""
+    Path("show.js").write_text("""
+        const fs = require('fs'), vm = require('vm'), source = '(function f() {})';
+        if (!fs.existsSync('cache'))
+            fs.writeFileSync('cache', new vm.Script(source).createCachedData());
+        const script = new vm.Script(source, {cachedData: fs.readFileSync('cache')});
+        console.log(process.execArgv, process.env.NODE_OPTIONS, process.env.PATH,
+                    fs.readdirSync('.').filter(name => !name.startsWith('perf.data')),
+                    'rejected:', script.cachedDataRejected);""")
+    alone = run(any_node, "show.js").stdout
+
+    assert alone.endswith("rejected: false\n")
+    assert jitlens("record", "-g", "--", any_node, "show.js").stdout == alone
+
+
+def test_a_stripped_node_under_another_name_has_builtins_and_interpreted_frames(here):
+    run(program("strip"), "-o", "service", program("node"))
+    Path("sort.js").write_text("""
+        function compare(a, b) { return a - b; }
+        function sortAll() { Array.from({length: 5000}, Math.random).sort(compare); }
+        for (const start = process.cpuUsage(); process.cpuUsage(start).user < 800e3;) sortAll();""")
+    done = jitlens("record", *CLOCK, "-g", "--", "./service", "--no-opt", "--no-sparkplug",
+                   "--no-maglev", "sort.js")
+    found = samples("--time", "50%-90%")
+
+    assert "--perf-basic-prof" not in done.stderr
+    assert_true([chain for chain in map(chain_of, found) if ";compare;" in chain],
+                "_start;.*;sortAll;Builtin:ArrayPrototypeSort;.*")
+    assert annotated("Builtin:SortCompareUserFn")[0]["instructions"]
 
 
 @pytest.mark.parametrize("flags, options", [(["--perf-basic-prof"], ""), ([], "--perf-basic-prof")])
@@ -165,20 +158,28 @@ def test_files_that_the_user_asked_for_stay(flags, options):
     remove_maps([int(done.stdout)])
 
 
-def test_a_log_that_the_user_asked_for_after_a_flag_with_a_value_stays():
-    jitlens("record", "--", program("node"), "--title", "mine", "--prof", "-e", "1")
-    assert glob.glob("isolate-*")
+def test_the_users_map_fills_the_gaps_and_gains_lines():
+    """Each function is dead and collected before jitlens can look it up."""
+    Path("brief.js").write_text(f"""
+        for (let k = 0; k < 40; k++) {{
+            new Function(`return function brief${{k}}() {{ for (let i = 0; i < 1e6; i++); }}`)()();
+            gc();
+        }}
+        require('{EXAMPLE}');""")
+    jitlens("record", *CLOCK, "--", program("node"), "--perf-basic-prof", "--expose-gc", "brief.js",
+            800)
+    remove_maps(counts("tgid"))
+    generated = [row for row in report_rows("--sort", "dso,function,tier")
+                 if row["dso"] and row["dso"].startswith("[JIT]")]
+    hottest = jitlens_json("annotate")["functions"][0]
+    busiest = max(hottest["instructions"], key=lambda row: row["samples"])
+    listed = [(row["address"], row["symbol"]) for row in jitlens_json("methods")["methods"]
+              if row["tier"] == "turbofan"]
 
-
-@pytest.mark.parametrize("through", ["launch", "stand-in"])
-def test_the_users_log_stays_when_a_title_hides_the_flags_before_we_look(through):
-    Path("app.js").write_text("process.kill(process.env.RECORDER, 'SIGCONT');"
-                              "setTimeout(() => {}, 300)")
-    wrapper, node = ("node", program("node")) if through == "launch" else ("start", "node")
-    Path(wrapper).write_text(f'#!/bin/sh\nkill -STOP $PPID\nRECORDER=$PPID exec {node} "$@"\n')
-    os.chmod(wrapper, 0o755)
-    jitlens("record", "--", f"./{wrapper}", "--title", "mine", "--prof", "app.js")
-    assert glob.glob("isolate-*")
+    assert not [row for row in generated if row["function"].startswith("0x")]
+    assert len({name for row in generated for name in re.findall(r"brief\d+", row["function"])}) > 20
+    assert (hottest["origin"], busiest["file"]) == ("perf-map", str(EXAMPLE))
+    assert len(listed) == len(set(listed)) > 20
 
 
 def test_a_startup_snapshot_still_loads():
@@ -186,14 +187,11 @@ def test_a_startup_snapshot_still_loads():
     Path("app.js").write_text("require('v8').startupSnapshot"
                               ".setDeserializeMainFunction(() => console.log('loaded'))")
     run(node, "--build-snapshot", "app.js")
-    for start in [], ["env"]:
-        done = jitlens("record", "--", *start, "node", "--snapshot-blob", "snapshot.blob",
-                       env=on_path(node))
-        assert done.stdout == "loaded\n"
+    assert jitlens("record", "--", node, "--snapshot-blob", "snapshot.blob").stdout == "loaded\n"
 
 
 def test_a_jitdump_that_the_user_asked_for_gives_lines(any_node):
-    jitlens("record", *CLOCK, "--", any_node, "--perf-prof", EXAMPLE, 400)
+    jitlens("record", *CLOCK, "--", any_node, "--perf-prof", EXAMPLE, 800)
     assert glob.glob("jit-*.dump")
     hottest = jitlens_json("annotate")["functions"][0]
     busiest = max(hottest["instructions"], key=lambda row: row["samples"])

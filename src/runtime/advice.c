@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "process/status.h"
 #include "runtime/file_search.h"
+#include "runtime/jitdump/jitdump.h"
 
 /* A runtime gets this long to make its file. */
 #define PATIENCE SECOND
@@ -47,6 +48,7 @@ static void advice_mapped(void *opaque, const struct process_mapping *mapping)
 {
 	struct advice *state = opaque;
 
+	state->judged |= path_is_jitdump(mapping->path);
 	if (path_is_anonymous(mapping->path)) {
 		state->signs |= SIGN_ANONYMOUS_CODE | (mapping->shared ? SIGN_SHARED_CODE : 0);
 	} else if (!state->runtime && (state->runtime = recognised(state->target))) {

@@ -18,8 +18,9 @@ int32_t code_file_pid(const char *path)
 	char *end = NULL;
 	uint64_t pid = dash && g_ascii_isdigit(dash[1]) ? g_ascii_strtoull(dash + 1, &end, 10) : 0;
 	bool is_map = end && g_str_has_prefix(name, "perf-") && strcmp(end, ".map") == 0;
+	bool is_dump = g_str_has_suffix(name, ".dump") && path_is_jitdump(path);
 
-	return (is_map || path_is_jitdump(path)) && pid <= INT32_MAX ? (int32_t)pid : 0;
+	return (is_map || is_dump) && pid <= INT32_MAX ? (int32_t)pid : 0;
 }
 
 bool code_file_applies(const char *path, int32_t own_pid, enum code_file kind)

@@ -1,5 +1,6 @@
 sources += files(
   'advice.c',
+  'bun/runtime.c',
   'code_file.c',
   'cpython/runtime.c',
   'dolphin/runtime.c',

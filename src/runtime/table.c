@@ -3,7 +3,10 @@
 
 extern const struct runtime advice_runtime;
 extern const struct runtime bpf_runtime;
+extern const struct runtime bun_runtime;
+extern const struct runtime chromium_runtime;
 extern const struct runtime cpython_runtime;
+extern const struct runtime deno_runtime;
 extern const struct runtime dolphin_runtime;
 extern const struct runtime dotnet_runtime;
 extern const struct runtime erlang_runtime;
@@ -24,8 +27,8 @@ extern const struct runtime v8_runtime;
  * come last, so that a long file does not keep the others waiting.
  */
 const struct runtime *const runtimes[] = {
-	&v8_runtime,	 &ruby_runtime, &cpython_runtime, &bpf_runtime,	    &dolphin_runtime,
-	&erlang_runtime, &php_runtime,	&dotnet_runtime,  &hotspot_runtime, &mono_runtime,
-	&luajit_runtime, &pypy_runtime, &jitdump_runtime, &perfmap_runtime, &stray_map_runtime,
-	&advice_runtime, NULL,
+	&v8_runtime,	  &deno_runtime,    &chromium_runtime,	&bun_runtime,	 &ruby_runtime,
+	&cpython_runtime, &bpf_runtime,	    &dolphin_runtime,	&erlang_runtime, &php_runtime,
+	&dotnet_runtime,  &hotspot_runtime, &mono_runtime,	&luajit_runtime, &pypy_runtime,
+	&jitdump_runtime, &perfmap_runtime, &stray_map_runtime, &advice_runtime, NULL,
 };

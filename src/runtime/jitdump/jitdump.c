@@ -5,6 +5,7 @@
 #include "base/intmap.h"
 #include "runtime/jitdump/lines.h"
 
+#include <fnmatch.h>
 #include <inttypes.h>
 #include <sys/stat.h>
 
@@ -74,8 +75,9 @@ bool path_is_jitdump(const char *path)
 	const char *slash = strrchr(path, '/');
 	const char *name = slash ? slash + 1 : path;
 
-	return g_str_has_prefix(name, "jit-") && g_ascii_isdigit(name[4]) &&
-	       g_str_has_suffix(name, ".dump");
+	/* JavaScriptCore puts a thread's id, the pid and six random letters in the name. */
+	return fnmatch("jit-[0-9]*.dump", name, 0) == 0 ||
+	       fnmatch("jit-[0-9]*-[0-9]*-??????", name, 0) == 0;
 }
 
 struct jitdump *jitdump_create(int fd, const char *path, jitdump_clock *clock, void *context,

@@ -16,7 +16,6 @@ struct copy {
 };
 
 struct v8_builtins {
-	struct remote_reader *reader;
 	struct builtin_table table;
 	GPtrArray *by_offset;
 	GArray *copies;	   /* the block itself is the first */
@@ -32,7 +31,7 @@ static int compare_offsets(const void *a, const void *b)
 
 struct v8_builtins *v8_builtins_find(struct remote_reader *reader, uint64_t header)
 {
-	struct v8_builtins found = { reader };
+	struct v8_builtins found = { 0 };
 
 	if (!builtin_table_read(&found.table, reader, header))
 		return NULL;
@@ -104,7 +103,8 @@ static void report_end(struct v8_builtins *builtins, const struct copy *copy,
 }
 
 /* A worker's copy is unmapped when the worker ends, and no record tells of that. */
-void v8_builtins_update(struct v8_builtins *builtins, const struct sighting_sink *sink)
+void v8_builtins_update(struct v8_builtins *builtins, struct remote_reader *reader,
+			const struct sighting_sink *sink)
 {
 	for (guint i = 0; i < builtins->copies->len; i++) {
 		struct copy *copy = &g_array_index(builtins->copies, struct copy, i);
@@ -114,7 +114,7 @@ void v8_builtins_update(struct v8_builtins *builtins, const struct sighting_sink
 		if (!i && !is_new)
 			continue;
 
-		bool is_read = remote_read(builtins->reader, copy->start, bytes, sizeof(bytes));
+		bool is_read = remote_read(reader, copy->start, bytes, sizeof(bytes));
 
 		if (!is_read && errno != EFAULT)
 			return;

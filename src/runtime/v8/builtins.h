@@ -13,7 +13,7 @@ struct v8_builtins;
 
 /*
  * Finds the block and its table without symbols. Gives NULL until V8 has made its first isolate.
- * `header` is the address of the file's ELF header. The reader must outlive the result.
+ * `header` is the address of the file's ELF header.
  */
 struct v8_builtins *v8_builtins_find(struct remote_reader *reader, uint64_t header);
 void v8_builtins_destroy(struct v8_builtins *builtins);
@@ -22,7 +22,8 @@ void v8_builtins_destroy(struct v8_builtins *builtins);
 void v8_builtins_mapped(struct v8_builtins *builtins, const struct process_mapping *mapping);
 
 /* Reports the builtins of each new copy of the block, and the end of those that have gone. */
-void v8_builtins_update(struct v8_builtins *builtins, const struct sighting_sink *sink);
+void v8_builtins_update(struct v8_builtins *builtins, struct remote_reader *reader,
+			const struct sighting_sink *sink);
 
 /*
  * A builtin's symbol as in V8's perf map, such as "Builtin:LoadIC", or NULL. Its number is its

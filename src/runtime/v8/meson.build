@@ -2,6 +2,7 @@ sources += files(
   'builtin_table.c',
   'builtins.c',
   'code.c',
+  'embedders.c',
   'frames.c',
   'functions.c',
   'heap.c',

@@ -12,6 +12,9 @@
 /* V8's own machine code is larger than this, unless node has moved it to large pages. */
 #define SMALLEST_TEXT (8 << 20)
 
+/* Finding V8's tables cannot be spread over turns, so it may take this long on a slow machine. */
+#define SEARCH_TIME (200 * MILLISECOND)
+#define MOST_SLOW_SEARCHES 3
 /* By then, V8 has opened its map if it writes one. */
 #define STARTUP_TIME (500 * MILLISECOND)
 #define ADVICE "start it with --perf-basic-prof --interpreted-frames-native-stack"
@@ -20,12 +23,21 @@ extern const struct runtime v8_runtime;
 
 struct node {
 	const struct jit_target *target;
-	uint64_t header;	      /* of the file that has V8, or 0 until that is mapped */
+	uint64_t header; /* of the file that has V8, or 0 until that is mapped */
+	unsigned slow_searches;
 	GError *failure;	      /* why it cannot be read, until the user has been told */
 	bool has_decided;	      /* whether it can be read */
 	struct v8_builtins *builtins; /* or NULL */
 	struct v8_survey *survey;     /* or NULL */
 };
+
+static struct remote_reader *reader_to_search(const struct jit_target *target)
+{
+	struct remote_reader *reader = remote_reader_create(target->handle->pid);
+
+	remote_begin_turn(reader, budget_of_time(SEARCH_TIME));
+	return reader;
+}
 
 /* The address of the file's ELF header if it exports V8's version, and otherwise 0. */
 static uint64_t find_v8(const struct jit_target *target, const struct process_mapping *mapping)
@@ -36,10 +48,7 @@ static uint64_t find_v8(const struct jit_target *target, const struct process_ma
 
 	g_autoptr(GArray) mappings = process_mappings(target->handle->pid, NULL);
 	uint64_t header = mappings ? exports_find_header(mappings, mapping->start) : 0;
-	scoped(remote_reader) reader = remote_reader_create(target->handle->pid);
-
-	remote_begin_turn(reader, budget_of_time(ROUND_BUDGET));
-
+	scoped(remote_reader) reader = reader_to_search(target);
 	scoped(exports) exports = header ? exports_read(reader, header, NULL) : NULL;
 
 	return exports && exports_find(exports, V8_MAJOR_VERSION) ? header : 0;
@@ -79,7 +88,8 @@ static void show_mappings(struct node *node)
 	}
 }
 
-static bool read_layout(const struct node *node, struct v8_layout *layout, GError **error)
+static bool read_layout(const struct node *node, struct remote_reader *reader,
+			struct v8_layout *layout, GError **error)
 {
 	const struct jit_target *target = node->target;
 	uint8_t byte;
@@ -87,7 +97,7 @@ static bool read_layout(const struct node *node, struct v8_layout *layout, GErro
 	/* A process that we may not read says so, even at this address. */
 	if (process_read_some(target->handle->pid, 0, &byte, 1) < 0 && errno != EFAULT)
 		return process_read(target->handle->pid, 0, &byte, 1, error);
-	return node->header ? v8_layout_read(layout, target->reader, node->header, error)
+	return node->header ? v8_layout_read(layout, reader, node->header, error)
 			    : fail(error, ERROR_UNSUPPORTED, "it does not say which V8 it has");
 }
 
@@ -100,15 +110,18 @@ static void decide(struct node *node, bool has_started)
 
 	if (!node->header && has_started)
 		show_mappings(node);
-	if (node->header && !node->builtins &&
-	    (node->builtins = v8_builtins_find(target->reader, node->header)))
+
+	scoped(remote_reader) reader = reader_to_search(target);
+
+	if (node->header && !node->builtins && node->slow_searches < MOST_SLOW_SEARCHES &&
+	    (node->builtins = v8_builtins_find(reader, node->header)))
 		show_mappings(node);
-	if (!node->builtins && !has_started)
-		return;
 
-	bool is_understood = read_layout(node, &layout, &error);
+	bool is_due = node->builtins || has_started;
+	bool is_understood = is_due && read_layout(node, reader, &layout, &error);
 
-	if (remote_is_cut_off(target->reader))
+	node->slow_searches += remote_is_cut_off(reader);
+	if (!is_due || remote_is_cut_off(reader))
 		return;
 	node->has_decided = true;
 	if (is_understood)
@@ -123,7 +136,7 @@ static void tell_of_failure(struct node *node)
 	const struct jit_target *target = node->target;
 	g_autoptr(GError) failure = g_steal_pointer(&node->failure);
 
-	if (!failure)
+	if (!failure || (target->recognised && target->recognised != &v8_runtime))
 		return;
 
 	scoped(file_search) maps = file_search_create(target, CODE_FILE_MAP);
@@ -143,7 +156,7 @@ static void begin_turn(void *state, const struct jit_poll *poll)
 	if (!node->has_decided)
 		decide(node, !node->target->since);
 	if (node->builtins)
-		v8_builtins_update(node->builtins, poll->sink);
+		v8_builtins_update(node->builtins, node->target->reader, poll->sink);
 	if (node->survey)
 		v8_survey_begin_turn(node->survey, poll);
 }
