@@ -16,7 +16,7 @@ from support.guest import booted  # noqa: E402
 from support.recordings import HOSTILE_NAMES, WORK, record_jit  # noqa: E402
 from support.run import run  # noqa: E402
 from support.runtimes import Commands  # noqa: E402
-from support.tools import BUILD, PROGRAMS, program  # noqa: E402
+from support.tools import BUILD, PROGRAMS, SANITIZED, program  # noqa: E402
 
 
 def pytest_addoption(parser):
@@ -24,6 +24,12 @@ def pytest_addoption(parser):
 
 
 def pytest_collection_modifyitems(config, items):
+    """Sanitizers make the recorder several times slower, and it then sheds work by design. So there
+    a paced test fails only through pytest.fail(): on a sanitizer's report or a wrong exit status.
+    """
+    for item in items:
+        if SANITIZED and item.get_closest_marker("paced"):
+            item.add_marker(pytest.mark.xfail(raises=Exception, reason="the recorder fell behind"))
     if not config.getoption("--slow"):
         slow = [item for item in items if item.get_closest_marker("slow")]
         config.hook.pytest_deselected(items=slow)

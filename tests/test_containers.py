@@ -88,6 +88,7 @@ def test_names_that_are_begun_after_a_change_of_root(tinyjit, how, first, then):
     assert share(found, "after") > 35 and (share(found, "before") > 35) == (first == "map")
 
 
+@pytest.mark.paced
 def test_node_in_a_container():
     command = [conda_program("node20", "node"), "chain.js", 800]
     done = jitlens("record", *CLOCK, "-g", "--", *contained(*command, files=[SOURCES / "chain.js"]))
@@ -95,6 +96,7 @@ def test_node_in_a_container():
     assert done.stdout == ""
 
 
+@pytest.mark.paced
 def test_a_node_that_already_runs_in_a_container():
     script = PROGRAMS / "runtimes" / "running.js"
     with idling(*contained(conda_program("node20", "node"), script.name, "outer",
@@ -107,6 +109,7 @@ def test_a_node_that_already_runs_in_a_container():
     assert "--perf-basic-prof" not in done.stderr
 
 
+@pytest.mark.paced
 def test_a_jvm_in_a_container(commands):
     java, _, classes = commands.java("jdk17")
     jitlens("record", *DWARF, "--",
@@ -114,6 +117,7 @@ def test_a_jvm_in_a_container(commands):
     assert_true(chains_while("Chain.middle", samples()), ".*;Chain.main;Chain.outer;.*")
 
 
+@pytest.mark.paced
 def test_dotnet_in_a_container_is_asked_over_its_socket(commands):
     dotnet, assembly = commands.dotnet("dotnet8", source=SOURCES / "Chain.cs")
     files = [assembly, assembly.with_suffix(".runtimeconfig.json")]

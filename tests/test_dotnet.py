@@ -14,6 +14,8 @@ from support.run import jitlens, jitlens_json, run, running, wait_until
 from support.runtimes import DOTNET_TIERS, DOTNETS, SOURCES, idling, record_pool, work_again
 from support.tools import JITLENS
 
+pytestmark = pytest.mark.paced
+
 HOT = "Hot.hot(int)"
 
 

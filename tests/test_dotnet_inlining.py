@@ -10,6 +10,8 @@ from support.run import jitlens, jitlens_json
 from support.runtimes import DOTNETS
 from support.stacks import name_of, samples
 
+pytestmark = pytest.mark.paced
+
 
 @pytest.fixture(scope="module")
 def programs(tmp_path_factory):

@@ -18,6 +18,8 @@ from support.runtimes import DOTNETS, dotnet_home, idling, record_more_work
 from support.stacks import chain_of, samples
 from support.tools import need_root
 
+pytestmark = pytest.mark.paced
+
 BESIDE, EMBEDDED = "-debug:portable", "-debug:embedded"
 STACKS = ["-F", 999, "--call-graph", "dwarf,65528"]
 ROUND, LAMBDA = "Shop.Round(long)", "Shop.Discounted.lambda#1(Order)"

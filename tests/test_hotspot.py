@@ -16,6 +16,8 @@ from support.runtimes import JDKS, SOURCES, idling, jdk_program, record_more_wor
 from support.stacks import DWARF, samples
 from support.tools import JITLENS
 
+pytestmark = pytest.mark.paced
+
 HOT = "Hot.hot(int)"
 LEVELS = {"0": "stub", "1": "c1", "2": "c1-profiled", "3": "c1-profiled", "4": "c2"}
 CODE_LIST = re.compile(r"^\d+ (\d) \d+ (\S+)\(.* \[\w+, (\w+) - (\w+)\]$", re.M)

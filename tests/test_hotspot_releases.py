@@ -9,6 +9,8 @@ from support.runtimes import OTHER_JDKS, SOURCES, idling, record_more_work, reco
 from support.stacks import DWARF, assert_true, chains_while, name_of, samples
 from support.tools import PROGRAMS
 
+pytestmark = pytest.mark.paced
+
 
 def place_of(path, text):
     lines = path.read_text().splitlines()

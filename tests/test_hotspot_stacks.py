@@ -12,6 +12,8 @@ from support.runtimes import JDKS, idling, jdk_program, record_more_work
 from support.stacks import chain_of, name_of, samples
 from support.tools import PROGRAMS
 
+pytestmark = pytest.mark.paced
+
 STACKS = [*CLOCK, "-g"]
 MIX = "Chain.mix(int, int)"
 

@@ -118,6 +118,7 @@ def test_generated_code_keeps_its_names(tinyjit):
 
 
 @pytest.mark.parametrize("cpu", [0, 1], ids=["all-lost", "later-mappings-recorded"])
+@pytest.mark.paced
 def test_a_node_whose_exec_was_lost_has_names(build, cpu):
     Path("hot.js").write_text("""
         function hot(n) { let sum = 0; while (n--) sum = (sum * 31 + n) | 0; return sum; }

@@ -115,6 +115,7 @@ def test_choosing_and_sorting_in_a_map():
     assert "unknown sort key" in jitlens("methods", "--sort", "colour", status=2).stderr
 
 
+@pytest.mark.paced
 def test_history_shows_the_tiers_in_turn():
     Path("hot.js").write_text(
         "function hot(n) { let s = 0; while (n--) s = s * 31 + n | 0; return s }"

@@ -118,6 +118,7 @@ def test_a_tier_and_an_origin_of_a_later_release(number):
         assert "new" in Path("out").read_text(errors="replace") or form == "html"
 
 
+@pytest.mark.paced
 def test_top_keeps_interpreted_frames_when_it_forgets_dead_code(commands):
     """It forgets only what is five seconds old, and only when much new code has come."""
     text = jitlens("top", *DWARF, "-F", 500, "--stdio", "-z", "-d", 1, "--children", "--sort",

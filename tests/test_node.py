@@ -14,6 +14,8 @@ from support.run import jitlens, jitlens_json, run
 from support.stacks import assert_true, chain_of, samples
 from support.tools import ROOT, conda_program, program
 
+pytestmark = pytest.mark.paced
+
 EXAMPLE = ROOT / "examples" / "checksum.js"
 OUTPUT = "checksum b4fb7ce2\n"
 

@@ -45,6 +45,7 @@ def export(name, *options):
     return gzip.decompress(content) if name.endswith(".gz") else content
 
 
+@pytest.mark.paced
 def test_arguments_are_exported_only_on_request():
     Path("app.js").write_text("for (let i = 0; i < 1e7; i++);")
     jitlens("record", *CLOCK, "-g", "--", program("node"), "app.js", "--password=hunter2")
@@ -60,6 +61,7 @@ def test_arguments_are_exported_only_on_request():
     assert "standard output" in jitlens("export", "--format", "folded").stderr
 
 
+@pytest.mark.paced
 def test_no_code_takes_source_text_out_of_names():
     Path("app.mjs").write_text("""
         const text = 'a'.repeat(2000);

@@ -11,6 +11,8 @@ from support.run import jitlens_json, run
 from support.runtimes import dotnet_home, jdk_program
 from support.tools import JITLENS, SANITIZED, TOOLS, conda_program, npm_file, program
 
+pytestmark = pytest.mark.paced
+
 GO_SOURCES = "/usr/share/go/src"
 
 

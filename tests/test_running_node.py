@@ -15,9 +15,10 @@ from support.recordings import CLOCK, NOBODY, as_nobody, counts
 from support.run import jitlens, run
 from support.runtimes import SOURCES, idling, record_more_work, work_again
 from support.stacks import assert_true, chains_while, samples
-from support.tools import SANITIZED, conda_program, npm_file
+from support.tools import conda_program, npm_file
 
-pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="needs x86-64")
+pytestmark = [pytest.mark.paced,
+              pytest.mark.skipif(platform.machine() != "x86_64", reason="needs x86-64")]
 
 PROGRAM = SOURCES / "running.js"
 RELEASES = ["node18", "node20", "node22", "node24", "node26"]
@@ -57,9 +58,7 @@ def test_names_are_those_of_its_own_map(release):
                    if frame["tier"] == "interpreted" and "acorn.js" in frame["symbol"]}
 
     assert len(compiled) > 50
-    # A recorder that is slow learns late of each collection, and so names less.
-    assert sum(bool(sample["tier"]) for sample in generated) >= \
-        (0.5 if SANITIZED else 0.9) * len(generated)
+    assert sum(bool(sample["tier"]) for sample in generated) >= 0.9 * len(generated)
     assert not {sample["symbol"] for sample in compiled
                 if sample["symbol"] not in names_at(int(sample["ip"], 16))}
     assert len(interpreted) > 2

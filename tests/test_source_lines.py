@@ -207,6 +207,7 @@ def hottest(key, *options):
 
 
 @pytest.mark.parametrize("jdk", JDKS)
+@pytest.mark.paced
 def test_a_method_that_hotspot_inlined_gets_its_samples(commands, jdk):
     jitlens("record", *CLOCK, "--", *commands.java(jdk), "Chain", 400)
     assert hottest("function").startswith("Chain.mix(")

@@ -88,6 +88,7 @@ def test_perfs_copies(chain):
 
 
 @pytest.mark.parametrize("version", ["node18", "node20", "node26"])
+@pytest.mark.paced
 def test_node_called_from_cxx_called_from_node(version):
     jitlens("record", *DEEPER, "--", conda_program(version, "node"), SOURCES / "chain.js", 300)
     assert_true(chains_while("leaf", samples()),
@@ -95,6 +96,7 @@ def test_node_called_from_cxx_called_from_node(version):
 
 
 @pytest.mark.parametrize("version", DOTNETS)
+@pytest.mark.paced
 def test_dotnet(commands, version):
     jitlens("record", *DWARF, "--", *commands.dotnet(version, source=SOURCES / "Chain.cs"), 400)
     chains = chains_while("Chain.Leaf", samples())
@@ -105,6 +107,7 @@ def test_dotnet(commands, version):
 
 @pytest.mark.parametrize("jdk", JDKS)
 @pytest.mark.parametrize("flags, rounds", [([], 800), (["-Xint"], 30)])
+@pytest.mark.paced
 def test_a_jvm(commands, jdk, flags, rounds):
     jitlens("record", *DWARF, "--", *commands.java(jdk), *flags, "Chain", rounds)
     chains = chains_while("Chain.leaf", samples())
@@ -114,6 +117,7 @@ def test_a_jvm(commands, jdk, flags, rounds):
 
 
 @pytest.mark.parametrize("jdk", JDKS)
+@pytest.mark.paced
 def test_interpreted_methods_have_their_lines(commands, jdk):
     jitlens("record", *DWARF, "--", *commands.java(jdk), "-Xint", "Chain", 30)
     source = (SOURCES / "Chain.java").read_text().splitlines()
@@ -188,6 +192,7 @@ def test_keep_stacks(chain):
     assert "needs --call-graph dwarf" in jitlens("record", "--keep-stacks", "true", status=2).stderr
 
 
+@pytest.mark.paced
 def test_kept_stacks_of_a_jvm(commands):
     jitlens("record", *DWARF, "--keep-stacks", "--", *commands.java("jdk17"), "Chain", 800)
     assert_true(chains_while("Chain.leaf", samples()), f"{WHOLE}Chain.main;Chain.outer;{ANY}")

@@ -5,6 +5,8 @@ import json
 import subprocess
 import time
 
+import pytest
+
 from support.tools import JITLENS, need_root
 
 TIMEOUT = 120
@@ -14,8 +16,8 @@ NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups", "--pdea
 def check(done, status):
     """Fails on a sanitizer's report, and on another exit status unless `status` is None."""
     said = str(done.stderr)
-    assert "Sanitizer" not in said and "runtime error:" not in said, said
-    assert status is None or done.returncode == status, f"status {done.returncode}: {said}"
+    if "Sanitizer" in said or "runtime error:" in said or status not in (None, done.returncode):
+        pytest.fail(f"status {done.returncode}: {said}")
     return done
 
 
