@@ -22,13 +22,14 @@ RECORDERS = {
     "jitlens": [JITLENS, *RECORD, "-o", "ours.data", "--"],
 }
 LAUNCHES = 15
-WARM_UP_SECONDS = 1.5
+WARM_UP_SECONDS = 2
 TURNS = 20
 TURN_SECONDS = 0.1
 
 
 def targets() -> dict[str, list[object]]:
-    return {"node": ["node", *workloads.PARSE], "JVM": workloads.java(),
+    return {"tsc": ["node", *workloads.COMPILE], "HTTP": ["node", workloads.PROGRAMS / "serve.js"],
+            "JVM": workloads.java(),
             ".NET": Commands(Path.cwd()).dotnet("dotnet8", source=workloads.PROGRAMS / "Words.cs")}
 
 

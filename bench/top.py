@@ -27,7 +27,9 @@ ROW = re.compile(rb"\d\.\d\d%")
 class Top:
     """jitlens top on a terminal of 120x40, whose output is read and dropped."""
 
-    def __init__(self, *arguments: object, cwd: str | None = None) -> None:
+    def __init__(self, *arguments: object, cwd: str | None = None,
+                 row: re.Pattern[bytes] = ROW) -> None:
+        self.row = row
         self.terminal, theirs = pty.openpty()
         fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("4H", 40, 120, 0, 0))
         self.has_table = threading.Event()
@@ -42,7 +44,7 @@ class Top:
     def drain(self) -> None:
         with contextlib.suppress(OSError):
             while text := os.read(self.terminal, 1 << 16):
-                if not self.has_table.is_set() and ROW.search(text):
+                if not self.has_table.is_set() and self.row.search(text):
                     self.first_table = time.monotonic() - self.started
                     self.has_table.set()
 
@@ -66,22 +68,20 @@ class Top:
 
 
 @contextlib.contextmanager
-def busy_node() -> Iterator[int]:
-    with tempfile.TemporaryDirectory() as folder, \
-            subprocess.Popen([BUSY[0], "--perf-basic-prof", *BUSY[1:]], cwd=folder) as node:
+def busy_node(*command: object) -> Iterator[int]:
+    with subprocess.Popen(list(map(str, command or BUSY))) as node:
         try:
             time.sleep(1)
             yield node.pid
         finally:
             node.kill()
-            Path(f"/tmp/perf-{node.pid}.map").unlink(missing_ok=True)
 
 
-def first_table(*arguments: object, runs: int = 5) -> float:
+def first_table(*arguments: object, row: re.Pattern[bytes] = ROW, runs: int = 5) -> float:
     """The median of the seconds from the start until a row is on the screen."""
     times = []
     for _ in range(runs):
-        with Top(*arguments) as top:
+        with Top(*arguments, row=row) as top:
             times.append(top.first_table)
     return statistics.median(times)
 
@@ -127,6 +127,9 @@ def top_speed() -> None:
                                      ("instructions", [], b"a")]:
             share = core_share(*options, "-p", pid, keys=keys)
             print(f"  {'of a core, ' + title + ':':30}{share:.2f}%", flush=True)
+    with busy_node("node", PROGRAMS / "crowd.js", 20000) as pid:
+        seconds = first_table("-g", "-F", 999, "-p", pid, row=re.compile(rb"JS:\S+f\d+ "))
+        print(f"  first names, 20,000 functions: {seconds:.2f} s")
 
 
 def top_memory() -> None:

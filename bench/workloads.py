@@ -19,6 +19,7 @@ PROGRAMS = Path(__file__).resolve().parent / "programs"
 ACORN = TOOLS / "npm" / "node_modules" / "acorn"
 NODE_FLAGS = ["--logfile=+", "--no-logfile-per-isolate"]
 PARSE = [PROGRAMS / "parse.js", ACORN]
+COMPILE = [PROGRAMS / "compile.js", ACORN.with_name("typescript")]
 SECOND = 10**9
 
 

@@ -65,8 +65,9 @@ def test_arguments_are_exported_only_on_request():
 def test_no_code_takes_source_text_out_of_names():
     Path("app.mjs").write_text("""
         const text = 'a'.repeat(2000);
-        for (let i = 0; i < 20; i++) /(a|b)*hunter2/.test(text);
+        for (let i = 0; i < 60; i++) /(a|b)*hunter2/.test(text);
         await import('data:text/javascript,for (let hunter3 = 0; hunter3 < 1e8; hunter3++);');
+        setTimeout(() => {}, 1000);
     """)
     jitlens("record", *CLOCK, "-g", "--", program("node"), "app.mjs")
     for name in [*TITLED, "a.folded", "a.pb.gz"]:
