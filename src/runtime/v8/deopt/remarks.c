@@ -33,7 +33,7 @@ struct scan {
 	struct deopt_reasons *reasons;
 	const struct v8_code *code;
 	const uint8_t *bytes;
-	uint64_t root;
+	uint64_t root; /* 0 until it is needed */
 	GArray *exits; /* NULL for code that is not optimised */
 };
 
@@ -67,15 +67,16 @@ static const char *builtin_starting_at(const struct scan *scan, uint64_t address
 	return symbol && symbol != v8_builtin_at(scan->heap->builtins, address - 1) ? symbol : NULL;
 }
 
-static uint64_t root_entry(const struct scan *scan, int64_t offset)
+static uint64_t root_entry(struct scan *scan, int64_t offset)
 {
+	scan->root = scan->root ?: find_root(scan->heap, scan->code);
 	return scan->root && offset < LARGEST_ISOLATE
 		       ? remote_word(scan->heap->reader, scan->root + (uint64_t)offset)
 		       : 0;
 }
 
 /* `cur` is at the byte that says where an indirect call at `offset` takes its target from. */
-static uint64_t indirect_target(const struct scan *scan, uint32_t offset, struct cursor *cur)
+static uint64_t indirect_target(struct scan *scan, uint32_t offset, struct cursor *cur)
 {
 	static const uint8_t load_r10[] = { 0x49, 0xba };
 
@@ -98,7 +99,7 @@ static uint64_t indirect_target(const struct scan *scan, uint32_t offset, struct
 }
 
 /* A listing can name a direct call itself. That of optimised code also tells what it gave up on. */
-static uint64_t target_at(const struct scan *scan, uint32_t offset)
+static uint64_t target_at(struct scan *scan, uint32_t offset)
 {
 	struct cursor cur = cursor_over(scan->bytes + offset, scan->code->size - offset);
 	uint8_t first = cursor_u8(&cur);
@@ -137,10 +138,14 @@ void v8_remarks_read(struct v8_remarks *remarks, struct v8_heap *heap,
 		return;
 
 	g_autoptr(GArray) exits = v8_code_is_optimised(code) ? deopt_exits_read(heap, code) : NULL;
-	struct scan scan = { heap, reasons, code, bytes, find_root(heap, code), exits };
+	struct scan scan = { heap, reasons, code, bytes, .exits = exits };
 
 	remarks->remarks = g_array_new(FALSE, FALSE, sizeof(struct code_remark));
 	for (uint32_t offset = 0; offset < code->size; offset++) {
+		if (bytes[offset] != HIGH_REGISTER && bytes[offset] != CALL &&
+		    bytes[offset] != JUMP)
+			continue;
+
 		uint64_t target = target_at(&scan, offset);
 		const char *callee = target ? builtin_starting_at(&scan, target) : NULL;
 

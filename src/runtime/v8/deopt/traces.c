@@ -48,13 +48,14 @@ struct deopt_traces {
 	const struct deopt_release *release;
 	struct place places[MOST_PLACES];
 	uint64_t last_look;
+	uint64_t last_trace; /* when one last came */
 
 	GArray *ranges;	     /* that the search has yet to go through */
 	uint64_t code_start; /* of a range that holds all generated code */
 	uint64_t code_size;
 	uint64_t paid_until; /* the searches so far have used their part of the time up to then */
 	uint64_t pause;
-	uint64_t next_search;
+	uint64_t last_search;
 	bool is_wanted;
 };
 
@@ -116,7 +117,7 @@ static void look_at(struct deopt_traces *traces, struct place *place, uint64_t n
 	if (content_of(traces, words) != place->content) {
 		place->is_fresh = place->content && now - traces->last_look < LONGEST_FRESH_GAP;
 		place->content = content_of(traces, words);
-		place->changed = now;
+		place->changed = traces->last_trace = now;
 		place->is_due = true;
 	} else if (place->is_due) {
 		place->is_due = false;
@@ -243,10 +244,11 @@ static bool may_begin_search(struct deopt_traces *traces, bool is_wanted)
 	uint64_t now = clock_now();
 
 	traces->paid_until = MAX(traces->paid_until, now - MIN(now, MOST_SAVED * COST_FACTOR));
-	if (traces->paid_until > now || (!is_wanted && now < traces->next_search))
+	if (traces->paid_until > now ||
+	    (!is_wanted && now < MAX(traces->last_search, traces->last_trace) + traces->pause))
 		return false;
 	traces->pause = CLAMP(traces->pause * 2, SHORTEST_PAUSE, LONGEST_PAUSE);
-	traces->next_search = now + traces->pause;
+	traces->last_search = now;
 	return true;
 }
 
@@ -255,7 +257,8 @@ void deopt_traces_search(struct deopt_traces *traces, const struct v8_isolates *
 {
 	const struct budget *budget = remote_budget(traces->heap->reader);
 
-	traces->is_wanted |= is_wanted;
+	/* While traces keep coming, one that is missing has been overwritten by the next. */
+	traces->is_wanted |= is_wanted && clock_now() - traces->last_trace > SHORTEST_PAUSE;
 	if (!isolates->by_heap.count || budget_is_spent(budget) ||
 	    (!traces->ranges->len && !may_begin_search(traces, traces->is_wanted)))
 		return;

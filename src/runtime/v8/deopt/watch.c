@@ -10,7 +10,7 @@
 #define YOUNG_AGE SECOND
 
 enum {
-	LOOKS_PER_QUEUE = 4
+	LOOKS_PER_QUEUE = 2
 };
 
 struct watched {
