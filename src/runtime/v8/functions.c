@@ -1,7 +1,6 @@
 #include "runtime/v8/functions.h"
 
-#include "base/search.h"
-
+#include <errno.h>
 #include <inttypes.h>
 
 enum {
@@ -16,27 +15,30 @@ enum {
 	/* From this many on, the names of a scope's variables are in one hash table. */
 	MOST_LISTED_LOCALS = 75,
 
-	LONGEST_SOURCE = 32 << 20,
 	MOST_SCRIPTS = 1 << 14,
-	MOST_LINES = 1 << 24, /* of all of them */
+	MOST_BYTES = 64 << 20, /* of all of them */
 };
+
+static void script_destroy(struct v8_script *script)
+{
+	v8_source_deinit(&script->source);
+	g_free(script->name);
+	g_free(script->file);
+	g_free(script);
+}
 
 void script_cache_deinit(struct script_cache *cache)
 {
-	for (struct intmap_slot *slot = NULL; (slot = intmap_next(&cache->scripts, slot));) {
-		struct v8_script *script = slot->pointer;
-
-		g_clear_pointer(&script->line_ends, g_array_unref);
-		g_free(script->name);
-		g_free(script);
-	}
+	for (struct intmap_slot *slot = NULL; (slot = intmap_next(&cache->scripts, slot));)
+		script_destroy(slot->pointer);
 	intmap_deinit(&cache->scripts);
-	cache->lines = 0;
+	g_clear_pointer(&cache->process, process_handle_destroy);
+	cache->bytes = 0;
 }
 
 void script_cache_tidy(struct script_cache *cache)
 {
-	if (cache->scripts.count > MOST_SCRIPTS || cache->lines > MOST_LINES)
+	if (cache->scripts.count > MOST_SCRIPTS || cache->bytes > MOST_BYTES)
 		script_cache_deinit(cache);
 }
 
@@ -59,23 +61,30 @@ bool function_key_read(struct v8_heap *heap, uint64_t function, struct function_
 	return script;
 }
 
-/* V8 works these out only when it needs them, so we count in the source. */
-static GArray *find_line_ends(struct v8_heap *heap, uint64_t source)
+/* A module may be imported with a query, which is no part of its path. */
+static char *file_of(const char *name)
 {
-	g_autoptr(GArray) text = heap_characters(heap, source, LONGEST_SOURCE);
+	if (!g_str_has_prefix(name, "file://"))
+		return g_strdup(*name ? name : "<anonymous>");
 
-	if (!text)
-		return NULL;
+	const char *path = name + strlen("file://");
 
-	const uint16_t *units = (const uint16_t *)text->data;
-	GArray *ends = g_array_new(FALSE, FALSE, sizeof(uint32_t));
+	return g_uri_unescape_segment(path, path + strcspn(path, "?#"), NULL) ?: g_strdup(path);
+}
 
-	for (uint32_t i = 0; i < text->len; i++) {
-		if (units[i] == '\n' || (units[i] == '\r' && units[i + 1] != '\n') ||
-		    units[i] == 0x2028 || units[i] == 0x2029)
-			g_array_append_val(ends, i);
-	}
-	return ends;
+/* `vm` takes any name for a script, so a path may lead nowhere. */
+static bool lacks_file(const struct v8_heap *heap, struct script_cache *cache, const char *file)
+{
+	if (file[0] != '/')
+		return true;
+	if (!cache->process)
+		cache->process = process_handle_create(remote_pid(heap->reader), NULL);
+	if (!cache->process)
+		return false;
+
+	scoped_fd fd = process_handle_resolve(cache->process, file);
+
+	return fd < 0 && errno == ENOENT;
 }
 
 /* Each isolate numbers its scripts from 1, but then two of them are not at one address. */
@@ -88,36 +97,33 @@ static const struct v8_script *find_script(struct v8_heap *heap, struct script_c
 	if (script)
 		return script;
 
-	g_autofree char *name =
-		heap_text(heap, heap_field(heap, address, SCRIPT_NAME)) ?: g_strdup("");
-	g_autoptr(GArray) ends = find_line_ends(heap, heap_field(heap, address, SCRIPT_SOURCE));
-	struct v8_script found = {
-		.file = g_str_has_prefix(name, "file://") ? name + strlen("file://")
-			: *name				  ? name
-							  : NULL,
-		.first_line = heap_smi(heap, address, SCRIPT_FIRST_LINE),
-		.first_column = heap_smi(heap, address, SCRIPT_FIRST_COLUMN),
-	};
-
-	if (remote_is_cut_off(heap->reader))
+	script = g_new0(struct v8_script, 1);
+	script->name = heap_text(heap, heap_field(heap, address, SCRIPT_NAME)) ?: g_strdup("");
+	script->file = file_of(script->name);
+	script->first_line = heap_smi(heap, address, SCRIPT_FIRST_LINE);
+	script->first_column = heap_smi(heap, address, SCRIPT_FIRST_COLUMN);
+	v8_source_read(&script->source, heap, heap_field(heap, address, SCRIPT_SOURCE),
+		       !cache->is_brief && lacks_file(heap, cache, script->file));
+	if (remote_is_cut_off(heap->reader)) {
+		script_destroy(script);
 		return NULL;
-	cache->lines += ends ? ends->len : 0;
-	found.name = g_steal_pointer(&name);
-	found.line_ends = g_steal_pointer(&ends);
-	return intmap_claim(&cache->scripts, key)->pointer = g_memdup2(&found, sizeof(found));
+	}
+	if (script->source.line_ends)
+		cache->bytes += script->source.line_ends->len * sizeof(uint32_t);
+	if (script->source.units)
+		cache->bytes += script->source.length * sizeof(uint16_t);
+	return intmap_claim(&cache->scripts, key)->pointer = script;
 }
 
 int64_t script_line(const struct v8_script *script, uint32_t offset, int64_t *column)
 {
-	if (!script->line_ends)
+	if (!script->source.line_ends)
 		return 0;
 
-	const uint32_t *ends = (const uint32_t *)script->line_ends->data;
-	size_t index = search_first(i, 0, script->line_ends->len, ends[i] >= offset);
+	uint32_t start, index = v8_source_line(&script->source, offset, &start);
 
 	if (column)
-		*column = index ? offset - ends[index - 1]
-				: (int64_t)offset + 1 + script->first_column;
+		*column = (int64_t)offset - start + 1 + (index ? 0 : script->first_column);
 	return (int64_t)index + 1 + script->first_line;
 }
 
@@ -173,7 +179,7 @@ char *v8_function_describe(const struct v8_function *function, const struct v8_r
 {
 	int64_t column = 0, line = script_line(function->script, function->start, &column);
 
-	if (!function->script->line_ends)
+	if (!function->script->source.line_ends)
 		return g_strdup_printf("%s %s", function->name, function->script->name);
 	if (release->has_short_symbols)
 		return g_strdup_printf("%s %s:%" PRId64, function->name, function->script->name,

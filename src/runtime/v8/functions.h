@@ -1,7 +1,8 @@
 /* The names and places of JavaScript functions. A function is given by its SharedFunctionInfo. */
 #pragma once
 
-#include "runtime/v8/heap.h"
+#include "process/handle.h"
+#include "runtime/v8/source.h"
 
 /* Tells a function from all others of its isolate, wherever the collector moves it. */
 struct function_key {
@@ -11,10 +12,10 @@ struct function_key {
 
 struct v8_script {
 	char *name;
-	const char *file; /* in `name`; NULL where that is empty */
+	char *file; /* the path of a file: URL, "<anonymous>" for no name, or else the name */
 	int32_t first_line;
 	int32_t first_column;
-	GArray *line_ends; /* of uint32_t; NULL where the source cannot be read */
+	struct v8_source source;
 };
 
 struct v8_function {
@@ -27,7 +28,10 @@ struct v8_function {
 /* A zeroed struct is empty. */
 struct script_cache {
 	struct intmap scripts;
-	size_t lines;
+	size_t bytes;
+	struct process_handle *process; /* made on first use, to see which scripts have files */
+	/* Set it to report code that has no samples, which gets no text and no baseline lines. */
+	bool is_brief;
 };
 
 /* Makes room if it has grown large, which frees the scripts that it has given out. */
@@ -42,8 +46,8 @@ bool v8_function_read(struct v8_heap *heap, struct script_cache *cache, uint64_t
 void v8_function_deinit(struct v8_function *function);
 
 /*
- * The line of an offset in the source, or 0 without `line_ends`. A script may begin at any line,
- * also below 1. `column` may be NULL.
+ * The line of an offset in the source, or 0 where that is unreadable. A script may begin at any
+ * line, also below 1. `column` may be NULL.
  */
 int64_t script_line(const struct v8_script *script, uint32_t offset, int64_t *column);
 

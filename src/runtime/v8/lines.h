@@ -7,14 +7,17 @@
 
 /* A zeroed struct is empty. */
 struct v8_lines {
-	GArray *lines; /* of struct code_line */
+	GArray *lines; /* of struct code_line, with those of code/line_marks.h; or NULL */
+	bool hides_inlined;
 	struct arena names;
 };
 
 void v8_lines_deinit(struct v8_lines *lines);
 
-/* The first is for optimised code. Both leave `lines` empty where V8 has kept no table, as it often
- * has not for bytecode. */
+/*
+ * Where V8 has kept no positions, both give the line of the function's start, as an approximate
+ * one. Compiled code from a script that has no file also gets the text of its lines.
+ */
 void v8_lines_of_code(struct v8_lines *lines, struct v8_heap *heap, struct script_cache *scripts,
 		      const struct v8_code *code, const struct v8_function *function);
 void v8_lines_of_bytecode(struct v8_lines *lines, struct v8_heap *heap, uint64_t bytecode,

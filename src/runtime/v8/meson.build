@@ -1,8 +1,10 @@
 sources += files(
   'builtin_table.c',
   'builtins.c',
+  'bytecode.c',
   'code.c',
   'embedders.c',
+  'frame_states.c',
   'frames.c',
   'functions.c',
   'heap.c',
@@ -11,9 +13,11 @@ sources += files(
   'lines.c',
   'owners.c',
   'pages.c',
+  'positions.c',
   'regexps.c',
   'runtime.c',
   'sightings.c',
+  'source.c',
   'survey.c',
   'symbol.c',
 )
