@@ -32,6 +32,7 @@ libraries = [
   dependency('libzstd'),
   dependency('libdeflate'),
   dependency('liblzma'),
+  dependency('json-c', include_type: 'system'),
   dependency('capstone', include_type: 'system'),
   dependency('libtraceevent', include_type: 'system'),
   dependency('libtracefs', include_type: 'system'),

@@ -17,12 +17,12 @@ from support.perfdata import Event, Recording
 from support.recordings import CLOCK, perf_record, record_jit, remove_maps, truths
 from support.run import jitlens, run, traced
 from support.runtimes import JDKS, idling
-from support.tools import FUZZERS, JITLENS, PROGRAMS, ROOT, lacking, program
+from support.tools import FUZZERS, JITLENS, PROGRAMS, ROOT, lacking, npm_file, program
 
 SECONDS = int(os.environ.get("JITLENS_FUZZ_SECONDS", 0))
 RUNS = {"perf_data": 1500, "notes": 1500, "jitdump": 3000, "perf_map": 10000, "nettrace": 3000,
         "kallsyms": 10000, "event": 10000, "hotspot": 300, "exports": 400, "elf": 2000,
-        "assembly": 3000}
+        "assembly": 3000, "source_map": 5000}
 SLOW = ["-F", 300, "-g"]
 BUILD = (f"-O2 -g -shared -fPIC -nostdlib -Wl,-e,entry,-z,noseparate-code,-z,norelro -o app "
          f"{PROGRAMS}/small_library.c")
@@ -166,6 +166,14 @@ class Seeds:
         embedded = read(programs.assembly("Shop", "-debug:embedded"))
         yield embedded
         yield bundle_of(embedded)
+
+    def source_map(self):
+        run(program("node"), npm_file("terser/bin/terser"), PROGRAMS / "source_maps/plain.js",
+            "--mangle", "--toplevel", "-o", "a.js", "--source-map", "includeSources,url=a.js.map")
+        index = b'{"version":3,"sections":[{"offset":{"line":0,"column":0},"map":%s}]}'
+        yield from (read("a.js") + b"\0" + text for text in (read("a.js.map"),
+                                                             index % read("a.js.map")))
+        yield b"a(\n//# sourceMappingURL=data:application/json;base64,e30=\0"
 
     def kallsyms(self):
         yield (b"ffffffff81000000 T _text\nffffffff81000000 T startup\nffffffff81000040 W weak\n"

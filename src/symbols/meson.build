@@ -9,10 +9,12 @@ sources += files(
   'elf_image.c',
   'elf_probe.c',
   'elf_symbols.c',
+  'generated_script.c',
   'go_table.c',
   'kallsyms.c',
   'plt.c',
   'preloader.c',
   'ranges.c',
+  'source_map.c',
   'symtab.c',
 )

@@ -13,6 +13,7 @@ names = [
   'notes',
   'perf_data',
   'perf_map',
+  'source_map',
 ]
 foreach name : names
   own_args = name == 'event' ? ['-Wl,--wrap=tracefs_open'] : []
