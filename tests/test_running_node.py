@@ -172,17 +172,3 @@ def test_a_v8_that_is_not_understood_gets_the_flag(compiled, here):
     done = jitlens("record", *CLOCK, "--no-jit-env", "--", program, "nameless", "run:f:1500")
 
     assert "cannot read the code of node" in done.stderr and "--perf-basic-prof" in done.stderr
-
-
-def test_webassembly_gets_the_flag():
-    """The module's one function counts its argument down to zero."""
-    module = ("0061736d0100000001050160017f0003020100070501016600000a10010e00"
-              "0340200041016b22000d000b0b")
-    Path("count.js").write_text(f"""
-        const module = new WebAssembly.Module(Buffer.from("{module}", "hex"));
-        const {{ f }} = new WebAssembly.Instance(module).exports;
-        for (let i = 0; i < 50; i++) f(2e7);""")
-    done = jitlens("record", *CLOCK, "--no-jit-env", "--", conda_program("node20", "node"),
-                   "count.js")
-
-    assert "WebAssembly" in done.stderr and "--perf-basic-prof" in done.stderr

@@ -16,15 +16,6 @@ struct claim {
 	uint32_t serial;   /* among claims of equal time, the later one wins */
 };
 
-/*
- * A surveyed origin looks code up only when a sample asks for it. Its claims have many details, but
- * rough times, and gaps between them.
- */
-static inline bool origin_is_surveyed(enum code_origin origin)
-{
-	return origin == ORIGIN_V8;
-}
-
 static inline uint64_t claim_end(const struct claim *claim)
 {
 	return claim->sighting.address + claim->sighting.size;

@@ -43,6 +43,8 @@ const char *tier_name(enum code_tier tier)
 		[TIER_FUNCTION] = "function",
 		[TIER_YJIT] = "yjit",
 		[TIER_ZJIT] = "zjit",
+		[TIER_DFG] = "dfg",
+		[TIER_FTL] = "ftl",
 	};
 
 	return tier < TIER_COUNT ? names[tier] : NULL;

@@ -54,6 +54,8 @@ enum code_tier {
 	TIER_FUNCTION,
 	TIER_YJIT,
 	TIER_ZJIT,
+	TIER_DFG,
+	TIER_FTL,
 	TIER_COUNT,
 };
 
@@ -140,6 +142,15 @@ struct sighting_sink {
 	void (*vanished)(void *context, uint64_t address, uint64_t time);
 	void *context;
 };
+
+/*
+ * A surveyed origin looks code up only when a sample asks for it. Its claims have many details, but
+ * rough times, and gaps between them.
+ */
+static inline bool origin_is_surveyed(enum code_origin origin)
+{
+	return origin == ORIGIN_V8;
+}
 
 const char *origin_name(enum code_origin origin);
 

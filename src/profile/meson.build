@@ -12,6 +12,7 @@ sources += files(
   'recording_guard.c',
   'replay.c',
   'row_origin.c',
+  'slow_calls.c',
   'sort_keys.c',
   'stack.c',
   'stack_health.c',

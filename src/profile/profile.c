@@ -1,5 +1,7 @@
 #include "profile/profile.h"
 
+#include "profile/slow_calls.h"
+
 /*
  * The indexes map a hash to a position plus one. Where two things share a hash, the second takes
  * the next key, so each lookup is a loop that nearly always ends at once.
@@ -19,6 +21,7 @@ struct profile *profile_create(struct resolver *resolver, const struct perf_meta
 	profile->entries = g_array_new(FALSE, FALSE, sizeof(struct profile_entry));
 	profile->frames = g_array_new(FALSE, FALSE, sizeof(uint32_t));
 	profile->hits = g_array_new(FALSE, FALSE, sizeof(struct hit));
+	profile->slow_calls = slow_calls_create();
 	profile->ids = g_array_new(FALSE, FALSE, sizeof(uint32_t));
 	profile->kernel_leaves = g_array_new(FALSE, FALSE, sizeof(struct leaf));
 	profile->interpreted = g_hash_table_new(NULL, NULL);
@@ -37,6 +40,7 @@ void profile_destroy(struct profile *profile)
 	g_array_unref(profile->entries);
 	g_array_unref(profile->frames);
 	g_array_unref(profile->hits);
+	slow_calls_destroy(profile->slow_calls);
 	g_array_unref(profile->ids);
 	g_array_unref(profile->kernel_leaves);
 	g_hash_table_unref(profile->interpreted);
@@ -190,11 +194,14 @@ struct leaf profile_count(struct profile *profile, const struct perf_sample *sam
 		.cpu = profile->options.cpus ? sample->cpu : -1,
 		.comm = thread->comm,
 	};
-
-	weight_add(&profile->totals[who.event], weight);
-	return (struct leaf){
+	struct leaf leaf = {
 		{ sample->ip }, sample->time, weight, find_context(profile, &who), .depth = 1
 	};
+
+	weight_add(&profile->totals[who.event], weight);
+	if (sample->mode == PERF_RECORD_MISC_USER && thread->process->has_generated_code)
+		slow_calls_add(profile, sample, thread, &leaf);
+	return leaf;
 }
 
 static inline void weigh(struct profile *profile, const struct leaf *leaf)

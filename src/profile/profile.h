@@ -83,6 +83,7 @@ struct profile {
 	GArray *entries;
 	GArray *frames; /* of uint32_t */
 	GArray *hits;
+	struct slow_calls *slow_calls;
 
 	struct intmap context_index;
 	struct intmap entry_index;

@@ -230,6 +230,7 @@ struct table *table_create(const struct profile *profile, uint32_t event,
 	if (!options->relative)
 		table->total = profile->totals[event];
 	sort_rows(table);
+	table->slow = slow_calls_summary(profile, table->context_classes);
 	return table;
 }
 
@@ -240,6 +241,7 @@ void table_destroy(struct table *table)
 	intmap_deinit(&table->namesakes);
 	arena_deinit(&table->arena);
 	g_ptr_array_unref(table->rows);
+	g_array_unref(table->slow.callers);
 	g_free(table->context_classes);
 	g_free(table);
 }

@@ -4,6 +4,7 @@
 #include "profile/classes.h"
 #include "profile/filter.h"
 #include "profile/profile.h"
+#include "profile/slow_calls.h"
 #include "profile/sort_keys.h"
 
 struct table_options {
@@ -32,6 +33,7 @@ struct table {
 	uint32_t event;
 	struct weight total;
 	GPtrArray *rows;
+	struct slow_summary slow; /* of the threads that pass the filter */
 
 	struct routine_classes classes;
 	uint32_t *context_classes; /* UINT32_MAX where a context is left out */

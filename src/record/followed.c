@@ -119,6 +119,8 @@ static void appeared(void *context, const struct sighting *found)
 {
 	struct followed *followed = context;
 	struct sighting sighting = *found;
+	struct code_details details;
+	struct code_discard discard;
 
 	if (followed->capture->only_sampled && !may_be_sampled(followed, found)) {
 		followed->skipped_unsampled = true;
@@ -126,6 +128,13 @@ static void appeared(void *context, const struct sighting *found)
 	}
 	sighting.absent = sample_time(followed->capture, found->absent);
 	sighting.seen = sample_time(followed->capture, found->seen);
+	if (found->details && found->details->discard) {
+		details = *found->details;
+		discard = *details.discard;
+		discard.time = sample_time(followed->capture, discard.time);
+		details.discard = &discard;
+		sighting.details = &details;
+	}
 	if (may_be_successors(followed, &sighting))
 		return;
 	note_pack_appeared(followed->capture->note, &sighting);

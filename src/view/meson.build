@@ -46,6 +46,7 @@ sources += files(
   'script_json.c',
   'script_records.c',
   'script_text.c',
+  'slow_calls.c',
 )
 
 subdir('export/page')

@@ -2,6 +2,7 @@
 
 #include "machine/source_places.h"
 #include "view/method_json.h"
+#include "view/slow_calls.h"
 
 static void write_id(struct json *json, const char *key, int32_t id)
 {
@@ -100,6 +101,7 @@ void report_json_table(struct json *json, const struct table *table, size_t row_
 	json_string(json, "name", table->profile->meta->events[table->event]->name);
 	json_uint(json, "samples", table->total.samples);
 	json_uint(json, "period", table->total.period);
+	slow_calls_json(json, table);
 	json_array_begin(json, "rows");
 	for (size_t i = 0; i < row_count; i++)
 		write_row(json, table, table->rows->pdata[i]);

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "view/cells.h"
+#include "view/slow_calls.h"
 
 #include <inttypes.h>
 
@@ -10,6 +11,7 @@ enum {
 	NUMBER_WIDTH = 12,
 	/* A longer name, such as a template's, pushes the rest of its own row to the right. */
 	WIDEST_COLUMN = 64,
+	MOST_SLOW_CALLS = 5,
 };
 
 struct layout {
@@ -105,6 +107,10 @@ static void print_heading(const struct layout *layout)
 	out_text(layout->out, table->profile->meta->events[table->event]->name);
 	out_printf(layout->out, "'\n# Event count (approx.): %" PRIu64 "\n#\n",
 		   table->total.period);
+	if (slow_calls_percent(table) > 0) {
+		slow_calls_print(layout->out, table, "# ", MOST_SLOW_CALLS);
+		out_string(layout->out, "#\n");
+	}
 	print_titles(layout, false);
 	if (!layout->style->separator) {
 		print_titles(layout, true);

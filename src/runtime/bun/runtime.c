@@ -18,8 +18,8 @@ static char *parse_symbol(const char *symbol, enum code_tier *tier)
 {
 	static const struct tier_mark compilers[] = {
 		{ "JSC-Baseline: ", TIER_BASELINE },
-		{ "JSC-DFG: ", TIER_JIT },
-		{ "JSC-FTL: ", TIER_JIT },
+		{ "JSC-DFG: ", TIER_DFG },
+		{ "JSC-FTL: ", TIER_FTL },
 		{ NULL },
 	};
 

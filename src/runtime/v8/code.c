@@ -1,5 +1,7 @@
 #include "runtime/v8/code.h"
 
+#include "runtime/v8/deopt/exits.h"
+
 enum {
 	KIND_MASK = 15,
 	LARGEST_PAGE = 8 * V8_PAGE_SIZE,
@@ -69,6 +71,7 @@ bool v8_code_at(struct v8_heap *heap, uint64_t start, struct v8_code *code)
 		.is_specialised = release->specialised_bit && flags >> release->specialised_bit & 1,
 	};
 	heap_type(heap, &code->data);
+	deopt_recover_data(heap, code);
 	return code->size && code->size < LARGEST_PAGE;
 }
 

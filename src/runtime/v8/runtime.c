@@ -3,6 +3,7 @@
 #include "remote/exports.h"
 #include "remote/memory.h"
 #include "runtime/file_search.h"
+#include "runtime/v8/deopt/caches.h"
 #include "runtime/v8/frames.h"
 #include "runtime/v8/survey.h"
 #include "runtime/v8/symbol.h"
@@ -224,6 +225,7 @@ const struct runtime v8_runtime = {
 	.helpers = v8_helpers,
 	.parse_symbol = v8_symbol_parse,
 	.calls_from_frame = true,
+	.slow_helpers = &v8_inline_caches,
 	.origin = ORIGIN_V8,
 	.frame_rule = v8_frame_rule,
 	.position = v8_position,

@@ -53,6 +53,7 @@ struct v8_survey {
 	const struct jit_target *target;
 	const struct jit_poll *poll; /* of the call that is under way */
 	uint64_t turn_began;
+	uint64_t last_sample; /* when one last asked */
 	struct v8_heap heap;
 	struct script_cache scripts;
 	uint64_t scripts_since;
@@ -173,7 +174,8 @@ static void report(struct v8_survey *survey, const struct known *found, const st
 		forget(survey, old);
 
 	struct v8_reporter reporter = { &survey->heap, &survey->scripts, survey->poll->sink,
-					MAX(survey->last_end, found->isolate->quiet_since) };
+					MAX(survey->last_end, found->isolate->quiet_since),
+					deopt_watch_reasons(survey->deopts) };
 
 	if (g_tree_nnodes(survey->known) < MOST_KNOWN &&
 	    (code ? v8_report_code(&reporter, code, function, symbol)
@@ -342,7 +344,8 @@ void v8_survey_ask(struct v8_survey *survey, const struct jit_poll *poll, uint64
 		   bool is_bytecode)
 {
 	survey->poll = poll;
-	answer(survey, &(struct question){ address, clock_now(), is_bytecode, true, true });
+	survey->last_sample = clock_now();
+	answer(survey, &(struct question){ address, survey->last_sample, is_bytecode, true, true });
 }
 
 static void answer_waiting(struct v8_survey *survey, struct intmap *waiting, bool is_bytecode)
@@ -410,6 +413,9 @@ bool v8_survey_poll(struct v8_survey *survey, const struct jit_poll *poll)
 	if (poll->complete && !poll->resumed)
 		page_walk_begin(&survey->walk, remote_pid(survey->heap.reader));
 	search_for_waiting(survey);
+	if (clock_now() - survey->last_sample < USUAL_SAMPLE_AGE)
+		deopt_watch_explain(survey->deopts, poll, &survey->isolates, ask_for_listed,
+				    survey);
 	deopt_watch_poll(survey->deopts, poll);
 	return v8_wasm_poll(survey->wasm, poll) && poll->complete && !has_waiting(survey) &&
 	       page_walk_continue(&survey->walk, &survey->heap, poll->budget, ask_for_listed,

@@ -1,8 +1,13 @@
 #include "profile/row_origin.h"
 #include "view/browser/columns.h"
 #include "view/browser/page.h"
+#include "view/slow_calls.h"
 
 #include <inttypes.h>
+
+enum {
+	MOST_SLOW_CALLS = 100
+};
 
 struct table_page {
 	struct page page;
@@ -93,6 +98,9 @@ static void draw_heading(struct page *page, struct pen *title, struct pen *subti
 	if (event->attr.freq)
 		pen_printf(title, INK_PLAIN, ", %llu Hz", event->attr.sample_freq);
 	draw_focus(self, title);
+	if (slow_calls_percent(self->table) > 0)
+		pen_printf(title, INK_STRONG, ", c: %.0f%% in %s", slow_calls_percent(self->table),
+			   self->table->slow.title);
 	columns_begin(&self->columns, &self->outline, &page->scroll, subtitle);
 }
 
@@ -261,6 +269,23 @@ static void fold_all(struct page *page, int key)
 	make_lines(page);
 }
 
+static bool has_slow_calls(const struct browser *browser)
+{
+	return browser->profile && slow_calls_were_seen(browser->profile->slow_calls);
+}
+
+static void show_slow_calls(struct page *page, int key G_GNUC_UNUSED)
+{
+	scoped_out text;
+
+	out_init(&text, -1);
+	if (!self_of(page)->table || !self_of(page)->table->slow.title)
+		return;
+	slow_calls_print(&text, self_of(page)->table, "", MOST_SLOW_CALLS);
+	text_page_open(page->browser, "Callers of slow helpers",
+		       g_string_new_len(text.data, (gssize)text.used));
+}
+
 static bool has_events(const struct browser *browser)
 {
 	unsigned count = 0;
@@ -316,6 +341,11 @@ static const struct page_kind table_kind = {
 			  "L",
 			  "set the least share of a row or a call chain",
 			  ask_for_limit },
+			{ { 'c' },
+			  "c",
+			  "show who calls the runtime's slow helpers",
+			  show_slow_calls,
+			  has_slow_calls },
 			{ { PRESS_TAB, PRESS_BACK_TAB },
 			  "Tab",
 			  "show the next event",
