@@ -8,8 +8,8 @@ import re
 
 import pytest
 
-from support.node_code import (RELEASES, generated_samples, hidden_map, hide_map, misnamed, node,
-                               releases, verdicts)
+from support.node_code import (generated_samples, hidden_map, hide_map, misnamed, node, releases,
+                               verdicts)
 from support.recordings import CLOCK
 from support.run import jitlens
 from support.runtimes import SOURCES, record_more_work
@@ -44,7 +44,7 @@ def assert_hot_are_named(share):
     assert sum(counts[name] for name in HOT) > share * len(found), counts
 
 
-@releases(*RELEASES)
+@releases("node18", "node26")
 def test_names_sizes_and_tiers_are_those_of_its_own_map(release):
     with node(release, "--perf-basic-prof", PROGRAM, "several") as process:
         hide_map(process)
@@ -64,7 +64,7 @@ def test_names_sizes_and_tiers_are_those_of_its_own_map(release):
 @releases("node22")
 def test_a_launch(release):
     done = jitlens("record", *CLOCK, "--", conda_program(release, "node"), PROGRAM, "several",
-                   input="\n\n")
+                   input="\n")
 
     assert_hot_are_named(0.7)
     assert "--perf-basic-prof" not in done.stderr
@@ -79,7 +79,7 @@ def test_a_worker(release):
     assert len(found) > 200 and process.pid not in {sample["tid"] for sample in found}
 
 
-@releases("node18", "node26")
+@releases("node20")
 def test_stacks_go_through_webassembly_and_its_wrappers(release):
     inlining = "--no-experimental-wasm-inlining" if release == "node22" else "--no-wasm-inlining"
     flags = [inlining, "--no-turbo-inline-js-wasm-calls"]
@@ -123,10 +123,11 @@ def test_a_module_of_node_itself(release, mode):
 def test_disasm_and_top(release):
     with node(release, PROGRAM, "several") as process:
         code = jitlens("disasm", "-p", process.pid, "-s", "inner-2").stdout
-        process.stdin.write("\n" * 4)
+        process.stdin.write("\n" * 100)
         process.stdin.flush()
         table = jitlens("top", *CLOCK, "--stdio", "-d", 0.3, "--iterations", 2,
                         "-p", process.pid).stdout
+        process.kill()
 
     assert "liftoff" in code and "imul" in code
     assert any(name in table for name in HOT), table

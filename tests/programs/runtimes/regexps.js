@@ -1,5 +1,5 @@
-// Matches regular expressions: `regexps.js MODE`. It prints "idle" after each piece of work, and
-// does another for each line of its input. All modes need --expose-gc.
+// Matches regular expressions: `regexps.js MODE`. It prints "idle" when it is ready, and
+// works for each line of its input. All modes need --expose-gc.
 const fs = require("fs");
 const { Worker, isMainThread, workerData } = require("worker_threads");
 
@@ -45,7 +45,7 @@ function churn() {
   };
 }
 
-// The expression is made after so many megabytes of other objects.
+// `large MEGABYTES MILLISECONDS`: the expression is made after that much of other objects.
 function large() {
   globalThis.ballast = Array.from({ length: process.argv[3] * 128 }, () => Array(1024).fill(narrow));
   const regexp = new RegExp("\\w+late");
@@ -59,8 +59,7 @@ function worker() {
 
 async function main() {
   const work = { several, churn, large, worker }[workerData ?? process.argv[2]]();
-  await work();
-  if (!isMainThread) return;
+  if (!isMainThread) return work(), work();
   console.log("idle");
   for await (const _ of require("readline").createInterface({ input: process.stdin })) {
     await work();

@@ -1,5 +1,5 @@
-// Runs WebAssembly modules that it assembles itself. It prints "idle" after each piece of work,
-// and does another for each line of its input.
+// Runs WebAssembly modules that it assembles itself. It prints "idle" when it is ready,
+// and works once more for each line of its input.
 const fs = require("fs");
 const { Worker, isMainThread, workerData } = require("worker_threads");
 
@@ -88,8 +88,9 @@ function worker() {
 }
 
 async function main() {
-  const work = { several, churn, callback, llhttp, swc, worker }[workerData ?? process.argv[2]]();
-  await work();
+  const mode = workerData ?? process.argv[2];
+  const work = { several, churn, callback, llhttp, swc, worker }[mode]();
+  if (mode !== "churn" && mode !== "worker") await work();
   if (!isMainThread) return;
   console.log("idle");
   for await (const _ of require("readline").createInterface({ input: process.stdin })) {

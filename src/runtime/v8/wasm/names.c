@@ -104,7 +104,8 @@ static bool take_value_types(struct wasm_stream *types, GString *letters)
 	static const char codes[] = "\x7f\x7e\x7d\x7c\x7b\x70\x6f", own[] = "ilfdsnn";
 
 	for (uint64_t left = wasm_take_number(types); left; left--) {
-		const char *code = memchr(codes, (uint8_t)wasm_take_number(types), strlen(codes));
+		const char *code =
+			memchr(codes, (uint8_t)wasm_take_number(types), sizeof(codes) - 1);
 
 		if (!code)
 			return false;
