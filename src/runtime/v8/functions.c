@@ -3,6 +3,9 @@
 #include <errno.h>
 #include <inttypes.h>
 
+/* A source that cannot be read for this long is not just being moved by the collector. */
+#define PATIENCE (100 * MILLISECOND)
+
 enum {
 	SCRIPT_SOURCE = 8,
 	SCRIPT_NAME = 16,
@@ -19,18 +22,19 @@ enum {
 	MOST_BYTES = 64 << 20, /* of all of them */
 };
 
-static void script_destroy(struct v8_script *script)
+static void script_clear(struct v8_script *script)
 {
 	v8_source_deinit(&script->source);
 	g_free(script->name);
 	g_free(script->file);
-	g_free(script);
 }
 
 void script_cache_deinit(struct script_cache *cache)
 {
-	for (struct intmap_slot *slot = NULL; (slot = intmap_next(&cache->scripts, slot));)
-		script_destroy(slot->pointer);
+	for (struct intmap_slot *slot = NULL; (slot = intmap_next(&cache->scripts, slot));) {
+		script_clear(slot->pointer);
+		g_free(slot->pointer);
+	}
 	intmap_deinit(&cache->scripts);
 	g_clear_pointer(&cache->process, process_handle_destroy);
 	cache->bytes = 0;
@@ -87,32 +91,42 @@ static bool lacks_file(const struct v8_heap *heap, struct script_cache *cache, c
 	return fd < 0 && errno == ENOENT;
 }
 
+/* Without its source, all functions of a script would have names without lines for good. */
+static void read_script(struct v8_script *script, struct v8_heap *heap, struct script_cache *cache,
+			uint64_t address)
+{
+	uint64_t source = heap_field(heap, address, SCRIPT_SOURCE);
+	uint32_t type = heap_type(heap, &source);
+	bool has_source = type == NO_TYPE || is_string_type(type);
+
+	script_clear(script);
+	script->first_try = script->first_try ?: clock_now();
+	script->name = heap_text(heap, heap_field(heap, address, SCRIPT_NAME)) ?: g_strdup("");
+	script->file = file_of(script->name);
+	script->first_line = heap_smi(heap, address, SCRIPT_FIRST_LINE);
+	script->first_column = heap_smi(heap, address, SCRIPT_FIRST_COLUMN);
+	v8_source_read(&script->source, heap, source,
+		       !cache->is_brief && lacks_file(heap, cache, script->file));
+	script->is_settled =
+		!remote_is_cut_off(heap->reader) && (script->source.line_ends || !has_source ||
+						     clock_now() - script->first_try > PATIENCE);
+	if (script->source.line_ends)
+		cache->bytes += script->source.line_ends->len * sizeof(uint32_t);
+	if (script->source.units)
+		cache->bytes += script->source.length * sizeof(uint16_t);
+}
+
 /* Each isolate numbers its scripts from 1, but then two of them are not at one address. */
 static const struct v8_script *find_script(struct v8_heap *heap, struct script_cache *cache,
 					   uint64_t address)
 {
 	uint64_t key = hash_u64(address) ^ (uint32_t)heap_smi(heap, address, SCRIPT_ID);
-	struct v8_script *script = intmap_pointer(&cache->scripts, key);
+	struct intmap_slot *slot = intmap_claim(&cache->scripts, key);
+	struct v8_script *script = slot->pointer = slot->pointer ?: g_new0(struct v8_script, 1);
 
-	if (script)
-		return script;
-
-	script = g_new0(struct v8_script, 1);
-	script->name = heap_text(heap, heap_field(heap, address, SCRIPT_NAME)) ?: g_strdup("");
-	script->file = file_of(script->name);
-	script->first_line = heap_smi(heap, address, SCRIPT_FIRST_LINE);
-	script->first_column = heap_smi(heap, address, SCRIPT_FIRST_COLUMN);
-	v8_source_read(&script->source, heap, heap_field(heap, address, SCRIPT_SOURCE),
-		       !cache->is_brief && lacks_file(heap, cache, script->file));
-	if (remote_is_cut_off(heap->reader)) {
-		script_destroy(script);
-		return NULL;
-	}
-	if (script->source.line_ends)
-		cache->bytes += script->source.line_ends->len * sizeof(uint32_t);
-	if (script->source.units)
-		cache->bytes += script->source.length * sizeof(uint16_t);
-	return intmap_claim(&cache->scripts, key)->pointer = script;
+	if (!script->is_settled)
+		read_script(script, heap, cache, address);
+	return script->is_settled ? script : NULL;
 }
 
 int64_t script_line(const struct v8_script *script, uint32_t offset, int64_t *column)

@@ -16,6 +16,8 @@ struct v8_script {
 	int32_t first_line;
 	int32_t first_column;
 	struct v8_source source;
+	uint64_t first_try; /* to read the source */
+	bool is_settled;
 };
 
 struct v8_function {
