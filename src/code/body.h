@@ -46,6 +46,15 @@ struct code_body {
 	bool from_history;
 };
 
+/*
+ * When it was compiled, as nearly as is known. A surveyed name reaches back to the last time that
+ * code may have moved, which can be long before. So there this is when the code was first seen.
+ */
+static inline uint64_t body_compiled_time(const struct code_body *body)
+{
+	return origin_is_surveyed(body->origin) && body->start_time ? body->seen : body->start_time;
+}
+
 /* Whether they are versions of one compilation. Without a name, each version stands alone. */
 bool bodies_are_versions(const struct code_body *a, const struct code_body *b);
 

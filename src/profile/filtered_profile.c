@@ -222,15 +222,15 @@ static bool is_compilation(const struct filtered_profile *filtered, const struct
 {
 	return body->version == 1 && !body->candidates && body->origin != ORIGIN_ANONYMOUS &&
 	       body->tier != TIER_STUB && body->tier != TIER_INTERPRETED &&
-	       body->tier != TIER_PREJITTED && body->start_time > filtered->start_time &&
-	       body->start_time <= filtered->end_time;
+	       body->tier != TIER_PREJITTED && body_compiled_time(body) > filtered->start_time &&
+	       body_compiled_time(body) <= filtered->end_time;
 }
 
 static int earliest_first(const void *left, const void *right)
 {
 	const struct code_body *const *a = left, *const *b = right;
 
-	return compare_u64((*a)->start_time, (*b)->start_time);
+	return compare_u64(body_compiled_time(*a), body_compiled_time(*b));
 }
 
 GPtrArray *filtered_profile_compilations(const struct filtered_profile *filtered)

@@ -33,8 +33,12 @@ static void add_bodies(GArray *methods, struct timeline *timeline, const GPtrArr
 		const struct code_body *body = bodies->pdata[i];
 		const struct tally *tally = intmap_pointer(tallies, (uintptr_t)body);
 
-		if (body->version <= 1 || !i)
-			g_array_append_vals(methods, &(struct method){ *body, timeline }, 1);
+		if (body->version <= 1 || !i) {
+			struct method first = { *body, timeline };
+
+			first.body.start_time = body_compiled_time(body);
+			g_array_append_val(methods, first);
+		}
 
 		struct method *method = &g_array_index(methods, struct method, methods->len - 1);
 
@@ -44,7 +48,9 @@ static void add_bodies(GArray *methods, struct timeline *timeline, const GPtrArr
 		method->first_sample = method->samples ? method->first_sample : tally->first;
 		method->last_sample = tally->last;
 		/* No runtime has dated it, so it counts from when it is known to have run. */
-		if (body->origin == ORIGIN_ANONYMOUS)
+		if (body->origin == ORIGIN_ANONYMOUS ||
+		    (origin_is_surveyed(body->origin) &&
+		     method->first_sample < method->body.start_time))
 			method->body.start_time = method->first_sample;
 		method->samples += tally->samples;
 		for (struct inlined_samples *entry = tally->inlined, *next; entry; entry = next) {

@@ -209,7 +209,8 @@ static void write_markers(struct writer *writer, int32_t pid)
 	begin_table(json, "markers", own->len);
 	COLUMN(json, "name", own->len,
 	       write_cell(json, string_table_add(writer->strings, "Compilation")));
-	COLUMN(json, "startTime", own->len, write_time(writer, NULL, bodies[row]->start_time));
+	COLUMN(json, "startTime", own->len,
+	       write_time(writer, NULL, body_compiled_time(bodies[row])));
 	COLUMN(json, "endTime", own->len, write_cell(json, NONE));
 	COLUMN(json, "phase", own->len, write_cell(json, PHASE_INSTANT));
 	COLUMN(json, "category", own->len, write_cell(json, body_kind(bodies[row])));

@@ -247,7 +247,7 @@ static void write_compilations(struct json *json, const struct writer *writer)
 		if (!is_sampled && i % step)
 			continue;
 		json_object_begin(json, NULL);
-		json_uint(json, "tick", tick_of(writer, body->start_time));
+		json_uint(json, "tick", tick_of(writer, body_compiled_time(body)));
 		json_int(json, "pid", body->pid);
 		json_uint(json, "kind", body_kind(body));
 		page_json_text(json, "name", name);

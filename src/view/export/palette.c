@@ -17,6 +17,7 @@ struct kind_colour kind_colour(unsigned kind)
 	case TIER_C1_PROFILED_OSR:
 		return (struct kind_colour){ "#f7cf94", "orange" };
 	case TIER_MAGLEV:
+	case TIER_DFG:
 	case TIER_C1:
 	case TIER_PREJITTED:
 		return (struct kind_colour){ "#eedb62", "yellow" };
