@@ -77,7 +77,7 @@ def test_interpreted_functions_have_lines(release):
 
 @pytest.mark.parametrize("release", ["node24", "node26"])
 def test_maglev_has_inlined_functions_at_calls(release):
-    record(release, "--no-turbofan", PROGRAM, 700)
+    record(release, "--no-turbofan", "--no-concurrent-recompilation", PROGRAM, 700)
     assert_calls_are_exact("maglev")
     assert any(frame["inlined"] for sample in samples() for frame in sample["stack"]
                if name_of(frame) == "callee")

@@ -59,7 +59,8 @@ def places(*options):
 
 def assert_functions_of(source, found):
     names = re.findall(r"// name: (.*)", source.read_text())
-    assert {(name, str(source), line_of(f"// name: {name}", source)) for name in names} <= set(found)
+    starts = {(name, str(source), line_of(f"// name: {name}", source)) for name in names}
+    assert starts <= set(found)
 
 
 @pytest.mark.parametrize("release", RELEASES)

@@ -12,6 +12,9 @@ function hot(text) { // the start of hot
   return sum - 100000;
 }
 
+// The recorder may be slow to look up the last of its code.
+setTimeout(() => {}, 200);
+
 const text = JSON.stringify(Array.from({ length: 100 }, (_, i) => i));
 const end = process.cpuUsage().user + process.argv[2] * 1000;
 while (process.cpuUsage().user < end) hot(text);
