@@ -105,7 +105,7 @@ static bool take_number(const char **text, int64_t *number)
 	int64_t bits = 0;
 
 	for (int shift = 0; shift < 35; shift += 5) {
-		const char *digit = memchr(digits, **text, strlen(digits));
+		const char *digit = **text ? strchr(digits, **text) : NULL;
 
 		if (!digit)
 			break;

@@ -68,15 +68,16 @@ static void skip_instruction(struct cursor *bytecode, const struct instruction_s
 			     size_t opcode_count)
 {
 	uint8_t opcode = cursor_u8(bytecode);
-	int widening = opcode == WIDE ? 1 : opcode == EXTRA_WIDE ? 3 : 0;
+	size_t widening = opcode == WIDE ? 1 : opcode == EXTRA_WIDE ? 3 : 0;
 
 	if (widening)
 		opcode = cursor_u8(bytecode);
 	if (opcode >= opcode_count)
 		cursor_fail(bytecode);
 	else
-		cursor_bytes(bytecode, (uint64_t)(set->sizes[opcode] - '1' +
-						  widening * (set->scaled_operands[opcode] - '0')));
+		cursor_bytes(bytecode,
+			     (size_t)set->sizes[opcode] - '1' +
+				     widening * ((size_t)set->scaled_operands[opcode] - '0'));
 }
 
 /*
