@@ -22,7 +22,7 @@ from support.tools import FUZZERS, JITLENS, PROGRAMS, ROOT, lacking, npm_file, p
 SECONDS = int(os.environ.get("JITLENS_FUZZ_SECONDS", 0))
 RUNS = {"perf_data": 1500, "notes": 1500, "jitdump": 3000, "perf_map": 10000, "nettrace": 3000,
         "kallsyms": 10000, "event": 10000, "hotspot": 300, "exports": 400, "elf": 2000,
-        "assembly": 3000, "source_map": 5000}
+        "assembly": 3000, "source_map": 5000, "wasm": 10000}
 SLOW = ["-F", 300, "-g"]
 BUILD = (f"-O2 -g -shared -fPIC -nostdlib -Wl,-e,entry,-z,noseparate-code,-z,norelro -o app "
          f"{PROGRAMS}/small_library.c")
@@ -178,6 +178,13 @@ class Seeds:
     def kallsyms(self):
         yield (b"ffffffff81000000 T _text\nffffffff81000000 T startup\nffffffff81000040 W weak\n"
                b"0000000000000010 A counter\nffffffffc0001000 t inside\t[module]\r\n")
+
+    def wasm(self):
+        """A module with an import and a name, and a map with one entry."""
+        yield (b"\0asm\1\0\0\0\1\6\1\x60\1\x7f\1\x7c\2\x0e\2\1a\1m\2\0\1\1a\1f\0\0"
+               b"\0\x0b\4name\1\4\1\1\1g")
+        yield struct.pack("<16Q", 0, 0x128, 0x128, 0x128, 1, 1, 0x100, 0, 0, 0x1000, 0x158,
+                          0x100, 0x1000, 4, 64, 64) + bytes(128)
 
     def event(self):
         layout = "field:int common_pid;\toffset:4;\tsize:4;\n\tfield:char comm[16];\toffset:8;"

@@ -14,6 +14,7 @@ names = [
   'perf_data',
   'perf_map',
   'source_map',
+  'wasm',
 ]
 foreach name : names
   own_args = name == 'event' ? ['-Wl,--wrap=tracefs_open'] : []

@@ -109,12 +109,6 @@ static void drop_if_stale(struct search *search)
 	search->step = STEP_NONE;
 }
 
-void v8_regexps_forget(struct v8_regexps *regexps)
-{
-	for (struct intmap_slot *slot = NULL; (slot = intmap_next(&regexps->searches, slot));)
-		drop_if_stale(slot->pointer);
-}
-
 static struct search *search_in(struct v8_regexps *regexps, struct v8_heap *heap,
 				const struct v8_isolate *isolate, const struct v8_code *code)
 {

@@ -9,9 +9,6 @@ struct v8_regexps;
 struct v8_regexps *v8_regexps_create(void);
 void v8_regexps_destroy(struct v8_regexps *regexps);
 
-/* Drops what a full collection has made stale. The other functions do that too. */
-void v8_regexps_forget(struct v8_regexps *regexps);
-
 /*
  * The symbol that V8's perf map would give this code, or NULL. After NULL, the next search looks
  * for it. The isolate has to outlive `regexps`.

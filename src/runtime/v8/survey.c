@@ -31,8 +31,8 @@ struct known {
 	uint32_t size;
 	enum code_tier tier;
 	struct function_key function;
-	uint64_t compilation;
-	uint64_t since; /* the start of its name */
+	uint64_t compilation; /* for a regular expression, a hash of its symbol, or 0 for none */
+	uint64_t since;	      /* the start of its name */
 	struct v8_isolate *isolate;
 	unsigned generation;
 	uint64_t checked; /* when it was last seen */
@@ -47,6 +47,7 @@ struct question {
 	bool is_bytecode;
 	bool is_from_sample;
 	bool may_wait; /* no whole search has passed since it was asked */
+	bool is_regexp;
 };
 
 struct v8_survey {
@@ -70,6 +71,7 @@ struct v8_survey {
 	 */
 	struct intmap waiting_code;
 	struct intmap waiting_bytecode;
+	struct intmap waiting_regexps;
 	struct owners owners;
 	uint64_t owners_changes; /* the isolates' count when `owners` was last emptied */
 	uint64_t search_began;	 /* or 0 */
@@ -105,6 +107,7 @@ void v8_survey_destroy(struct v8_survey *survey)
 	intmap_deinit(&survey->heap.types);
 	intmap_deinit(&survey->waiting_code);
 	intmap_deinit(&survey->waiting_bytecode);
+	intmap_deinit(&survey->waiting_regexps);
 	script_cache_deinit(&survey->scripts);
 	v8_isolates_deinit(&survey->isolates);
 	owners_deinit(&survey->owners);
@@ -120,8 +123,9 @@ static bool has_waiting(const struct v8_survey *survey)
 
 static void postpone(struct v8_survey *survey, const struct question *question)
 {
-	struct intmap *waiting =
-		question->is_bytecode ? &survey->waiting_bytecode : &survey->waiting_code;
+	struct intmap *waiting = question->is_regexp	 ? &survey->waiting_regexps
+				 : question->is_bytecode ? &survey->waiting_bytecode
+							 : &survey->waiting_code;
 
 	if (waiting->count < MOST_WAITING && !intmap_get(waiting, question->address))
 		intmap_claim(waiting, question->address)->value = question->asked;
@@ -137,10 +141,12 @@ static struct known *known_between(struct v8_survey *survey, uint64_t start, uin
 	return known && known->start + known->size > start ? known : NULL;
 }
 
-static bool is_current(const struct known *known)
+static bool is_current(const struct v8_survey *survey, const struct known *known)
 {
 	return known && !known->may_be_dead && known->epoch == v8_isolate_epoch(known->isolate) &&
-	       !known->isolate->is_collecting;
+	       !known->isolate->is_collecting &&
+	       !(known->tier == TIER_JIT &&
+		 v8_regexps_has_found(survey->regexps, known->isolate, known->start));
 }
 
 static bool is_same(const struct known *a, const struct known *b)
@@ -247,7 +253,7 @@ static enum finding find_code(struct v8_survey *survey, const struct v8_page *pa
 static struct v8_isolate *isolate_at(struct v8_survey *survey, uint64_t address,
 				     struct v8_page *page)
 {
-	if (!v8_page_around(&survey->heap, address, page)) {
+	if (v8_wasm_has(survey->wasm, address) || !v8_page_around(&survey->heap, address, page)) {
 		page->start = 0;
 		return NULL;
 	}
@@ -284,7 +290,7 @@ static void answer(struct v8_survey *survey, const struct question *question)
 	uint64_t function = 0;
 	g_autofree char *symbol = NULL;
 
-	if (is_current(old) || (old && old->checked >= survey->turn_began))
+	if (is_current(survey, old) || (old && old->checked >= survey->turn_began))
 		return;
 
 	struct known found = { question->address,
@@ -298,8 +304,13 @@ static void answer(struct v8_survey *survey, const struct question *question)
 		v8_wasm_sampled(survey->wasm, survey->poll, question->address);
 	if (finding == FOUND_ALL && found.tier == TIER_JIT &&
 	    !(symbol = v8_regexps_symbol(survey->regexps, heap, found.isolate, &code)) &&
-	    question->may_wait)
-		finding = FOUND_NO_FUNCTION;
+	    question->may_wait) {
+		postpone(survey, &(struct question){ question->address, question->asked,
+						     .is_regexp = true });
+		return;
+	}
+	if (symbol)
+		found.compilation = g_str_hash(symbol) + UINT64_C(1);
 	if (function && !function_key_read(heap, function, &found.function))
 		finding = FOUND_NOTHING;
 
@@ -378,18 +389,15 @@ static void search_for_waiting(struct v8_survey *survey)
 	if (!survey->search_began &&
 	    (!has_waiting(survey) || (!survey->poll->complete && start < survey->next_search)))
 		return;
-	if (is_outdated) {
+	if (is_outdated)
 		owners_forget(&survey->owners);
-		v8_regexps_forget(survey->regexps);
-	}
 	if (is_outdated || !survey->search_began) {
 		survey->owners_changes = survey->isolates.changes;
 		survey->search_began = start;
 		survey->search_time = 0;
 	}
 
-	bool has_ended = owners_search(&survey->owners, &survey->heap, survey->poll->budget) &&
-			 v8_regexps_search(survey->regexps, &survey->heap, survey->poll->budget);
+	bool has_ended = owners_search(&survey->owners, &survey->heap, survey->poll->budget);
 
 	survey->search_time += clock_now() - start;
 	if (!has_ended)
@@ -398,6 +406,21 @@ static void search_for_waiting(struct v8_survey *survey)
 	answer_waiting(survey, &survey->waiting_bytecode, true);
 	survey->search_began = 0;
 	plan_next_search(survey);
+}
+
+/* In a large heap, code is reported without its pattern while the search goes on. */
+static void search_for_patterns(struct v8_survey *survey)
+{
+	struct intmap all = survey->waiting_regexps;
+
+	if (survey->poll->last)
+		v8_regexps_hurry(survey->regexps);
+	if (!v8_regexps_search(survey->regexps, &survey->heap, survey->poll->budget))
+		return;
+	survey->waiting_regexps = (struct intmap){ 0 };
+	for (struct intmap_slot *slot = NULL; (slot = intmap_next(&all, slot));)
+		answer(survey, &(struct question){ slot->key, slot->value, .is_regexp = true });
+	intmap_deinit(&all);
 }
 
 static void ask_for_listed(void *context, uint64_t start)
@@ -413,6 +436,7 @@ bool v8_survey_poll(struct v8_survey *survey, const struct jit_poll *poll)
 	if (poll->complete && !poll->resumed)
 		page_walk_begin(&survey->walk, remote_pid(survey->heap.reader));
 	search_for_waiting(survey);
+	search_for_patterns(survey);
 	if (clock_now() - survey->last_sample < USUAL_SAMPLE_AGE)
 		deopt_watch_explain(survey->deopts, poll, &survey->isolates, ask_for_listed,
 				    survey);
@@ -420,5 +444,5 @@ bool v8_survey_poll(struct v8_survey *survey, const struct jit_poll *poll)
 	return v8_wasm_poll(survey->wasm, poll) && poll->complete && !has_waiting(survey) &&
 	       page_walk_continue(&survey->walk, &survey->heap, poll->budget, ask_for_listed,
 				  survey) &&
-	       !has_waiting(survey);
+	       !has_waiting(survey) && !survey->waiting_regexps.count;
 }
