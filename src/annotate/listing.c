@@ -274,7 +274,7 @@ bool listing_starts_line(const struct listing *listing, size_t index)
 
 	return row->line &&
 	       (!index || row[-1].line != row->line || row[-1].approximate != row->approximate ||
-		g_strcmp0(row[-1].file, row->file));
+		g_strcmp0(row[-1].file, row->file) || g_strcmp0(row[-1].source, row->source));
 }
 
 void listing_destroy(struct listing *listing)

@@ -51,6 +51,9 @@ const struct option_spec symbol_options[] = {
 	  offsetof(struct symbol_options, no_inline) },
 	{ OPTION_FLAG, 0, "full-source-path", NULL, "show source files with their folders",
 	  offsetof(struct symbol_options, full_source_path) },
+	{ OPTION_FLAG, 0, "source-maps", NULL,
+	  "show the original names, files and lines of compiled or minified scripts",
+	  offsetof(struct symbol_options, source_maps) },
 	{ OPTION_END },
 };
 

@@ -36,6 +36,8 @@ struct shelf {
 
 struct body_cache {
 	symbol_parser *parse;
+	body_filter *filter; /* or NULL */
+	void *context;
 	struct intmap shelves; /* by timeline */
 	struct arena arena;
 };
@@ -61,6 +63,12 @@ void body_cache_destroy(struct body_cache *cache)
 	intmap_deinit(&cache->shelves);
 	arena_deinit(&cache->arena);
 	g_free(cache);
+}
+
+void body_cache_set_filter(struct body_cache *cache, body_filter *filter, void *context)
+{
+	cache->filter = filter;
+	cache->context = context;
 }
 
 static struct shelf *shelf_of(struct body_cache *cache, struct timeline *timeline)
@@ -102,6 +110,8 @@ static void name_body(struct body_cache *cache, const struct sighting *sighting,
 		&cache->arena, body->details->function ?: arena_string(&cache->arena, function));
 	if (sighting->tier != TIER_UNKNOWN)
 		body->tier = sighting->tier;
+	if (cache->filter)
+		cache->filter(cache->context, body);
 }
 
 static GArray *versions_of(const struct timeline *timeline, const struct claim *claim,

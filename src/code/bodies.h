@@ -16,6 +16,12 @@ struct body_cache *body_cache_create(symbol_parser *parse);
 void body_cache_destroy(struct body_cache *cache);
 DEFINE_SCOPED(body_cache, body_cache_destroy)
 
+/* May give a body another `function` and other `details`, whenever it is worked out. */
+typedef void body_filter(void *context, struct code_body *body);
+
+/* Call it before the first question. */
+void body_cache_set_filter(struct body_cache *cache, body_filter *filter, void *context);
+
 /*
  * The body at an address and a time, or NULL. It lasts as long as the cache, which keeps a
  * reference to the timeline, and it is brought up to date when it is found again. Code that was

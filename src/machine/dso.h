@@ -18,6 +18,7 @@ struct symbol_options {
 	bool no_demangle;
 	bool no_inline;
 	bool full_source_path;
+	bool source_maps;
 	bool no_source;		   /* listings have no text of source lines */
 	const char *source_prefix; /* goes before the paths of source files, */
 	uint64_t prefix_strip;	   /* after this many of their folders are taken off */

@@ -3,6 +3,7 @@
 #include "disasm/disasm.h"
 #include "machine/disk_names.h"
 #include "machine/kernel_symbols.h"
+#include "machine/mapped_scripts.h"
 #include "process/maps.h"
 #include "runtime/bpf/tracker.h"
 #include "runtime/jitdump/jitdump.h"
@@ -88,6 +89,8 @@ struct machine *machine_create(const struct symbol_options *options, struct noti
 	machine->kernel.pid = KERNEL_PID;
 	machine->kernel.timeline = timeline_ref(machine_timeline(machine, KERNEL_PID, 0));
 	machine->kernel_symbols = kernel_symbols_create(&machine->dsos);
+	if (options->source_maps)
+		machine->scripts = mapped_scripts_create(&machine->dsos);
 	return machine;
 }
 
@@ -105,6 +108,7 @@ void machine_destroy(struct machine *machine)
 	frame_table_deinit(&machine->frames);
 	g_clear_pointer(&machine->disk_names, disk_names_destroy);
 	g_clear_pointer(&machine->bpf, bpf_tracker_destroy);
+	g_clear_pointer(&machine->scripts, mapped_scripts_destroy);
 	kernel_symbols_destroy(machine->kernel_symbols);
 	clear_process(&machine->kernel);
 	g_ptr_array_unref(machine->processes);

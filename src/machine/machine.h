@@ -51,7 +51,8 @@ struct machine {
 
 	struct process kernel; /* its timeline is for code that the kernel generates */
 	struct kernel_symbols *kernel_symbols;
-	struct bpf_tracker *bpf; /* for a recording that lacks notes; or NULL */
+	struct mapped_scripts *scripts; /* with --source-maps; or NULL */
+	struct bpf_tracker *bpf;	/* for a recording that lacks notes; or NULL */
 
 	GPtrArray *processes; /* every one, in the order of appearance */
 	struct intmap current_processes;

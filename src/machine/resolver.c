@@ -1,7 +1,9 @@
 #include "machine/resolver.h"
 
 #include "base/clock.h"
+#include "code/line_marks.h"
 #include "machine/kernel_symbols.h"
+#include "machine/originals.h"
 #include "machine/source_places.h"
 #include "runtime/names.h"
 #include "runtime/runtime.h"
@@ -18,6 +20,10 @@ struct resolver *resolver_create(struct machine *machine)
 
 	resolver->machine = resolver->leaf_unwinder.machine = machine;
 	resolver->bodies = body_cache_create(code_name_parse);
+	if (machine->scripts) {
+		resolver->originals = originals_create(machine->scripts);
+		body_cache_set_filter(resolver->bodies, originals_apply, resolver->originals);
+	}
 	resolver->routines = g_ptr_array_new();
 	resolver->unnamed = g_array_new(FALSE, TRUE, sizeof(struct intmap));
 	g_array_set_clear_func(resolver->unnamed, clear_intmap);
@@ -29,6 +35,7 @@ void resolver_destroy(struct resolver *resolver)
 {
 	sample_unwinder_deinit(&resolver->leaf_unwinder);
 	body_cache_destroy(resolver->bodies);
+	g_clear_pointer(&resolver->originals, originals_destroy);
 	intmap_deinit(&resolver->decisions);
 	g_ptr_array_unref(resolver->routines);
 	g_array_unref(resolver->unnamed);
@@ -132,6 +139,7 @@ static bool take_body(struct resolver *resolver, struct process *process, struct
 		.body = body,
 		.process = process,
 		.place = body->address,
+		.name = resolver->originals ? originals_symbol(resolver->originals, body) : NULL,
 	};
 
 	slot->routine = intern(resolver, &resolver->named, (uintptr_t)body, &model);
@@ -261,7 +269,10 @@ struct frame resolver_interpreted_frame(struct resolver *resolver, struct proces
 	if (!find_function(resolver, process, time, &slot))
 		return resolver_foreign_frame(resolver, frame.identity);
 	if (frame.position == NO_POSITION)
-		return (struct frame){ frame.identity, slot.routine };
+		return (struct frame){ frame.identity,
+				       details_start(slot.routine->body->details)
+					       ? routine_part_at(resolver, slot.routine, MARK_START)
+					       : slot.routine };
 	return (struct frame){ frame.identity,
 			       routine_part_at(resolver, slot.routine, frame.position),
 			       frame.position };
@@ -369,7 +380,7 @@ const char *routine_symbol(struct routine *routine)
 	if (routine->inlined)
 		return routine->inlined;
 	if (routine->body)
-		return routine->body->symbol;
+		return routine->name ?: routine->body->symbol;
 	if (routine->name)
 		return routine->name;
 
@@ -381,6 +392,13 @@ const char *routine_symbol(struct routine *routine)
 			: plain		 ? arena_string(routine->names, plain)
 					 : routine->symbol->name;
 	return routine->name;
+}
+
+const char *routine_own_symbol(struct routine *routine)
+{
+	if (routine->inlined)
+		return routine->own_inlined;
+	return routine->body ? routine->body->symbol : routine_symbol(routine);
 }
 
 const char *routine_function(struct routine *routine)

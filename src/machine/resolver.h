@@ -39,6 +39,7 @@ struct routine {
 	const char *name;	      /* see routine_symbol() */
 	struct arena *names;	      /* its resolver's, for `name` */
 	const char *inlined;	      /* the name of an inlined function, or NULL */
+	const char *own_inlined;      /* the same before any source map */
 	const char *inlined_function; /* what routine_function() gives for it */
 	const char *file;	      /* with DETAIL_LINES; or NULL */
 	uint32_t line;		      /* likewise; or 0 */
@@ -73,12 +74,13 @@ enum {
 struct resolver {
 	struct machine *machine;
 	struct body_cache *bodies;
-	struct intmap decisions;    /* routines, by a hash of the evidence */
-	GPtrArray *routines;	    /* by id */
-	struct intmap named;	    /* by symbol or body */
-	GArray *unnamed;	    /* for each dso and mode, a struct intmap by place */
-	struct intmap parts;	    /* by a hash of what they are */
-	struct intmap native_parts; /* the innermost, by host and offset */
+	struct originals *originals; /* with --source-maps; or NULL */
+	struct intmap decisions;     /* routines, by a hash of the evidence */
+	GPtrArray *routines;	     /* by id */
+	struct intmap named;	     /* by symbol or body */
+	GArray *unnamed;	     /* for each dso and mode, a struct intmap by place */
+	struct intmap parts;	     /* by a hash of what they are */
+	struct intmap native_parts;  /* the innermost, by host and offset */
 	unsigned detail;
 	bool has_tasks; /* some routine has a task role */
 	struct dso *nowhere;
@@ -207,7 +209,10 @@ static inline uint32_t routine_size(const struct routine *routine)
 /* The name to show, demangled on first use. For one that has none, its place in hexadecimal. */
 const char *routine_symbol(struct routine *routine);
 
-/* The same without the marks of a tier, so that all compilations of a function share it. */
+/* The same as its runtime wrote it, also where a source map has given it another name. */
+const char *routine_own_symbol(struct routine *routine);
+
+/* The name without the marks of a tier, so that all compilations of a function share it. */
 const char *routine_function(struct routine *routine);
 
 /* NULL where it has none. */

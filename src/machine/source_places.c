@@ -2,6 +2,7 @@
 
 #include "code/stable_name.h"
 #include "machine/kernel_symbols.h"
+#include "machine/originals.h"
 #include "runtime/names.h"
 
 static bool body_source(const struct code_body *body, uint32_t offset, struct source_chain *chain)
@@ -67,6 +68,10 @@ static struct routine *intern_part(struct resolver *resolver, struct routine *ho
 			slot->pointer = part = resolver_add(resolver, host);
 			part->outer = outer;
 			part->inlined = place.inlined;
+			part->own_inlined =
+				resolver->originals
+					? originals_undo(resolver->originals, place.inlined)
+					: place.inlined;
 			part->inlined_function =
 				place.inlined && host->body
 					? function_of_inlined(resolver, host->body, place.inlined)

@@ -57,7 +57,7 @@ static struct class_key key_of(struct routine *routine, unsigned aspects)
 		key.symbol = routine->inlined;
 		key.inlined = true;
 	} else if (aspects & BY_SYMBOL && routine->body) {
-		key.symbol = routine->body->symbol;
+		key.symbol = routine_symbol(routine);
 	} else if (aspects & BY_SYMBOL || (aspects & BY_FUNCTION && !routine_is_named(routine))) {
 		key.dso = routine->dso->name;
 		key.symbol = routine->symbol ? routine->symbol->name : NULL;

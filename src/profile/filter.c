@@ -177,6 +177,7 @@ static bool decide(const struct filter *filter, struct routine *routine)
 		return false;
 	return !filter->symbols ||
 	       g_hash_table_contains(filter->symbols, routine_symbol(routine)) ||
+	       g_hash_table_contains(filter->symbols, routine_own_symbol(routine)) ||
 	       g_hash_table_contains(filter->symbols, routine_function(routine)) ||
 	       names_a_candidate(filter->symbols, routine);
 }

@@ -186,7 +186,7 @@ struct filtered_profile *filtered_profile_create(struct replay *replay,
 	scoped(filtered_profile) filtered = g_new0(struct filtered_profile, 1);
 	struct profile_options wanted = {
 		.stacks = true,
-		.lines = options->details & SELECT_ADDRESSES,
+		.lines = options->details & (SELECT_ADDRESSES | SELECT_LINES),
 		.hits = options->details & SELECT_HITS,
 		.max_stack = options->max_stack,
 	};

@@ -9,6 +9,7 @@ enum filtered_profile_detail {
 	SELECT_TIMES = 1,     /* `samples` */
 	SELECT_HITS = 2,      /* the profile's `hits` */
 	SELECT_ADDRESSES = 4, /* `traces`, with source lines */
+	SELECT_LINES = 8,     /* source lines alone */
 };
 
 struct filtered_profile_options {

@@ -47,7 +47,8 @@ struct jit_poll {
 	 * Everything is wanted now: the process or the run has ended, or a table is to be printed.
 	 */
 	bool complete;
-	bool last; /* no other look follows this one; implies `complete` */
+	bool last;	  /* no other look follows this one; implies `complete` */
+	bool is_recorded; /* what is reported is kept, so code without samples should be brief */
 	/* The watch sets these two. A complete look may take many turns: this is not its first. */
 	bool resumed;
 	const struct budget *budget;

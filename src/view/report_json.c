@@ -54,7 +54,7 @@ static void write_routine(struct json *json, const struct table *table, struct r
 			    routine->dso == table->profile->resolver->nowhere ? NULL
 									      : routine->dso->name);
 	if (aspects & BY_SYMBOL)
-		json_string(json, "symbol", named ? routine_symbol(routine) : NULL);
+		json_string(json, "symbol", named ? routine_own_symbol(routine) : NULL);
 	if (aspects & BY_SYMBOL && routine->inlined)
 		json_bool(json, "inlined", true);
 	if (aspects & BY_FUNCTION)

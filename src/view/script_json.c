@@ -61,7 +61,7 @@ static void write_frame(struct json *json, const struct frame *frame)
 	bool named = routine_is_named(routine);
 
 	json_address(json, "ip", frame->ip);
-	json_string(json, "symbol", named ? routine_symbol(routine) : NULL);
+	json_string(json, "symbol", named ? routine_own_symbol(routine) : NULL);
 	json_string(json, "function", named ? routine_function(routine) : NULL);
 	if (routine->is_several)
 		candidates_json(json, routine->body);

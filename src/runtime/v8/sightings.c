@@ -67,8 +67,7 @@ static bool report_compiled(const struct v8_reporter *reporter, const struct v8_
 
 	v8_lines_of_code(&lines, heap, reporter->scripts, code, function);
 
-	struct code_details details = { .hides_inlined =
-						!lines.lines && v8_code_has_inlined(heap, code) };
+	struct code_details details = { .hides_inlined = lines.hides_inlined };
 
 	v8_remarks_read(&remarks, heap, reporter->reasons, code, &details);
 

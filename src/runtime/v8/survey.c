@@ -430,6 +430,15 @@ static void ask_for_listed(void *context, uint64_t start)
 	answer(survey, &(struct question){ start, clock_now(), .may_wait = true });
 }
 
+/* A recording walks the pages last, when all code that has samples has been reported. */
+static void ask_for_walked(void *context, uint64_t start)
+{
+	struct v8_survey *survey = context;
+
+	survey->scripts.is_brief = survey->poll->is_recorded;
+	ask_for_listed(survey, start);
+}
+
 bool v8_survey_poll(struct v8_survey *survey, const struct jit_poll *poll)
 {
 	survey->poll = poll;
@@ -442,7 +451,7 @@ bool v8_survey_poll(struct v8_survey *survey, const struct jit_poll *poll)
 				    survey);
 	deopt_watch_poll(survey->deopts, poll);
 	return v8_wasm_poll(survey->wasm, poll) && poll->complete && !has_waiting(survey) &&
-	       page_walk_continue(&survey->walk, &survey->heap, poll->budget, ask_for_listed,
+	       page_walk_continue(&survey->walk, &survey->heap, poll->budget, ask_for_walked,
 				  survey) &&
 	       !has_waiting(survey) && !survey->waiting_regexps.count;
 }

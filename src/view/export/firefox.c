@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/json.h"
 #include "base/string_table.h"
+#include "machine/source_places.h"
 #include "view/export/export.h"
 #include "view/export/palette.h"
 
@@ -18,6 +19,13 @@ enum {
 /* Stands for null in a column. */
 #define NONE INT64_MIN
 
+/* A row of the table of frames. One of the table of functions is its first frame with a file. */
+struct place {
+	const struct label *label;
+	const char *file; /* or NULL */
+	uint32_t line;
+};
+
 struct writer {
 	struct json json;
 	const struct filtered_profile *filtered;
@@ -29,6 +37,9 @@ struct writer {
 	uint32_t *node_of_entry;
 	/* These are of the thread that is being written. */
 	struct labels *labels;
+	GArray *frames;			/* of struct place */
+	struct intmap frame_by_routine; /* plus 1, like the next */
+	struct intmap frame_by_place;
 	struct stack_tree *tree;
 	struct string_table *strings;
 };
@@ -62,15 +73,43 @@ static void write_time(struct writer *writer, const char *key, uint64_t time)
 		    (double)(time - writer->filtered->start_time) / (double)MILLISECOND);
 }
 
+/* A script from a data: URL has its source for a file. */
+static const char *file_of(const struct writer *writer, const struct routine *routine)
+{
+	g_autofree char *allowed = label_text(routine->file, writer->aspects);
+
+	return g_strcmp0(allowed, routine->file) == 0 ? routine_file(routine) : NULL;
+}
+
+static uint32_t frame_of(struct writer *writer, struct routine *routine)
+{
+	struct intmap_slot *known = intmap_claim(&writer->frame_by_routine, routine->id);
+
+	if (!known->value) {
+		struct place place = { labels_of_routine(writer->labels, routine),
+				       file_of(writer, routine), routine->line };
+		struct intmap_slot *slot = intmap_claim(
+			&writer->frame_by_place, hash_u64(pair_key(place.label->id, place.line)) +
+							 g_str_hash(place.file ?: ""));
+
+		if (!slot->value)
+			slot->value = g_array_append_val(writer->frames, place)->len;
+		known->value = slot->value;
+	}
+	return (uint32_t)known->value - 1;
+}
+
 /* The format has no root node, so the others move up by one. */
 static uint32_t stack_of(struct writer *writer, const struct timed_sample *sample)
 {
 	const struct profile *profile = writer->filtered->profile;
+	const struct profile_entry *entry = profile_entry(profile, sample->entry);
+	const uint32_t *stack = profile_stack(profile, entry);
 	uint32_t *node = &writer->node_of_entry[sample->entry];
 
-	if (!*node)
-		*node = stack_tree_add(writer->tree, 0, writer->labels, profile,
-				       profile_entry(profile, sample->entry));
+	for (uint32_t i = *node ? 0 : entry->depth; i-- > 0;)
+		*node = stack_tree_child(writer->tree, *node,
+					 frame_of(writer, profile_routine(profile, stack[i])));
 	return *node - 1;
 }
 
@@ -124,53 +163,67 @@ static void write_resources(struct writer *writer, const GPtrArray *dsos)
 }
 
 /* Generated code counts as JavaScript, whatever its language, for the profiler's filter on that. */
-static void write_functions(struct writer *writer, const GPtrArray *functions)
+static void write_functions(struct writer *writer, const GArray *functions)
 {
-	const struct label *const *labels = (const struct label *const *)functions->pdata;
+	const struct place *all = (const struct place *)functions->data;
 	scoped(string_table) dsos = string_table_create();
 	struct json *json = &writer->json;
 	guint count = functions->len;
 
 	begin_table(json, "funcTable", count);
 	COLUMN(json, "name", count,
-	       write_cell(json, string_table_add(writer->strings, labels[row]->name)));
-	COLUMN(json, "isJS", count, json_bool(json, NULL, !labels[row]->dso));
+	       write_cell(json, string_table_add(writer->strings, all[row].label->name)));
+	COLUMN(json, "isJS", count, json_bool(json, NULL, !all[row].label->dso));
 	COLUMN(json, "relevantForJS", count, json_bool(json, NULL, false));
 	COLUMN(json, "resource", count,
-	       write_cell(json, labels[row]->dso ? (int64_t)string_table_add(dsos, labels[row]->dso)
-						 : -1));
-	COLUMN(json, "fileName", count, write_cell(json, NONE));
+	       write_cell(json, all[row].label->dso
+					? (int64_t)string_table_add(dsos, all[row].label->dso)
+					: -1));
+	COLUMN(json, "fileName", count,
+	       write_cell(json, all[row].file
+					? (int64_t)string_table_add(writer->strings, all[row].file)
+					: NONE));
 	COLUMN(json, "lineNumber", count, write_cell(json, NONE));
 	COLUMN(json, "columnNumber", count, write_cell(json, NONE));
 	json_object_end(json);
 	write_resources(writer, dsos->strings);
 }
 
-/* The tiers of a function are frames of one function. */
-static uint32_t function_of(const struct label *label, struct string_table *keys,
-			    GPtrArray *functions)
+/* The tiers and the lines of a function are frames of one function. */
+static uint32_t function_of(const struct place *frame, struct string_table *keys, GArray *functions)
 {
-	g_autofree char *key = g_strconcat(label->dso ?: "", "/", label->name, NULL);
+	g_autofree char *key = g_strconcat(frame->label->dso ?: "", "/", frame->label->name, NULL);
 	uint32_t index = string_table_add(keys, key);
 
 	if (index == functions->len)
-		g_ptr_array_add(functions, (void *)label);
+		g_array_append_val(functions, *frame);
+	if (!g_array_index(functions, struct place, index).file)
+		g_array_index(functions, struct place, index).file = frame->file;
 	return index;
+}
+
+/* A frame has no file of its own, so a line in another file than its function's is left out. */
+static int64_t line_of(const struct place *frame, struct string_table *keys, GArray *functions)
+{
+	uint32_t index = function_of(frame, keys, functions);
+	const char *file = g_array_index(functions, struct place, index).file;
+
+	return frame->line && g_strcmp0(file, frame->file) == 0 ? (int64_t)frame->line : NONE;
 }
 
 static void write_frames(struct writer *writer)
 {
-	static const char *const unknown[] = { "nativeSymbol", "innerWindowID", "line", "column" };
+	static const char *const unknown[] = { "nativeSymbol", "innerWindowID", "column" };
 	scoped(string_table) keys = string_table_create();
-	g_autoptr(GPtrArray) functions = g_ptr_array_new();
-	const struct labels *labels = writer->labels;
+	g_autoptr(GArray) functions = g_array_new(FALSE, FALSE, sizeof(struct place));
+	const struct place *frames = (const struct place *)writer->frames->data;
 	struct json *json = &writer->json;
-	guint count = labels->all->len;
+	guint count = writer->frames->len;
 
 	begin_table(json, "frameTable", count);
-	COLUMN(json, "func", count,
-	       write_cell(json, function_of(labels_get(labels, row), keys, functions)));
-	COLUMN(json, "category", count, write_cell(json, labels_get(labels, row)->kind));
+	COLUMN(json, "func", count, write_cell(json, function_of(&frames[row], keys, functions)));
+	COLUMN(json, "line", count, write_cell(json, line_of(&frames[row], keys, functions)));
+	COLUMN(json, "category", count, write_cell(json, frames[row].label->kind));
 	COLUMN(json, "subcategory", count, write_cell(json, 0));
 	COLUMN(json, "address", count, write_cell(json, -1));
 	COLUMN(json, "inlineDepth", count, write_cell(json, 0));
@@ -250,8 +303,10 @@ static void write_thread(struct writer *writer, const struct selected_thread *th
 	scoped(labels) labels = labels_create(writer->aspects | LABEL_OBJECT | LABEL_TIER);
 	scoped(stack_tree) tree = stack_tree_create();
 	scoped(string_table) strings = string_table_create();
+	g_autoptr(GArray) frames = g_array_new(FALSE, FALSE, sizeof(struct place));
 	struct json *json = &writer->json;
 
+	writer->frames = frames;
 	writer->labels = labels;
 	writer->tree = tree;
 	writer->strings = strings;
@@ -260,6 +315,8 @@ static void write_thread(struct writer *writer, const struct selected_thread *th
 	write_samples(writer, thread);
 	write_stacks(json, tree);
 	write_frames(writer);
+	intmap_deinit(&writer->frame_by_routine);
+	intmap_deinit(&writer->frame_by_place);
 	write_markers(writer, thread->pid);
 	begin_table(json, "nativeSymbols", 0);
 	for (size_t i = 0; i < G_N_ELEMENTS(symbol_columns); i++)
@@ -375,7 +432,7 @@ static void write_firefox(struct out *out, const struct filtered_profile *filter
 const struct export_format firefox_format = {
 	.name = "firefox",
 	.endings = { ".json" },
-	.details = SELECT_TIMES,
+	.details = SELECT_TIMES | SELECT_LINES,
 	.has_title = true,
 	.write = write_firefox,
 };

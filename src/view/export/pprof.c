@@ -159,7 +159,7 @@ static uint32_t function_id(struct writer *writer, struct routine *routine)
 	bool is_native = routine->symbol && !routine->inlined;
 	uint32_t name = name_id(writer, routine_function(routine));
 	uint32_t system_name =
-		name_id(writer, is_native ? routine->symbol->name : routine_symbol(routine));
+		name_id(writer, is_native ? routine->symbol->name : routine_own_symbol(routine));
 	uint32_t file = name_id(writer, routine->file);
 	guint known = writer->functions->strings->len;
 	char key[40];
