@@ -53,6 +53,12 @@ static void revise(struct machine *machine, struct process *process)
 	process->revision = ++machine->next_revision;
 }
 
+static void revise_space(struct machine *machine, struct process *process)
+{
+	revise(machine, process);
+	process->space_revision = process->revision;
+}
+
 struct process *machine_process(const struct machine *machine, int32_t pid)
 {
 	return intmap_pointer(&machine->current_processes, (uint32_t)pid);
@@ -135,7 +141,7 @@ static struct process *begin_process(struct machine *machine, int32_t pid, uint6
 	process->since = since;
 	process->timeline = timeline_ref(machine_timeline(machine, pid, since));
 	address_space_copy(&process->space, &before->space);
-	revise(machine, process);
+	revise_space(machine, process);
 	g_ptr_array_add(machine->processes, process);
 	intmap_claim(&machine->current_processes, (uint32_t)pid)->pointer = process;
 	return process;
@@ -360,7 +366,7 @@ static void apply_mmap(struct machine *machine, const struct perf_record *record
 	/* perf also records data mappings, where no return address can point. */
 	if ((mmap.protection & PROT_EXEC || process == &machine->kernel) &&
 	    address_space_add(&process->space, &mapping))
-		revise(machine, process);
+		revise_space(machine, process);
 	if (machine->disk_names && path_is_jitdump(mmap.path))
 		disk_names_add_dump(machine->disk_names, process, mmap.path);
 }
@@ -517,5 +523,5 @@ void machine_replace_timeline(struct machine *machine, struct process *process,
 	process->timeline = timeline_ref(timeline);
 	if (process == &machine->kernel)
 		machine->named_programs = 0;
-	revise(machine, process);
+	revise_space(machine, process);
 }

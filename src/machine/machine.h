@@ -13,6 +13,7 @@ struct process {
 	uint64_t since; /* the time of its fork or exec, or 0; with the pid, it names the process */
 	/* Changes whenever an address may have come to mean something else. Never used twice. */
 	uint32_t revision;
+	uint32_t space_revision; /* the same, but new names and copies leave it alone */
 	uint32_t running_threads;
 	bool ended;
 	bool long_ended; /* already at the last machine_forget_ended() */

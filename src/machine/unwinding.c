@@ -6,15 +6,21 @@
 #include "runtime/runtime.h"
 
 enum {
-	KNOWN_SITES = 512
+	KNOWN_SITES = 4096
 };
+
+/* A runtime may yet report code within a file, so such a site is looked up again after this. */
+#define FILE_SITE_TIME (200 * MILLISECOND)
 
 /* What was at an address from one time until another. */
 struct known_site {
 	uint64_t address;
 	uint64_t from;
 	uint64_t until;
-	uint64_t generation; /* of the timeline */
+	uint64_t generation;	      /* of the timeline */
+	const struct claim *surveyed; /* the body's, or NULL */
+	uint32_t space_revision;
+	uint32_t doubts;
 	struct code_site site;
 };
 
@@ -75,10 +81,16 @@ static bool has_unwind_data(const struct sighting *body)
 	return body->details && body->details->unwind_size;
 }
 
-/* `*until` comes down to the time at which the answer may change. */
-static bool find_site(const struct moment *moment, uint64_t address, struct code_site *site,
-		      uint64_t *until)
+/* Whether one of a runtime's tiers has made it from a function, unlike its helper code. */
+static bool is_compiled(const struct sighting *body)
 {
+	return body->tier != TIER_UNKNOWN && body->tier != TIER_STUB && body->tier != TIER_JIT;
+}
+
+static bool find_site(const struct moment *moment, struct known_site *known)
+{
+	uint64_t address = known->address, *until = &known->until;
+	struct code_site *site = &known->site;
 	const struct mapping *mapping =
 		address_space_at(&moment->process->space, address, moment->time, until);
 
@@ -92,14 +104,21 @@ static bool find_site(const struct moment *moment, uint64_t address, struct code
 		timeline_find_surveyed(moment->process->timeline, address, moment->time);
 
 	*until = MIN(*until, surveyed.until);
-	if (surveyed.claim && (mapping->anonymous ? has_unwind_data(&surveyed.claim->sighting)
-						  : moment->unwinder->running.image != NULL)) {
+	if (surveyed.claim &&
+	    (!mapping->anonymous ? moment->unwinder->running.image != NULL
+				 : has_unwind_data(&surveyed.claim->sighting) ||
+					   is_compiled(&surveyed.claim->sighting))) {
+		known->surveyed = surveyed.claim;
 		site->body = &surveyed.claim->sighting;
 		site->generated = true;
+		site->calls_from_frame = is_compiled(site->body) &&
+					 runtime_of_origin(site->body->origin)->calls_from_frame;
 		return true;
 	}
-	if (!mapping->anonymous && locate_in_file(moment, mapping, address, site))
+	if (!mapping->anonymous && locate_in_file(moment, mapping, address, site)) {
+		*until = MIN(*until, moment->time + FILE_SITE_TIME);
 		return true;
+	}
 
 	struct naming naming = timeline_find(moment->process->timeline, address, moment->time);
 
@@ -118,28 +137,46 @@ static bool find_site(const struct moment *moment, uint64_t address, struct code
 	return true;
 }
 
+/* Other names come all the time, but a surveyed one is always ended before it is replaced. */
+static bool still_holds(const struct known_site *known, const struct moment *moment)
+{
+	const struct process *process = moment->process;
+
+	if (known->space_revision != process->space_revision || moment->time < known->from ||
+	    moment->time >= known->until ||
+	    known->doubts != timeline_doubts(process->timeline)->len)
+		return false;
+	if (known->surveyed)
+		return moment->time < known->surveyed->vanished;
+	return known->site.image || (known->site.revision == process->revision &&
+				     known->generation == timeline_generation(process->timeline));
+}
+
 /* Most callers are those of the samples before. A revision belongs to one process only. */
 static bool locate(void *context, uint64_t address, struct code_site *site)
 {
 	const struct moment *moment = context;
 	const struct process *process = moment->process;
-	uint64_t until = TIME_NEVER;
+	struct known_site *sites = moment->unwinder->sites;
+	struct known_site *known = sites ? &sites[hash_u64(address) % KNOWN_SITES] : NULL;
 
-	if (!moment->unwinder->sites)
-		return find_site(moment, address, site, &until);
-
-	struct known_site *known = &moment->unwinder->sites[hash_u64(address) % KNOWN_SITES];
-
-	if (known->address == address && known->site.revision == process->revision &&
-	    known->generation == timeline_generation(process->timeline) &&
-	    moment->time >= known->from && moment->time < known->until) {
+	if (known && known->address == address && still_holds(known, moment)) {
 		*site = known->site;
 		return true;
 	}
-	if (!find_site(moment, address, site, &until))
+
+	struct known_site found = { address,
+				    moment->time,
+				    TIME_NEVER,
+				    timeline_generation(process->timeline),
+				    .space_revision = process->space_revision,
+				    .doubts = timeline_doubts(process->timeline)->len };
+
+	if (!find_site(moment, &found))
 		return false;
-	*known = (struct known_site){ address, moment->time, until,
-				      timeline_generation(process->timeline), *site };
+	if (known)
+		*known = found;
+	*site = found.site;
 	return true;
 }
 

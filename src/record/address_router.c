@@ -21,6 +21,7 @@ struct address_router {
 	struct native_capture *native_capture;
 	struct dso *kernel;
 	uint32_t step;
+	uint64_t time; /* of the sample that is being routed */
 	struct seen seen[1 << SEEN_BITS];
 };
 
@@ -134,12 +135,14 @@ static struct seen *first_sight(struct address_router *router, const struct proc
 				uint64_t address, bool is_leaf)
 {
 	uint64_t key = address * 2 + is_leaf;
-	struct seen *seen = &router->seen[hash_u64(key + ((uint64_t)process->revision << 48)) >>
-					  (64 - SEEN_BITS)];
+	struct seen *seen =
+		&router->seen[hash_u64(key + ((uint64_t)process->space_revision << 48)) >>
+			      (64 - SEEN_BITS)];
 
-	if (seen->key == key && seen->revision == process->revision && seen->step >= router->step)
+	if (seen->key == key && seen->revision == process->space_revision &&
+	    seen->step >= router->step)
 		return NULL;
-	*seen = (struct seen){ key, process->revision, EVERY_STEP };
+	*seen = (struct seen){ key, process->space_revision, EVERY_STEP };
 	return seen;
 }
 
@@ -162,7 +165,7 @@ static void route_address(struct address_router *router, const struct thread *th
 	if (!archive(router, process, address, is_leaf)) {
 		seen->step = router->step;
 		jit_capture_sampled(router->jit_capture, process, is_leaf ? thread->tid : 0,
-				    address);
+				    address, router->time);
 	}
 }
 
@@ -183,10 +186,11 @@ void address_router_sample(struct address_router *router, const struct perf_samp
 	const struct thread *thread = machine_thread(router->machine, sample->pid, sample->tid);
 	uint64_t context = PERF_CONTEXT_USER;
 
+	router->time = sample->time;
+	jit_capture_thread_sampled(router->jit_capture, thread, sample->time);
 	if (sample->mode == PERF_RECORD_MISC_KERNEL || sample->mode == PERF_RECORD_MISC_USER)
 		route_address(router, thread, sample->mode == PERF_RECORD_MISC_KERNEL, sample->ip,
 			      true);
-	jit_capture_thread_sampled(router->jit_capture, thread);
 	route_fields(router, thread, sample->raw);
 
 	/* With a copy, the unwinder decides which of the entries in user space are callers. */
@@ -206,14 +210,14 @@ void address_router_sample(struct address_router *router, const struct perf_samp
 }
 
 void address_router_caller(struct address_router *router, struct process *process, uint64_t address,
-			   bool with_code)
+			   uint64_t time, bool with_code)
 {
 	struct seen *seen = first_sight(router, process, address, false);
 
 	if (seen && !archive(router, process, address, false)) {
 		seen->step = router->step;
 		jit_capture_sampled(router->jit_capture, process, with_code ? process->pid : 0,
-				    address);
+				    address, time);
 	}
 }
 

@@ -21,7 +21,7 @@ void address_router_sample(struct address_router *router, const struct perf_samp
 
 /* An address that the unwinder has found. With `with_code`, generated code there is copied. */
 void address_router_caller(struct address_router *router, struct process *process, uint64_t address,
-			   bool with_code);
+			   uint64_t time, bool with_code);
 
 /* For an unwinder of running processes. */
 struct running_access address_router_access(struct address_router *router);

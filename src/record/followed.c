@@ -45,11 +45,26 @@ void followed_destroy(struct followed *followed)
 	g_free(followed);
 }
 
-void followed_sampled(struct followed *followed, uint64_t address, bool with_code)
+/* After a turn that has followed all samples, its runtimes may know that a name still holds. */
+static bool needs_question(const struct followed *followed, uint64_t value)
+{
+	return sample_time(followed->capture, followed->last_turn) <=
+		       followed->capture->newest_sample ||
+	       !jit_watch_is_current(followed->watch, value);
+}
+
+void followed_interpreted(struct followed *followed, uint64_t identity)
+{
+	if (needs_question(followed, identity))
+		jit_watch_interpreted(followed->watch, identity);
+}
+
+void followed_sampled(struct followed *followed, uint64_t address, uint64_t time, bool with_code)
 {
 	followed->was_sampled = true;
 	intmap_claim(&followed->sampled_blocks, address / SAMPLED_BLOCK)->value = true;
-	jit_watch_sampled(followed->watch, address);
+	if (needs_question(followed, address))
+		jit_watch_sampled(followed->watch, address, time - followed->capture->clock_offset);
 	if (with_code && followed->leaves->len < MOST_WAITING_LEAVES)
 		g_array_append_val(followed->leaves, address);
 }
@@ -71,7 +86,7 @@ static void send_note(const struct followed *followed, enum note_kind kind, size
 	if (capture->note->len - capture->empty_note_size <= size)
 		return;
 	sink->note(sink->context, kind, capture->note->data, capture->note->len);
-	if (capture->setup.unwinds && followed->process)
+	if (kind == NOTE_CODE && capture->setup.unwinds && followed->process)
 		machine_apply_note(capture->setup.machine,
 				   &(struct note){ kind, cursor_over(capture->note->data,
 								     capture->note->len) });
@@ -115,6 +130,32 @@ static bool may_be_successors(const struct followed *followed, const struct sigh
 	       sighting->origin == ORIGIN_PERF_MAP && sighting->seen > current->since;
 }
 
+static struct timeline *timeline_to_change(const struct followed *followed)
+{
+	return machine_timeline(followed->capture->setup.machine, followed->pid, followed->since);
+}
+
+/* Our own timeline serves the unwinder, and tells the copier where bodies begin and end. */
+static void remember(const struct followed *followed, struct sighting sighting)
+{
+	const struct code_details *all = sighting.details;
+	struct code_details details;
+
+	if (!followed->capture->setup.unwinds) {
+		sighting.symbol = "";
+		sighting.details = NULL;
+		sighting.origin =
+			sighting.origin == ORIGIN_PERF_MAP ? ORIGIN_PERF_MAP : ORIGIN_JITDUMP;
+	} else if (all) {
+		details = (struct code_details){ .bytes = all->bytes,
+						 .machine = all->machine,
+						 .unwind = all->unwind,
+						 .unwind_size = all->unwind_size };
+		sighting.details = &details;
+	}
+	timeline_add(timeline_to_change(followed), &sighting);
+}
+
 static void appeared(void *context, const struct sighting *found)
 {
 	struct followed *followed = context;
@@ -139,16 +180,8 @@ static void appeared(void *context, const struct sighting *found)
 		return;
 	note_pack_appeared(followed->capture->note, &sighting);
 	send_note(followed, NOTE_SIGHTINGS, LARGEST_NOTE);
-	if (followed->capture->setup.unwinds || !followed->process)
-		return;
-
-	/*
-	 * Without unwinding, our timeline only has to tell the copier where bodies begin and end.
-	 */
-	sighting.symbol = "";
-	sighting.details = NULL;
-	sighting.origin = found->origin == ORIGIN_PERF_MAP ? ORIGIN_PERF_MAP : ORIGIN_JITDUMP;
-	timeline_add(followed->process->timeline, &sighting);
+	if (followed->process)
+		remember(followed, sighting);
 }
 
 static void vanished(void *context, uint64_t address, uint64_t monotonic)
@@ -157,8 +190,8 @@ static void vanished(void *context, uint64_t address, uint64_t monotonic)
 	uint64_t time = sample_time(followed->capture, monotonic);
 
 	note_pack_vanished(followed->capture->note, address, time);
-	if (!followed->capture->setup.unwinds && followed->process)
-		timeline_remove(followed->process->timeline, address, time);
+	if (followed->process)
+		timeline_remove(timeline_to_change(followed), address, time);
 }
 
 static void read_names(struct followed *followed, bool last, uint64_t time)

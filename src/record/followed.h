@@ -14,7 +14,8 @@ struct capture_context {
 	struct jit_capture_setup setup;
 	GByteArray *note; /* entries for the process whose turn it is */
 	size_t empty_note_size;
-	uint64_t clock_offset; /* from CLOCK_MONOTONIC to the samples' clock */
+	uint64_t clock_offset;	/* from CLOCK_MONOTONIC to the samples' clock */
+	uint64_t newest_sample; /* its time */
 	unsigned steps;
 	bool only_sampled; /* time is running out, so code without samples is left out */
 };
@@ -47,7 +48,8 @@ struct followed *followed_create(struct capture_context *capture, struct process
 void followed_destroy(struct followed *followed);
 
 /* Has the code at an address named in the next turn, and with `with_code` also copied. */
-void followed_sampled(struct followed *followed, uint64_t address, bool with_code);
+void followed_sampled(struct followed *followed, uint64_t address, uint64_t time, bool with_code);
+void followed_interpreted(struct followed *followed, uint64_t identity);
 
 bool followed_has_ended(const struct followed *followed);
 bool followed_has_names_to_read(const struct followed *followed);

@@ -220,15 +220,15 @@ void jit_capture_see(struct jit_capture *capture, const struct perf_record *reco
 }
 
 void jit_capture_sampled(struct jit_capture *capture, struct process *process, pid_t tid,
-			 uint64_t address)
+			 uint64_t address, uint64_t time)
 {
-	followed_sampled(adopt(capture, process), address, tid != 0 && !capture->is_over);
+	followed_sampled(adopt(capture, process), address, time, tid != 0 && !capture->is_over);
 }
 
 void jit_capture_interpreted(struct jit_capture *capture, struct process *process,
 			     uint64_t identity)
 {
-	jit_watch_interpreted(adopt(capture, process)->watch, identity);
+	followed_interpreted(adopt(capture, process), identity);
 }
 
 struct frozen_callers jit_capture_frozen(const struct jit_capture *capture,
@@ -241,12 +241,14 @@ struct frozen_callers jit_capture_frozen(const struct jit_capture *capture,
 		       : (struct frozen_callers){ 0 };
 }
 
-void jit_capture_thread_sampled(struct jit_capture *capture, const struct thread *thread)
+void jit_capture_thread_sampled(struct jit_capture *capture, const struct thread *thread,
+				uint64_t time)
 {
 	struct followed *followed = strlen(thread->comm) == KERNEL_NAME_LENGTH && !thread->exited
 					    ? find(capture, thread->process)
 					    : NULL;
 
+	capture->context.newest_sample = MAX(capture->context.newest_sample, time);
 	if (followed && jit_watch_is_active(followed->watch))
 		thread_names_sampled(followed->thread_names, thread);
 }

@@ -42,7 +42,7 @@ void jit_capture_adopt(struct jit_capture *capture, struct process *process);
  * if `tid` is the sampled thread, rather than 0.
  */
 void jit_capture_sampled(struct jit_capture *capture, struct process *process, pid_t tid,
-			 uint64_t address);
+			 uint64_t address, uint64_t time);
 
 /* The identity of a function that the unwinder has found in an interpreter's frame. */
 void jit_capture_interpreted(struct jit_capture *capture, struct process *process,
@@ -52,8 +52,9 @@ void jit_capture_interpreted(struct jit_capture *capture, struct process *proces
 struct frozen_callers jit_capture_frozen(const struct jit_capture *capture,
 					 const struct process *process, uint64_t fp, uint64_t time);
 
-/* Has the runtime asked for the thread's full name, if the kernel may have cut it. */
-void jit_capture_thread_sampled(struct jit_capture *capture, const struct thread *thread);
+/* Comes first for each sample. Has the runtime asked for the thread's name, if that may be cut. */
+void jit_capture_thread_sampled(struct jit_capture *capture, const struct thread *thread,
+				uint64_t time);
 
 /* Whether any runtime is at work on the process. */
 bool jit_capture_expects_names(const struct jit_capture *capture, const struct process *process);

@@ -195,7 +195,7 @@ static void unwind(struct unwind_queue *queue, struct held *held)
 	for (size_t i = 0; i < unwound->count; i++) {
 		if (unwound->frames[i].kind == FRAME_MACHINE_CODE)
 			address_router_caller(queue->setup.router, held->process,
-					      unwound->frames[i].identity,
+					      unwound->frames[i].identity, held->time,
 					      queue->setup.keep_copies);
 	}
 

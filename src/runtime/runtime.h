@@ -49,9 +49,11 @@ struct jit_poll {
 	bool complete;
 	bool last;	  /* no other look follows this one; implies `complete` */
 	bool is_recorded; /* what is reported is kept, so code without samples should be brief */
-	/* The watch sets these two. A complete look may take many turns: this is not its first. */
+	/* The watch sets these three. A complete look may take many turns: this is not its first.
+	 */
 	bool resumed;
 	const struct budget *budget;
+	uint64_t sample_time; /* for `sampled`: when the address ran, or 0 */
 	/*
 	 * Sampled threads whose full names are wanted. One that gets no answer is asked about
 	 * again, ever more rarely, and in the last look. A name that does not begin with the
@@ -147,6 +149,12 @@ struct runtime {
 	 * with this frame pointer. It reads nothing, and the result lasts until the next turn.
 	 */
 	struct frozen_callers (*frozen)(void *state, uint64_t fp, uint64_t time);
+
+	/*
+	 * Whether what it has reported of an address or an identity held as its last turn began, so
+	 * that earlier samples need not ask. It is called between turns, and reads nothing.
+	 */
+	bool (*is_current)(void *state, uint64_t value);
 
 	/* Whether it names all of the process's code by itself, as a `map_setting` would. */
 	bool (*needs_no_map)(const void *state);

@@ -7,6 +7,7 @@
 /* A sampled address, or the identity of an interpreted function. */
 struct question {
 	uint64_t value;
+	uint64_t time; /* of the sample, or 0 */
 	bool is_interpreted;
 	bool is_retry;
 };
@@ -130,14 +131,27 @@ static void ask(struct jit_watch *watch, struct question question)
 		g_array_append_val(watch->questions, question);
 }
 
-void jit_watch_sampled(struct jit_watch *watch, uint64_t address)
+void jit_watch_sampled(struct jit_watch *watch, uint64_t address, uint64_t time)
 {
-	ask(watch, (struct question){ address });
+	ask(watch, (struct question){ address, time });
 }
 
 void jit_watch_interpreted(struct jit_watch *watch, uint64_t identity)
 {
 	ask(watch, (struct question){ identity, .is_interpreted = true });
+}
+
+bool jit_watch_is_current(const struct jit_watch *watch, uint64_t value)
+{
+	for (size_t i = 0; watch->takes_questions && i < watch->count; i++) {
+		const struct runtime *runtime = runtimes[i];
+		void *state = watch->attachments[i].state;
+
+		if (state && (runtime->sampled || runtime->interpreted) &&
+		    !(runtime->is_current && runtime->is_current(state, value)))
+			return false;
+	}
+	return true;
 }
 
 struct question_count jit_watch_question_count(const struct jit_watch *watch)
@@ -174,8 +188,9 @@ static void begin_turn(struct jit_watch *watch, struct jit_poll *poll, uint64_t 
 	}
 }
 
-static void answer(struct jit_watch *watch, const struct jit_poll *poll, struct question question)
+static void answer(struct jit_watch *watch, struct jit_poll *poll, struct question question)
 {
+	poll->sample_time = question.time;
 	for (size_t i = 0; i < watch->count; i++) {
 		void *state = watch->attachments[i].state;
 
@@ -187,7 +202,7 @@ static void answer(struct jit_watch *watch, const struct jit_poll *poll, struct 
 }
 
 /* An answer may be cut off only because we were not scheduled, so it gets one more try. */
-static void answer_questions(struct jit_watch *watch, const struct jit_poll *poll)
+static void answer_questions(struct jit_watch *watch, struct jit_poll *poll)
 {
 	guint done = 0;
 

@@ -34,8 +34,11 @@ const char *jit_watch_runtime(const struct jit_watch *watch);
 struct remote_reader *jit_watch_reader(const struct jit_watch *watch);
 
 /* These queue an address or an interpreted function for the next turns: see struct runtime. */
-void jit_watch_sampled(struct jit_watch *watch, uint64_t address);
+void jit_watch_sampled(struct jit_watch *watch, uint64_t address, uint64_t time);
 void jit_watch_interpreted(struct jit_watch *watch, uint64_t identity);
+
+/* Whether every runtime that would be asked says `is_current`. */
+bool jit_watch_is_current(const struct jit_watch *watch, uint64_t value);
 
 /* How many of those have been queued so far, and how many of them have had their turn. */
 struct question_count {
@@ -66,5 +69,6 @@ bool jit_watch_describe(struct jit_watch *watch, const struct sighting_sink *sin
 
 /* How long to sleep between the turns of a complete look while a process has yet to answer. */
 #define ANSWER_PAUSE MILLISECOND
+
 /* How soon a young process needs its next turn, if its names go with its memory; or TIME_NEVER. */
 uint64_t jit_watch_longest_pause(const struct jit_watch *watch);

@@ -159,6 +159,8 @@ static const struct rule *rule_for(struct walk *walk, const struct frame *frame)
 	walk->needs_no_name = told;
 	if (told)
 		return told;
+	if (frame->site.calls_from_frame && !frame->interrupted)
+		return walk->frame_pointer;
 	if (frame->site.body)
 		return rule_in_body(walk, frame);
 	if (frame->site.needs_name)

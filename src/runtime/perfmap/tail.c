@@ -8,6 +8,8 @@
 #include <string.h>
 #include <sys/stat.h>
 
+/* How often a map is looked for where a runtime names the code by itself. */
+#define UNNEEDED_MAP_PAUSE (250 * MILLISECOND)
 /* File times come from a clock that moves once a scheduler tick, so they can be this early. */
 #define FILE_TIME_ERROR (11 * MILLISECOND)
 /* A write changes the file's time first, and its size at most this much later. */
@@ -144,6 +146,9 @@ static void look(struct perfmap_tail *tail, bool can_wait)
 	uint64_t previous = tail->last_look;
 	struct stat status;
 
+	if (tail->fd < 0 && tail->target->needs_no_map && can_wait && previous &&
+	    clock_now() - previous < UNNEEDED_MAP_PAUSE)
+		return;
 	tail->last_look = clock_now();
 	if (tail->fd >= 0 && fstat(tail->fd, &status) < 0)
 		return;

@@ -5,6 +5,8 @@
 #include "runtime/v8/builtin_table.h"
 #include "runtime/v8/frames.h"
 
+#define CHECK_INTERVAL (50 * MILLISECOND)
+
 enum {
 	MOST_COPIES = 1024,
 	COMPARED_SIZE = 64,
@@ -106,12 +108,14 @@ static void report_end(struct v8_builtins *builtins, const struct copy *copy,
 void v8_builtins_update(struct v8_builtins *builtins, struct remote_reader *reader,
 			const struct sighting_sink *sink)
 {
+	uint64_t now = clock_now();
+
 	for (guint i = 0; i < builtins->copies->len; i++) {
 		struct copy *copy = &g_array_index(builtins->copies, struct copy, i);
 		bool is_new = !copy->checked;
 		uint8_t bytes[COMPARED_SIZE];
 
-		if (!i && !is_new)
+		if (!is_new && (!i || now - copy->checked < CHECK_INTERVAL))
 			continue;
 
 		bool is_read = remote_read(reader, copy->start, bytes, sizeof(bytes));
@@ -119,7 +123,7 @@ void v8_builtins_update(struct v8_builtins *builtins, struct remote_reader *read
 		if (!is_read && errno != EFAULT)
 			return;
 		if (!i || (is_read && memcmp(bytes, builtins->first_bytes, sizeof(bytes)) == 0)) {
-			copy->checked = clock_now();
+			copy->checked = now;
 			if (is_new)
 				report(builtins, copy, sink);
 			continue;

@@ -2,6 +2,9 @@
 
 #include "remote/memory.h"
 
+/* No worker can end, and another start and compile code, in so short a time. */
+#define SHORTEST_WORKER MILLISECOND
+
 enum {
 	STATE_FULL_COLLECTION = 2,
 	STATE_TEARING_DOWN = 4,
@@ -85,11 +88,14 @@ struct v8_isolate *v8_isolates_get(struct v8_isolates *isolates, struct v8_heap 
  * A worker can be replaced between two looks, with the same counts. But each isolate has its
  * objects at random addresses, and its first scripts move only in a full collection.
  */
-static bool has_other_scripts(const struct v8_heap *heap, struct v8_isolate *isolate)
+static bool has_other_scripts(const struct v8_heap *heap, struct v8_isolate *isolate, uint64_t now)
 {
 	pid_t pid = remote_pid(heap->reader);
 	uint64_t list, scripts[8] = { 0 }, hash = 1, before = isolate->first_scripts;
 
+	if (isolate->first_scripts && now - isolate->scripts_checked < SHORTEST_WORKER)
+		return false;
+	isolate->scripts_checked = now;
 	if (!isolate->scripts_root ||
 	    process_read_some(pid, isolate->scripts_root, &list, sizeof(list)) != sizeof(list) ||
 	    (process_read_some(pid, list - 1 + LIST_ELEMENTS, scripts, sizeof(scripts)) < 0 &&
@@ -106,7 +112,7 @@ bool v8_isolate_stays_quiet(struct v8_isolates *isolates, struct v8_heap *heap,
 			    struct v8_isolate *isolate)
 {
 	uint64_t now = clock_now();
-	bool has_moved_scripts = has_other_scripts(heap, isolate);
+	bool has_moved_scripts = has_other_scripts(heap, isolate, now);
 	struct counters counters;
 
 	if (!read_counters(heap, isolate->heap, &counters)) {

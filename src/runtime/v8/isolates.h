@@ -15,6 +15,7 @@ struct v8_isolate {
 	unsigned generation;	/* how many workers have ended at this address */
 	uint64_t scripts_root;	/* the survey sets it: see owners_add_isolate() */
 	uint64_t first_scripts; /* a hash of their addresses, or 0 */
+	uint64_t scripts_checked;
 	uint64_t first_look;
 	uint64_t last_look;
 	uint64_t quiet_since; /* the end of the last collection that we have seen, or 0 */

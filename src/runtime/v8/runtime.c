@@ -191,6 +191,14 @@ static bool poll_heap(void *state, const struct jit_poll *poll)
 			    : node->has_decided || node->target->since;
 }
 
+static bool is_current(void *state, uint64_t value)
+{
+	const struct node *node = state;
+
+	return node->survey &&
+	       (v8_builtin_at(node->builtins, value) || v8_survey_is_current(node->survey, value));
+}
+
 static bool needs_no_map(const void *state)
 {
 	return ((const struct node *)state)->survey;
@@ -220,6 +228,7 @@ const struct runtime v8_runtime = {
 	.sampled = sampled,
 	.interpreted = interpreted,
 	.poll = poll_heap,
+	.is_current = is_current,
 	.needs_no_map = needs_no_map,
 	.detach = detach,
 	.helpers = v8_helpers,

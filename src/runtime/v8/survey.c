@@ -17,12 +17,13 @@
 #define MOST_SAVED_TIME (40 * MILLISECOND)
 /* A sample waits a little longer than this for its names. */
 #define LONGEST_PAUSE (400 * MILLISECOND)
-/* A sample is seldom older than this when it asks. */
-#define USUAL_SAMPLE_AGE SECOND
+/* Deoptimisations are looked for until so long after the last sample. */
+#define BUSY_TIME SECOND
 
 enum {
 	MOST_WAITING = 1 << 18,
 	MOST_KNOWN = 1 << 20,
+	MOST_ASKED = 1 << 16,
 };
 
 /* Code or bytecode that has been reported. Bytecode has the size 1, and an odd address. */
@@ -48,6 +49,7 @@ struct question {
 	bool is_from_sample;
 	bool may_wait; /* no whole search has passed since it was asked */
 	bool is_regexp;
+	uint64_t ran; /* the time of its sample, or 0 */
 };
 
 struct v8_survey {
@@ -59,8 +61,9 @@ struct v8_survey {
 	struct script_cache scripts;
 	uint64_t scripts_since;
 	struct v8_isolates isolates;
-	uint64_t last_end; /* of any name; no new one begins before it */
-	GTree *known;	   /* by start */
+	uint64_t last_end;   /* of any name; no new one begins before it */
+	GTree *known;	     /* by start */
+	struct intmap asked; /* leads from addresses to some of those, faster */
 	struct page_walk walk;
 	struct v8_wasm *wasm;
 	struct v8_regexps *regexps;
@@ -112,6 +115,7 @@ void v8_survey_destroy(struct v8_survey *survey)
 	v8_isolates_deinit(&survey->isolates);
 	owners_deinit(&survey->owners);
 	page_walk_deinit(&survey->walk);
+	intmap_deinit(&survey->asked);
 	g_tree_unref(survey->known);
 	g_free(survey);
 }
@@ -141,6 +145,18 @@ static struct known *known_between(struct v8_survey *survey, uint64_t start, uin
 	return known && known->start + known->size > start ? known : NULL;
 }
 
+static struct known *known_at(struct v8_survey *survey, uint64_t address)
+{
+	struct known *known = intmap_pointer(&survey->asked, address);
+
+	if (!known && (known = known_between(survey, address, address + 1))) {
+		if (survey->asked.count == MOST_ASKED)
+			intmap_deinit(&survey->asked);
+		intmap_claim(&survey->asked, address)->pointer = known;
+	}
+	return known;
+}
+
 static bool is_current(const struct v8_survey *survey, const struct known *known)
 {
 	return known && !known->may_be_dead && known->epoch == v8_isolate_epoch(known->isolate) &&
@@ -167,6 +183,7 @@ static void forget(struct v8_survey *survey, struct known *known)
 	end = MAX(end, known->since + 1);
 	sink->vanished(sink->context, known->start, end);
 	deopt_watch_remove(survey->deopts, known->start);
+	intmap_deinit(&survey->asked);
 	g_tree_remove(survey->known, &known->start);
 	survey->last_end = MAX(survey->last_end, end);
 }
@@ -228,7 +245,7 @@ static enum finding find_code(struct v8_survey *survey, const struct v8_page *pa
 			      struct known *found, struct v8_code *code, uint64_t *function)
 {
 	struct v8_heap *heap = &survey->heap;
-	const struct known *old = known_between(survey, found->start, found->start + 1);
+	const struct known *old = known_at(survey, found->start);
 
 	if (!(old && v8_code_at(heap, old->start, code) &&
 	      found->start - code->start < code->size) &&
@@ -278,13 +295,13 @@ static bool may_be_dead(const struct known *found, const struct question *questi
 	uint64_t collected = MAX(found->isolate->quiet_since, found->isolate->first_look);
 
 	return found->tier != TIER_BASELINE && found->tier != TIER_INTERPRETED &&
-	       !(question->is_from_sample && question->asked > collected + USUAL_SAMPLE_AGE);
+	       question->ran <= collected;
 }
 
 static void answer(struct v8_survey *survey, const struct question *question)
 {
 	struct v8_heap *heap = &survey->heap;
-	struct known *old = known_between(survey, question->address, question->address + 1);
+	struct known *old = known_at(survey, question->address);
 	struct v8_page page;
 	struct v8_code code;
 	uint64_t function = 0;
@@ -356,7 +373,14 @@ void v8_survey_ask(struct v8_survey *survey, const struct jit_poll *poll, uint64
 {
 	survey->poll = poll;
 	survey->last_sample = clock_now();
-	answer(survey, &(struct question){ address, survey->last_sample, is_bytecode, true, true });
+	answer(survey, &(struct question){ address, survey->last_sample, is_bytecode, true, true,
+					   .ran = poll->sample_time });
+}
+
+bool v8_survey_is_current(struct v8_survey *survey, uint64_t address)
+{
+	survey->last_sample = survey->turn_began;
+	return is_current(survey, known_at(survey, address));
 }
 
 static void answer_waiting(struct v8_survey *survey, struct intmap *waiting, bool is_bytecode)
@@ -446,7 +470,7 @@ bool v8_survey_poll(struct v8_survey *survey, const struct jit_poll *poll)
 		page_walk_begin(&survey->walk, remote_pid(survey->heap.reader));
 	search_for_waiting(survey);
 	search_for_patterns(survey);
-	if (clock_now() - survey->last_sample < USUAL_SAMPLE_AGE)
+	if (clock_now() - survey->last_sample < BUSY_TIME)
 		deopt_watch_explain(survey->deopts, poll, &survey->isolates, ask_for_listed,
 				    survey);
 	deopt_watch_poll(survey->deopts, poll);

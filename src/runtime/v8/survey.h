@@ -20,3 +20,4 @@ void v8_survey_begin_turn(struct v8_survey *survey, const struct jit_poll *poll)
 void v8_survey_ask(struct v8_survey *survey, const struct jit_poll *poll, uint64_t address,
 		   bool is_bytecode);
 bool v8_survey_poll(struct v8_survey *survey, const struct jit_poll *poll);
+bool v8_survey_is_current(struct v8_survey *survey, uint64_t address);
