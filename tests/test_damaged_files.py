@@ -242,7 +242,7 @@ def test_a_bomb_in_a_debug_section(compiled):
 def test_a_newer_format_is_refused_by_name():
     recording = Recording()
     said = refusal(recording.file(note(recording, 1, b"9.0\0", version=7), recording.sample()))
-    assert "format version 7" in said and "up to version 1" in said
+    assert "format version 7" in said and "up to version 2" in said
 
 
 def test_a_kind_of_note_from_a_later_release_is_skipped():

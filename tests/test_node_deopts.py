@@ -13,7 +13,8 @@ from support.runtimes import SOURCES, idling, record_more_work, work_again
 from support.terminal import browsing
 from support.tools import conda_program
 
-pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="needs x86-64")
+pytestmark = [pytest.mark.paced,
+              pytest.mark.skipif(platform.machine() != "x86_64", reason="needs x86-64")]
 
 PROGRAM = SOURCES / "slow.js"
 RELEASES = ["node18", "node20", "node22", "node24", "node26"]

@@ -18,7 +18,8 @@ from support.runtimes import SOURCES, idling, record_more_work, work_again
 from support.stacks import name_of, samples
 from support.tools import conda_program, npm_file, program
 
-pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="needs x86-64")
+pytestmark = [pytest.mark.paced,
+              pytest.mark.skipif(platform.machine() != "x86_64", reason="needs x86-64")]
 
 PROGRAM = SOURCES / "lines.js"
 RELEASES = ["node18", "node20", "node22", "node24", "node26"]
@@ -162,3 +163,22 @@ def test_lines_are_those_of_its_jitdump(release):
                 verdicts[entries[index - 1][1] == frames[0]["line"]] += 1
 
     assert verdicts[True] > 0.98 * verdicts.total() > 100, verdicts
+
+
+@pytest.mark.parametrize("flags", [[], ["--experimental-transform-types"]])
+def test_a_script_that_a_loader_has_translated_gets_no_text_from_its_file(flags):
+    """By default node replaces types with spaces, which keeps the lines."""
+    Path("app.ts").write_text("""interface Point {
+          x: number; // \U0001F4CD
+        }
+        function hot(n: number): number {
+          let sum = 0; while (n--) sum = (sum * 31 + n) | 0; return sum; // the hot line
+        }
+        const start = process.cpuUsage();
+        while (process.cpuUsage(start).user < 600e3) globalThis.kept = hot(1e5);""")
+    record("node24", *flags, "app.ts")
+    done = jitlens("annotate", "--stdio", "-s", "hot")
+
+    assert "turbofan" in done.stdout and "interface" not in done.stdout
+    assert ("// the hot line" in done.stdout) == (not flags)
+    assert ("is not the script that ran" in done.stderr) == bool(flags)

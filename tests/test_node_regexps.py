@@ -14,7 +14,8 @@ from support.run import jitlens
 from support.runtimes import SOURCES, record_more_work
 from support.tools import conda_program
 
-pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="needs x86-64")
+pytestmark = [pytest.mark.paced,
+              pytest.mark.skipif(platform.machine() != "x86_64", reason="needs x86-64")]
 
 PROGRAM = SOURCES / "regexps.js"
 PIECES = [r"[a-c]+\d", r"é+€\n😀", r"\w+[/]", "(a|b)+cdcd", r"\w+young"]

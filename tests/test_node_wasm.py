@@ -16,7 +16,8 @@ from support.runtimes import SOURCES, record_more_work
 from support.stacks import chain_of, samples
 from support.tools import conda_program
 
-pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="needs x86-64")
+pytestmark = [pytest.mark.paced,
+              pytest.mark.skipif(platform.machine() != "x86_64", reason="needs x86-64")]
 
 PROGRAM = SOURCES / "wasm.js"
 HOT = {"inner-2", "größe<T>::a-b c-2", "wasm-function[1]-1", "wasm-function[2]-2"}

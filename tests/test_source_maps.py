@@ -17,7 +17,8 @@ from support.run import jitlens, run
 from support.stacks import samples
 from support.tools import PROGRAMS, conda_program, npm_file
 
-pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="needs x86-64")
+pytestmark = [pytest.mark.paced,
+              pytest.mark.skipif(platform.machine() != "x86_64", reason="needs x86-64")]
 
 PLAIN = PROGRAMS / "source_maps/plain.js"
 TYPED = PROGRAMS / "source_maps/typed.ts"
@@ -177,6 +178,8 @@ def test_source_root_and_sections(copy):
      "it is for another version of the script"),
     (lambda copy: (copy.write_map(), copy.script.write_text(copy.code + "more();\n")),
      "the script on disk is not the one that ran"),
+    (lambda copy: copy.write_map(json.dumps(
+        {**copy.map, "sourceRoot": "r" * 4000, "sources": ["a"] * 60000})), "more than 64 MB"),
 ])
 def test_a_broken_or_stale_map_gives_a_warning_and_no_names(copy, change, warning):
     change(copy)

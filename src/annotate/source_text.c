@@ -1,6 +1,7 @@
 #include "annotate/source_text.h"
 
 #include "base/files.h"
+#include "code/line_marks.h"
 #include "machine/source_files.h"
 #include "symbols/debuginfod.h"
 
@@ -34,8 +35,36 @@ static int open_source(const struct dso *dso, const char *file)
 	return fd < 0 && dso->build_id.size ? debuginfod_fetch_source(&dso->build_id, path) : fd;
 }
 
+/* The length of a script as its runtime compiled it, or 0. */
+static uint32_t compiled_length(const struct code_details *details, const char *file)
+{
+	for (uint32_t i = details ? details->line_count : 0;
+	     i-- > 0 && details->lines[i].offset >= MARK_SCRIPT_LENGTH;) {
+		if (details->lines[i].offset == MARK_SCRIPT_LENGTH &&
+		    g_strcmp0(details->lines[i].file, file) == 0)
+			return details->lines[i].column;
+	}
+	return 0;
+}
+
+/*
+ * A loader may take off a byte-order mark. One that replaces TypeScript's types with spaces keeps
+ * the lines, and adds a comment with the file's path or URL.
+ */
+static bool is_what_ran(const char *text, size_t size, const char *file, uint32_t compiled)
+{
+	g_autofree char *valid = g_utf8_make_valid(text, (gssize)size);
+	int64_t comment = (int64_t)(strlen("\n\n//# sourceURL=") + strlen(file));
+	int64_t added = compiled;
+
+	for (const char *at = valid; *at; at = g_utf8_next_char(at))
+		added -= 1 + (g_utf8_get_char(at) > UINT16_MAX);
+	added += added && g_str_has_prefix(text, "\xef\xbb\xbf");
+	return !added || added == comment || added == comment + (int64_t)strlen("file://");
+}
+
 /* No more is read than the file's size, which is 0 for those in /proc. */
-static struct source_file *read_source(const struct dso *dso, const char *file)
+static struct source_file *read_source(const struct dso *dso, const char *file, uint32_t compiled)
 {
 	struct source_file *source = g_new0(struct source_file, 1);
 	scoped_fd fd = open_source(dso, file);
@@ -46,6 +75,13 @@ static struct source_file *read_source(const struct dso *dso, const char *file)
 		return source;
 	source->text = g_malloc0((size_t)status.st_size + 1);
 	read_at(fd, source->text, (size_t)status.st_size, 0);
+	if (compiled && !is_what_ran(source->text, (size_t)status.st_size, file, compiled)) {
+		notice_once(
+			dso->set->notices, file,
+			"%s is not the script that ran, so its text is left out: it has changed since, or a loader has translated it",
+			file);
+		return source;
+	}
 	for (char *rest = source->text, *line; (line = strsep(&rest, "\n"));)
 		g_ptr_array_add(source->lines, line);
 	return source;
@@ -61,7 +97,8 @@ static const char *keep_line(struct listing *listing, char *line)
 	return arena_copy(&listing->arena, line, length);
 }
 
-void listing_add_source_text(struct listing *listing, const struct dso *dso)
+void listing_add_source_text(struct listing *listing, const struct dso *dso,
+			     const struct code_details *details)
 {
 	g_autoptr(GHashTable) files =
 		g_hash_table_new_full(g_str_hash, g_str_equal, NULL, free_source);
@@ -73,7 +110,7 @@ void listing_add_source_text(struct listing *listing, const struct dso *dso)
 		struct source_file *source = g_hash_table_lookup(files, row->file);
 
 		if (!source) {
-			source = read_source(dso, row->file);
+			source = read_source(dso, row->file, compiled_length(details, row->file));
 			g_hash_table_insert(files, (char *)row->file, source);
 		}
 		if (row->line <= source->lines->len)

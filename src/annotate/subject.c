@@ -235,7 +235,8 @@ static void add_source(struct listing *listing, struct resolver *resolver,
 		row->inlined = chain.places[0].inlined;
 	}
 	if (!routine->dso->set->options.no_source)
-		listing_add_source_text(listing, routine->dso);
+		listing_add_source_text(listing, routine->dso,
+					routine->body ? routine->body->details : NULL);
 }
 
 struct listing *subject_listing(const struct subject *subject, struct resolver *resolver,

@@ -164,3 +164,14 @@ char *text_from_utf16(const char *text, size_t *size, const char *path, GError *
 			  "%s is marked as UTF-16, but cannot be read as that", path);
 	return converted;
 }
+
+gunichar utf16_take(const uint16_t *units, uint32_t end, uint32_t *index)
+{
+	gunichar first = units[(*index)++], second = *index < end ? units[*index] : 0;
+
+	if (first >> 10 == 0xd800 >> 10 && second >> 10 == 0xdc00 >> 10) {
+		(*index)++;
+		return 0x10000 + ((first & 0x3ff) << 10 | (second & 0x3ff));
+	}
+	return g_unichar_validate(first) ? first : 0xfffd;
+}

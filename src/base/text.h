@@ -4,6 +4,7 @@
 #include "base/error.h"
 
 #include <stddef.h>
+#include <stdint.h>
 
 /*
  * The length of the longest prefix that can be shown as it is: valid UTF-8 with no control
@@ -52,3 +53,6 @@ static inline char *skip_blanks(char *at)
 		at++;
 	return at;
 }
+
+/* Takes one character, which may have two units. Half of one becomes the replacement character. */
+gunichar utf16_take(const uint16_t *units, uint32_t end, uint32_t *index);

@@ -8,7 +8,7 @@
 
 enum {
 	/* Raised only for a change that an older reader would misread. A new kind is not one. */
-	NOTE_VERSION = 1,
+	NOTE_VERSION = 2,
 	NOTE_MAX_SIZE = 256 << 20,
 };
 

@@ -140,8 +140,17 @@ static void see_fork(struct jit_capture *capture, const struct perf_record *reco
 {
 	struct task_record task;
 
-	if (!task_record_parse(record, &task) || task.pid == task.parent_pid)
+	if (!task_record_parse(record, &task))
 		return;
+	if (task.pid == task.parent_pid) {
+		const struct followed *followed =
+			find(capture, machine_process(capture->context.setup.machine, task.pid));
+
+		if (followed && record->time)
+			jit_watch_thread_started(followed->watch,
+						 record->time - capture->context.clock_offset);
+		return;
+	}
 	if (intmap_get(&capture->launched, (uint32_t)task.parent_pid))
 		intmap_claim(&capture->launched, (uint32_t)task.pid)->value = true;
 	else

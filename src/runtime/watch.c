@@ -24,6 +24,7 @@ struct jit_watch {
 	bool completing;
 	GArray *questions;
 	uint64_t answered;
+	uint64_t last_start; /* of its program or of a thread; 0 where none was seen */
 	size_t count;
 	struct attachment attachments[]; /* one for each row of the table */
 };
@@ -47,6 +48,7 @@ struct jit_watch *jit_watch_create(struct process_handle *handle, struct jit_lau
 	};
 	watch->questions = g_array_new(FALSE, FALSE, sizeof(struct question));
 	watch->count = count;
+	watch->last_start = since;
 	return watch;
 }
 
@@ -109,13 +111,22 @@ const char *jit_watch_runtime(const struct jit_watch *watch)
 	return watch->target.recognised ? watch->target.recognised->name : NULL;
 }
 
-/* A program may end at any moment. This keeps what is then unnamed to a small part of its life. */
+void jit_watch_thread_started(struct jit_watch *watch, uint64_t time)
+{
+	watch->last_start = MAX(watch->last_start, time);
+}
+
+/*
+ * A program or a worker may end at any moment. This keeps what is then unnamed to a small part of
+ * its life.
+ */
 uint64_t jit_watch_longest_pause(const struct jit_watch *watch)
 {
-	for (size_t i = 0; watch->target.since && i < watch->count; i++) {
+	uint64_t now = clock_now(), age = now - MIN(now, watch->last_start);
+
+	for (size_t i = 0; i < watch->count; i++) {
 		if (watch->attachments[i].state && origin_is_surveyed(runtimes[i]->origin))
-			return MAX((clock_now() - watch->target.since) / TURNS_IN_A_LIFE,
-				   MILLISECOND);
+			return MAX(age / TURNS_IN_A_LIFE, MILLISECOND);
 	}
 	return TIME_NEVER;
 }

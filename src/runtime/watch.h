@@ -70,5 +70,7 @@ bool jit_watch_describe(struct jit_watch *watch, const struct sighting_sink *sin
 /* How long to sleep between the turns of a complete look while a process has yet to answer. */
 #define ANSWER_PAUSE MILLISECOND
 
-/* How soon a young process needs its next turn, if its names go with its memory; or TIME_NEVER. */
+void jit_watch_thread_started(struct jit_watch *watch, uint64_t time);
+
+/* How soon it needs its next turn, if its names go with its memory; otherwise TIME_NEVER. */
 uint64_t jit_watch_longest_pause(const struct jit_watch *watch);

@@ -10,6 +10,8 @@
 enum {
 	MOST_SEGMENTS = 1 << 24,
 	LONGEST_PATH = 4096,
+	/* Each path repeats the root and the folder, so a small map could need much memory. */
+	MOST_PATH_BYTES = 64 << 20,
 };
 
 /* The numbers of a segment. Each is given as its difference from the one before. */
@@ -77,6 +79,7 @@ static struct original_file *add_file(struct source_map *map, const char *root, 
 	struct original_file *file = arena_new(&map->arena, struct original_file);
 
 	file->path = arena_string(&map->arena, path ?: url);
+	map->path_bytes += strlen(file->path);
 	g_ptr_array_add(map->files, file);
 	return file;
 }
@@ -87,7 +90,8 @@ static void read_files(struct section *section, struct json_object *json, const 
 	struct json_object *sources = member(json, "sources", json_type_array);
 	struct json_object *contents = member(json, "sourcesContent", json_type_array);
 
-	for (size_t i = 0; i < length_of(sources); i++) {
+	for (size_t i = 0; i < length_of(sources) && section->map->path_bytes <= MOST_PATH_BYTES;
+	     i++) {
 		struct original_file *file =
 			add_file(section->map, root ?: "", string_at(sources, i), folder);
 
@@ -184,6 +188,9 @@ static bool read_section(struct source_map *map, struct json_object *json, struc
 	if (!mappings)
 		return fail(error, ERROR_FAILED, "it has no mappings");
 	read_files(&section, json, folder);
+	if (map->path_bytes > MOST_PATH_BYTES)
+		return fail(error, ERROR_CORRUPT, "its paths take more than %d MB",
+			    MOST_PATH_BYTES >> 20);
 	for (size_t i = 0; i < length_of(names); i++)
 		g_ptr_array_add(own_names, (char *)arena_string(&map->arena, string_at(names, i)));
 	return read_segments(&section, mappings, error);

@@ -30,6 +30,7 @@ struct segment {
 struct source_map {
 	GArray *segments; /* by their generated places */
 	GPtrArray *files;
+	size_t path_bytes; /* of all of them */
 	struct arena arena;
 };
 

@@ -4,12 +4,13 @@
 
 /* No worker can end, and another start and compile code, in so short a time. */
 #define SHORTEST_WORKER MILLISECOND
+/* After this, a worker that has ended is looked at only when a sample leads to its address. */
+#define WAIT_FOR_SUCCESSOR (10 * SECOND)
 
 enum {
 	STATE_FULL_COLLECTION = 2,
 	STATE_TEARING_DOWN = 4,
 	SPACE_HEAP = 8,
-	MOST_ISOLATES = 1024,
 };
 
 struct counters {
@@ -135,6 +136,8 @@ bool v8_isolate_stays_quiet(struct v8_isolates *isolates, struct v8_heap *heap,
 		isolate->generation++;
 		isolates->last_end = clock_now();
 	}
+	if (isolate->has_ended != has_ended)
+		isolate->last_change = now;
 	isolate->has_ended = has_ended;
 	isolate->is_collecting = counters.state == STATE_FULL_COLLECTION || has_ended;
 	if (!was_collecting && (has_collected || isolate->is_collecting))
@@ -150,6 +153,12 @@ bool v8_isolate_stays_quiet(struct v8_isolates *isolates, struct v8_heap *heap,
 
 void v8_isolates_look(struct v8_isolates *isolates, struct v8_heap *heap)
 {
-	for (struct intmap_slot *slot = NULL; (slot = intmap_next(&isolates->by_heap, slot));)
-		v8_isolate_stays_quiet(isolates, heap, slot->pointer);
+	uint64_t now = clock_now();
+
+	for (struct intmap_slot *slot = NULL; (slot = intmap_next(&isolates->by_heap, slot));) {
+		struct v8_isolate *isolate = slot->pointer;
+
+		if (!isolate->has_ended || now - isolate->last_change < WAIT_FOR_SUCCESSOR)
+			v8_isolate_stays_quiet(isolates, heap, isolate);
+	}
 }

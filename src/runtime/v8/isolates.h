@@ -6,12 +6,18 @@
 
 #include "runtime/v8/heap.h"
 
+/* A worker often has the address of an earlier one, and then counts as the same. */
+enum {
+	MOST_ISOLATES = 1 << 14
+};
+
 struct v8_isolate {
 	uint64_t heap;
 	uint32_t full_count; /* V8's own counts of collections, at the last look */
 	uint32_t total_count;
 	bool is_collecting;
 	bool has_ended;
+	uint64_t last_change;	/* of `has_ended` */
 	unsigned generation;	/* how many workers have ended at this address */
 	uint64_t scripts_root;	/* the survey sets it: see owners_add_isolate() */
 	uint64_t first_scripts; /* a hash of their addresses, or 0 */

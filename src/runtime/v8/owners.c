@@ -1,12 +1,13 @@
 #include "runtime/v8/owners.h"
 
+#include "runtime/v8/isolates.h"
+
 enum {
 	NOWHERE = 1,
 	SCRIPT_FUNCTIONS = 88,
 	/* An isolate begins with its table of roots, and has its Heap within this distance. */
 	ROOTS_BEFORE_HEAP = 192 << 10,
 	MOST_ROOTS = 4096,
-	MOST_ISOLATES = 1024,
 	FUNCTIONS_IN_A_STEP = 256,
 	MOST_SCRIPTS = 1 << 22,
 	MOST_FUNCTIONS = 1 << 20, /* in one script */

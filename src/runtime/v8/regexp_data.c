@@ -1,5 +1,7 @@
 #include "runtime/v8/regexp_data.h"
 
+#include "base/text.h"
+
 #include "remote/exports.h"
 #include "runtime/v8/symbol.h"
 
@@ -95,19 +97,6 @@ uint64_t regexp_code_key(struct v8_heap *heap, const struct v8_code *code)
 	return layout_of(heap)->has_wrapped_code ? regexp_code_neighbour(heap, code) : code->object;
 }
 
-/* Takes one character, which may have two units. Half of one becomes the replacement character. */
-static gunichar take_character(const GArray *units, guint *index)
-{
-	gunichar first = g_array_index(units, uint16_t, (*index)++);
-	gunichar second = *index < units->len ? g_array_index(units, uint16_t, *index) : 0;
-
-	if (first >> 10 == 0xd800 >> 10 && second >> 10 == 0xdc00 >> 10) {
-		(*index)++;
-		return 0x10000 + ((first & 0x3ff) << 10 | (second & 0x3ff));
-	}
-	return g_unichar_validate(first) ? first : 0xfffd;
-}
-
 static const char *escape_of_line_end(gunichar character)
 {
 	return character == '\n'		  ? "n"
@@ -123,7 +112,7 @@ static void append_pattern(GString *symbol, const GArray *units, bool as_literal
 	bool is_escaped = false, is_in_class = false;
 
 	for (guint i = 0; i < units->len && symbol->len <= V8_LONGEST_SYMBOL;) {
-		gunichar character = take_character(units, &i);
+		gunichar character = utf16_take((const uint16_t *)units->data, units->len, &i);
 		const char *escape = as_literal ? escape_of_line_end(character) : NULL;
 
 		if (as_literal && !is_escaped && (escape || (character == '/' && !is_in_class)))

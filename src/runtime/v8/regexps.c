@@ -383,15 +383,6 @@ void v8_regexps_hurry(struct v8_regexps *regexps)
 	regexps->is_hurried = true;
 }
 
-/* The time for which we were not scheduled is no cost. */
-static int64_t own_time(void)
-{
-	struct timespec time;
-
-	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
-	return time.tv_sec * (int64_t)SECOND + time.tv_nsec;
-}
-
 bool v8_regexps_search(struct v8_regexps *regexps, struct v8_heap *heap,
 		       const struct budget *budget)
 {
@@ -403,10 +394,12 @@ bool v8_regexps_search(struct v8_regexps *regexps, struct v8_heap *heap,
 	regexps->last_earned = now;
 	for (struct intmap_slot *slot = NULL; (slot = intmap_next(&regexps->searches, slot));) {
 		while (has_work(slot->pointer) && may_work(regexps, slot->pointer)) {
-			int64_t start = own_time();
+			/* The time for which we were not scheduled is no cost. */
+			uint64_t start = clock_read(CLOCK_THREAD_CPUTIME_ID);
 
 			take_step(regexps, slot->pointer, heap);
-			regexps->saved_time -= own_time() - start;
+			regexps->saved_time -=
+				(int64_t)(clock_read(CLOCK_THREAD_CPUTIME_ID) - start);
 			if (budget_is_spent(budget))
 				return false;
 		}

@@ -1,6 +1,7 @@
 #include "runtime/v8/source.h"
 
 #include "base/search.h"
+#include "base/text.h"
 
 #include <string.h>
 
@@ -123,17 +124,13 @@ uint32_t v8_source_line(const struct v8_source *source, uint32_t offset, uint32_
 	return (uint32_t)index;
 }
 
-/* Half of a surrogate pair becomes the replacement character. */
 static void append_units(GString *text, const uint16_t *units, uint32_t start, uint32_t end)
 {
-	for (uint32_t i = start; i < end; i++) {
-		gunichar character = units[i];
+	while (start < end) {
+		gunichar character = utf16_take(units, end, &start);
 
-		if (character >> 10 == 0x36 && i + 1 < end && units[i + 1] >> 10 == 0x37)
-			character = 0x10000 + ((character & 0x3ff) << 10) + (units[++i] & 0x3ff);
-		if (character < ' ' && character != '\t')
-			character = ' ';
-		g_string_append_unichar(text, g_unichar_validate(character) ? character : 0xfffd);
+		g_string_append_unichar(text,
+					character < ' ' && character != '\t' ? ' ' : character);
 	}
 }
 

@@ -23,6 +23,7 @@
 enum {
 	MOST_WAITING = 1 << 18,
 	MOST_KNOWN = 1 << 20,
+	FEW_KNOWN = 1 << 16,
 	MOST_ASKED = 1 << 16,
 };
 
@@ -64,6 +65,7 @@ struct v8_survey {
 	uint64_t last_end;   /* of any name; no new one begins before it */
 	GTree *known;	     /* by start */
 	struct intmap asked; /* leads from addresses to some of those, faster */
+	int known_kept;	     /* by the last tidy_known() */
 	struct page_walk walk;
 	struct v8_wasm *wasm;
 	struct v8_regexps *regexps;
@@ -278,6 +280,11 @@ static struct v8_isolate *isolate_at(struct v8_survey *survey, uint64_t address,
 	struct v8_isolate *isolate = v8_isolates_get(&survey->isolates, &survey->heap, page->heap);
 	struct v8_code code;
 
+	if (!isolate && survey->isolates.by_heap.count == MOST_ISOLATES)
+		notice_once(
+			survey->target->notices, "v8 limit",
+			"node (process %d) has had %d workers, and further ones may get no names",
+			survey->target->handle->pid, MOST_ISOLATES);
 	if (!isolate && !survey->isolates.by_heap.count &&
 	    v8_code_around(&survey->heap, page, address, &code) &&
 	    !remote_is_cut_off(survey->heap.reader))
@@ -355,8 +362,41 @@ static void answer(struct v8_survey *survey, const struct question *question)
 	}
 }
 
+/* Dead code is never asked for, so it would pile up. What is forgotten here can be found again. */
+static void tidy_known(struct v8_survey *survey)
+{
+	enum {
+		UNUSED_EPOCHS = 3
+	};
+
+	if (g_tree_nnodes(survey->known) < MIN(2 * survey->known_kept + FEW_KNOWN, MOST_KNOWN) ||
+	    survey->known_kept == MOST_KNOWN)
+		return;
+
+	g_autoptr(GPtrArray) unused = g_ptr_array_new();
+
+	for (GTreeNode *node = g_tree_node_first(survey->known); node;
+	     node = g_tree_node_next(node)) {
+		struct known *known = g_tree_node_value(node);
+
+		if (known->isolate->has_ended || known->generation != known->isolate->generation ||
+		    known->epoch + UNUSED_EPOCHS <= v8_isolate_epoch(known->isolate))
+			g_ptr_array_add(unused, known);
+	}
+	for (guint i = 0; i < unused->len; i++)
+		forget(survey, unused->pdata[i]);
+	survey->known_kept = g_tree_nnodes(survey->known);
+	if (survey->known_kept == MOST_KNOWN)
+		notice_once(
+			survey->target->notices, "v8 limit",
+			"node (process %d) uses more than %d functions, and further ones get no names",
+			survey->target->handle->pid, MOST_KNOWN);
+}
+
 void v8_survey_begin_turn(struct v8_survey *survey, const struct jit_poll *poll)
 {
+	survey->poll = poll;
+	tidy_known(survey);
 	survey->turn_began = clock_now();
 	v8_isolates_look(&survey->isolates, &survey->heap);
 	/* The next worker may have other scripts with the same numbers and addresses. */
