@@ -4,11 +4,13 @@ import argparse
 import os
 import tempfile
 
+import naming
 import overhead
 import reading
 import top
 
-PARTS = {part.__name__: part for part in [*reading.PARTS, *overhead.PARTS, *top.PARTS]}
+PARTS = {part.__name__: part
+         for part in [*reading.PARTS, *overhead.PARTS, *naming.PARTS, *top.PARTS]}
 
 
 def main() -> None:
