@@ -5,13 +5,14 @@ import http.server
 import os
 import re
 import shutil
+import struct
 import threading
 from pathlib import Path
 
 import pytest
 
 from support.recordings import CLOCK, annotated, counts, perf_record, report_rows, share
-from support.run import jitlens, run
+from support.run import jitlens, jitlens_json, run
 from support.runtimes import JDKS
 from support.stacks import DWARF, OPTIMIZED, SOURCES, samples
 from support.tools import conda_program, need_root, program
@@ -226,3 +227,34 @@ def test_javascript_beside_its_instructions():
 def test_erlang_beside_its_instructions(commands):
     jitlens("record", *CLOCK, "--", *commands.erlang(), 300)
     assert "hot(Count - 1, " in jitlens("annotate", "hot:hot/2").stdout
+
+
+def with_debug_records_first(dump):
+    """As ORC writes a batch of functions."""
+    records, at = [], 40
+    while at < len(dump):
+        kind, size = struct.unpack_from("<II", dump, at)
+        records.append((kind != 2, at, dump[at:at + size]))
+        at += size
+    return dump[:40] + b"".join(record for *_, record in sorted(records))
+
+
+def test_llvms_lines_are_at_their_instructions(here):
+    Path("sums.c").write_text("""volatile unsigned kept = 7;
+        __attribute__((noinline)) unsigned quotient(unsigned sum) {
+            sum *= 1234567;
+            return sum / kept;
+        }
+        int main(void) {
+            kept = quotient(kept) % kept;
+        }""")
+    run(program("clang"), "-g", "-O1", "-S", "-emit-llvm", "sums.c")
+    run(program("lli"), "--jit-kind=mcjit", "sums.ll", env={"JITDUMPDIR": here})
+    [written] = here.glob(".debug/jit/*/jit-*.dump")
+    Path("batch.dump").write_bytes(with_debug_records_first(written.read_bytes()))
+
+    for dump in written, "batch.dump":
+        assert [(function["symbol"], row["text"][:3], row["line"])
+                for function in jitlens_json("disasm", "-i", dump)["functions"]
+                for row in function["instructions"] if row["text"].startswith(("imul", "div"))] == [
+            ("quotient", "imu", 3), ("quotient", "div", 4), ("main", "div", 7)]

@@ -45,7 +45,7 @@ struct jitdump {
 	bool cycles;
 	uint16_t machine;
 	int32_t pid;
-	bool from_v8;
+	struct jitdump_writer writer;
 
 	uint64_t offset; /* of the next record; 0 before the header */
 	uint8_t *window;
@@ -57,7 +57,11 @@ struct jitdump {
 	/* Records of lines and unwinding come before their load. A move reads all three again. */
 	uint64_t group_offset;
 	struct intmap groups; /* a load's index to its group's offset */
+	/* LLVM's ORC writes the debug records of a batch of functions, and then their loads. */
 	GByteArray *debug_info;
+	struct intmap
+		debug_places; /* by the code's address: a record's offset in that, and its size */
+	bool batch_has_loads;
 	GByteArray *unwinding;
 	GArray *lines;
 	struct arena file_names;
@@ -101,6 +105,7 @@ void jitdump_destroy(struct jitdump *dump)
 {
 	fd_close(&dump->fd);
 	intmap_deinit(&dump->groups);
+	intmap_deinit(&dump->debug_places);
 	g_byte_array_unref(dump->debug_info);
 	g_byte_array_unref(dump->unwinding);
 	g_array_unref(dump->lines);
@@ -165,7 +170,7 @@ static bool read_header(struct jitdump *dump, GError **error)
 	uint32_t size = cursor_u32(&cur);
 
 	dump->machine = (uint16_t)cursor_u32(&cur);
-	dump->from_v8 = cursor_u32(&cur) == V8_PADDING;
+	dump->writer.is_v8 = cursor_u32(&cur) == V8_PADDING;
 	dump->pid = (int32_t)cursor_u32(&cur);
 	cursor_u64(&cur);
 	dump->cycles = cursor_u64(&cur) & FLAG_CYCLES;
@@ -201,6 +206,18 @@ static uint64_t time_of(const struct jitdump *dump, uint64_t stamp)
 	return dump->cycles ? 0 : stamp;
 }
 
+static struct cursor take_debug_info(struct jitdump *dump, uint64_t address)
+{
+	uint64_t place = intmap_get(&dump->debug_places, address);
+	struct cursor all = cursor_over(dump->debug_info->data, dump->debug_info->len);
+
+	intmap_remove(&dump->debug_places, address);
+	dump->batch_has_loads = true;
+	all.swap = dump->swap;
+	cursor_bytes(&all, place >> 32);
+	return cursor_slice(&all, (uint32_t)place);
+}
+
 /* Reports a load, at its own address or at `moved_to`. Gives its index. */
 static uint64_t report_load(struct jitdump *dump, struct cursor cur, uint64_t time,
 			    uint64_t moved_to, const struct sighting_sink *sink)
@@ -218,13 +235,13 @@ static uint64_t report_load(struct jitdump *dump, struct cursor cur, uint64_t ti
 		       dump->path);
 		return index;
 	}
-	struct cursor debug_info = cursor_over(dump->debug_info->data, dump->debug_info->len);
 
-	debug_info.swap = dump->swap;
+	struct cursor debug_info = take_debug_info(dump, address);
+
 	arena_deinit(&dump->file_names);
 	jitdump_lines_parse(debug_info,
 			    &(struct sighting){ address, (uint32_t)size, .symbol = symbol },
-			    dump->from_v8, dump->lines, &dump->file_names);
+			    &dump->writer, dump->lines, &dump->file_names);
 
 	struct cursor mapped = dump->mapped;
 
@@ -255,21 +272,28 @@ static uint64_t report_load(struct jitdump *dump, struct cursor cur, uint64_t ti
 	return index;
 }
 
-static void keep_preamble(struct jitdump *dump, const struct dump_record *record)
+static void keep_debug_info(struct jitdump *dump, struct cursor record)
 {
-	if (record->kind != CODE_DEBUG_INFO && record->kind != CODE_UNWINDING_INFO)
-		return;
+	GByteArray *kept = dump->debug_info;
+	guint size = (guint)cursor_remaining(&record);
 
-	GByteArray *kept = record->kind == CODE_DEBUG_INFO ? dump->debug_info : dump->unwinding;
-
-	g_byte_array_set_size(kept, 0);
-	g_byte_array_append(kept, record->body.at, (guint)cursor_remaining(&record->body));
+	if (dump->batch_has_loads || kept->len + size > dump->largest_record) {
+		g_byte_array_set_size(kept, 0);
+		intmap_deinit(&dump->debug_places);
+		dump->batch_has_loads = false;
+	}
+	g_byte_array_append(kept, record.at, size);
+	intmap_claim(&dump->debug_places, cursor_u64(&record))->value =
+		(uint64_t)(kept->len - size) << 32 | size;
 }
 
-static void forget_preamble(struct jitdump *dump)
+static void keep_preamble(struct jitdump *dump, const struct dump_record *record)
 {
-	g_byte_array_set_size(dump->debug_info, 0);
-	g_byte_array_set_size(dump->unwinding, 0);
+	if (record->kind == CODE_DEBUG_INFO)
+		keep_debug_info(dump, record->body);
+	else if (record->kind == CODE_UNWINDING_INFO)
+		g_byte_array_append(g_byte_array_set_size(dump->unwinding, 0), record->body.at,
+				    (guint)cursor_remaining(&record->body));
 }
 
 static void report_move(struct jitdump *dump, struct cursor cur, uint64_t time,
@@ -319,7 +343,7 @@ static void take_record(struct jitdump *dump, const struct dump_record *record,
 	} else {
 		return;
 	}
-	forget_preamble(dump);
+	g_byte_array_set_size(dump->unwinding, 0);
 	dump->group_offset = dump->offset;
 }
 

@@ -3,8 +3,8 @@
 #include "base/compare.h"
 
 enum {
-	/* V8 gives lines the addresses that they get behind the header of an ELF file. */
-	V8_SHIFT = 0x40,
+	/* V8 and LLVM give lines the addresses that they get behind the header of an ELF file. */
+	ELF_SHIFT = 0x40,
 	/* V8 up to node 20 writes file names from freed memory, which spoils this many bytes. */
 	V8_SPOILED = 16,
 	/* Erlang's first lines lie a little before the code. Much further off, it is garbage. */
@@ -99,11 +99,20 @@ static int lower_offset_first(const void *left, const void *right)
 	return compare_u64(a->offset, b->offset);
 }
 
-void jitdump_lines_parse(struct cursor record, const struct sighting *code, bool from_v8,
-			 GArray *lines, struct arena *arena)
+/* LLVM's dumps bear no mark, but it gives each function's first instruction a line. */
+static uint64_t shift_of(struct jitdump_writer *writer, uint64_t first_line, uint64_t code)
 {
-	struct parser parser = { record, code, from_v8, arena };
-	uint64_t start = code->address + (from_v8 ? V8_SHIFT : 0);
+	writer->has_true_addresses |= !writer->is_v8 && first_line < code + ELF_SHIFT;
+	return writer->is_v8 || (!writer->has_true_addresses && first_line == code + ELF_SHIFT)
+		       ? ELF_SHIFT
+		       : 0;
+}
+
+void jitdump_lines_parse(struct cursor record, const struct sighting *code,
+			 struct jitdump_writer *writer, GArray *lines, struct arena *arena)
+{
+	struct parser parser = { record, code, writer->is_v8, arena };
+	uint64_t start = 0;
 	uint32_t highest = 0;
 	bool sorted = true;
 
@@ -112,6 +121,9 @@ void jitdump_lines_parse(struct cursor record, const struct sighting *code, bool
 		return;
 	for (uint64_t left = cursor_u64(&parser.cur); left; left--) {
 		uint64_t address = cursor_u64(&parser.cur);
+
+		start = start ?: code->address + shift_of(writer, address, code->address);
+
 		struct code_line line = { (uint32_t)(address - MIN(address, start)),
 					  cursor_u32(&parser.cur) };
 
