@@ -9,6 +9,7 @@ sources += files(
   'functions.c',
   'heap.c',
   'isolates.c',
+  'known.c',
   'layout.c',
   'lines.c',
   'owners.c',

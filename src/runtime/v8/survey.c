@@ -1,8 +1,7 @@
 #include "runtime/v8/survey.h"
 
-#include "base/compare.h"
 #include "runtime/v8/deopt/watch.h"
-#include "runtime/v8/isolates.h"
+#include "runtime/v8/known.h"
 #include "runtime/v8/owners.h"
 #include "runtime/v8/pages.h"
 #include "runtime/v8/regexps.h"
@@ -21,26 +20,7 @@
 #define BUSY_TIME SECOND
 
 enum {
-	MOST_WAITING = 1 << 18,
-	MOST_KNOWN = 1 << 20,
-	FEW_KNOWN = 1 << 16,
-	MOST_ASKED = 1 << 16,
-};
-
-/* Code or bytecode that has been reported. Bytecode has the size 1, and an odd address. */
-struct known {
-	uint64_t start;
-	uint32_t size;
-	enum code_tier tier;
-	struct function_key function;
-	uint64_t compilation; /* for a regular expression, a hash of its symbol, or 0 for none */
-	uint64_t since;	      /* the start of its name */
-	struct v8_isolate *isolate;
-	unsigned generation;
-	uint64_t checked; /* when it was last seen */
-	guint epoch;	  /* at that time */
-	/* Dead code looks the same until it is swept away, which needs no further collection. */
-	bool may_be_dead;
+	MOST_WAITING = 1 << 18
 };
 
 struct question {
@@ -62,10 +42,8 @@ struct v8_survey {
 	struct script_cache scripts;
 	uint64_t scripts_since;
 	struct v8_isolates isolates;
-	uint64_t last_end;   /* of any name; no new one begins before it */
-	GTree *known;	     /* by start */
-	struct intmap asked; /* leads from addresses to some of those, faster */
-	int known_kept;	     /* by the last tidy_known() */
+	uint64_t last_end; /* of any name; no new one begins before it */
+	struct known_set known;
 	struct page_walk walk;
 	struct v8_wasm *wasm;
 	struct v8_regexps *regexps;
@@ -84,11 +62,6 @@ struct v8_survey {
 	uint64_t next_search; /* lies in the past by as long as time has been saved */
 };
 
-static int compare_starts(const void *a, const void *b, void *unused G_GNUC_UNUSED)
-{
-	return compare_u64(*(const uint64_t *)a, *(const uint64_t *)b);
-}
-
 struct v8_survey *v8_survey_create(const struct jit_target *target, const struct v8_layout *layout,
 				   const struct v8_builtins *builtins)
 {
@@ -97,7 +70,7 @@ struct v8_survey *v8_survey_create(const struct jit_target *target, const struct
 	survey->target = target;
 	survey->last_end = target->since;
 	survey->heap = (struct v8_heap){ target->reader, *layout, builtins };
-	survey->known = g_tree_new_full(compare_starts, NULL, NULL, g_free);
+	known_set_init(&survey->known);
 	survey->wasm = v8_wasm_create(target, &survey->heap, &survey->isolates);
 	survey->regexps = v8_regexps_create();
 	survey->deopts = deopt_watch_create(&survey->heap, &survey->scripts);
@@ -117,8 +90,7 @@ void v8_survey_destroy(struct v8_survey *survey)
 	v8_isolates_deinit(&survey->isolates);
 	owners_deinit(&survey->owners);
 	page_walk_deinit(&survey->walk);
-	intmap_deinit(&survey->asked);
-	g_tree_unref(survey->known);
+	known_set_deinit(&survey->known);
 	g_free(survey);
 }
 
@@ -137,42 +109,12 @@ static void postpone(struct v8_survey *survey, const struct question *question)
 		intmap_claim(waiting, question->address)->value = question->asked;
 }
 
-/* The last that begins before `end`, if it reaches beyond `start`. */
-static struct known *known_between(struct v8_survey *survey, uint64_t start, uint64_t end)
-{
-	GTreeNode *after = g_tree_lower_bound(survey->known, &end);
-	GTreeNode *node = after ? g_tree_node_previous(after) : g_tree_node_last(survey->known);
-	struct known *known = node ? g_tree_node_value(node) : NULL;
-
-	return known && known->start + known->size > start ? known : NULL;
-}
-
-static struct known *known_at(struct v8_survey *survey, uint64_t address)
-{
-	struct known *known = intmap_pointer(&survey->asked, address);
-
-	if (!known && (known = known_between(survey, address, address + 1))) {
-		if (survey->asked.count == MOST_ASKED)
-			intmap_deinit(&survey->asked);
-		intmap_claim(&survey->asked, address)->pointer = known;
-	}
-	return known;
-}
-
 static bool is_current(const struct v8_survey *survey, const struct known *known)
 {
 	return known && !known->may_be_dead && known->epoch == v8_isolate_epoch(known->isolate) &&
 	       !known->isolate->is_collecting &&
 	       !(known->tier == TIER_JIT &&
 		 v8_regexps_has_found(survey->regexps, known->isolate, known->start));
-}
-
-static bool is_same(const struct known *a, const struct known *b)
-{
-	return a->isolate == b->isolate && a->generation == b->generation && a->start == b->start &&
-	       a->size == b->size && a->tier == b->tier &&
-	       a->function.script == b->function.script &&
-	       a->function.literal == b->function.literal && a->compilation == b->compilation;
 }
 
 /* Its name holds until the first collection after it was last seen. */
@@ -185,8 +127,7 @@ static void forget(struct v8_survey *survey, struct known *known)
 	end = MAX(end, known->since + 1);
 	sink->vanished(sink->context, known->start, end);
 	deopt_watch_remove(survey->deopts, known->start);
-	intmap_deinit(&survey->asked);
-	g_tree_remove(survey->known, &known->start);
+	known_set_remove(&survey->known, known);
 	survey->last_end = MAX(survey->last_end, end);
 }
 
@@ -195,20 +136,19 @@ static void report(struct v8_survey *survey, const struct known *found, const st
 		   uint64_t function, const char *symbol)
 {
 	for (struct known *old;
-	     (old = known_between(survey, found->start, found->start + found->size));)
+	     (old = known_set_between(&survey->known, found->start, found->start + found->size));)
 		forget(survey, old);
 
 	struct v8_reporter reporter = { &survey->heap, &survey->scripts, survey->poll->sink,
 					MAX(survey->last_end, found->isolate->quiet_since),
 					deopt_watch_reasons(survey->deopts) };
 
-	if (g_tree_nnodes(survey->known) < MOST_KNOWN &&
+	if (!known_set_is_full(&survey->known) &&
 	    (code ? v8_report_code(&reporter, code, function, symbol)
 		  : v8_report_bytecode(&reporter, found->start, function))) {
-		struct known *known = g_memdup2(found, sizeof(*found));
+		struct known *known = known_set_add(&survey->known, found);
 
 		known->since = reporter.absent;
-		g_tree_insert(survey->known, &known->start, known);
 		if (code && v8_code_is_optimised(code))
 			deopt_watch_add(survey->deopts, known->isolate, code, function,
 					known->since);
@@ -247,7 +187,7 @@ static enum finding find_code(struct v8_survey *survey, const struct v8_page *pa
 			      struct known *found, struct v8_code *code, uint64_t *function)
 {
 	struct v8_heap *heap = &survey->heap;
-	const struct known *old = known_at(survey, found->start);
+	const struct known *old = known_set_at(&survey->known, found->start);
 
 	if (!(old && v8_code_at(heap, old->start, code) &&
 	      found->start - code->start < code->size) &&
@@ -308,7 +248,7 @@ static bool may_be_dead(const struct known *found, const struct question *questi
 static void answer(struct v8_survey *survey, const struct question *question)
 {
 	struct v8_heap *heap = &survey->heap;
-	struct known *old = known_at(survey, question->address);
+	struct known *old = known_set_at(&survey->known, question->address);
 	struct v8_page page;
 	struct v8_code code;
 	uint64_t function = 0;
@@ -352,7 +292,7 @@ static void answer(struct v8_survey *survey, const struct question *question)
 		found.checked = clock_now();
 		found.may_be_dead = may_be_dead(&found, question);
 		found.since = old ? old->since : 0;
-		if (old && is_same(old, &found))
+		if (old && known_is_same(old, &found))
 			*old = found;
 		else
 			report(survey, &found, question->is_bytecode ? NULL : &code, function,
@@ -362,31 +302,14 @@ static void answer(struct v8_survey *survey, const struct question *question)
 	}
 }
 
-/* Dead code is never asked for, so it would pile up. What is forgotten here can be found again. */
-static void tidy_known(struct v8_survey *survey)
+/* What is forgotten here can be found again. */
+static void forget_unused(struct v8_survey *survey)
 {
-	enum {
-		UNUSED_EPOCHS = 3
-	};
+	g_autoptr(GPtrArray) unused = known_set_unused(&survey->known);
 
-	if (g_tree_nnodes(survey->known) < MIN(2 * survey->known_kept + FEW_KNOWN, MOST_KNOWN) ||
-	    survey->known_kept == MOST_KNOWN)
-		return;
-
-	g_autoptr(GPtrArray) unused = g_ptr_array_new();
-
-	for (GTreeNode *node = g_tree_node_first(survey->known); node;
-	     node = g_tree_node_next(node)) {
-		struct known *known = g_tree_node_value(node);
-
-		if (known->isolate->has_ended || known->generation != known->isolate->generation ||
-		    known->epoch + UNUSED_EPOCHS <= v8_isolate_epoch(known->isolate))
-			g_ptr_array_add(unused, known);
-	}
-	for (guint i = 0; i < unused->len; i++)
+	for (guint i = 0; unused && i < unused->len; i++)
 		forget(survey, unused->pdata[i]);
-	survey->known_kept = g_tree_nnodes(survey->known);
-	if (survey->known_kept == MOST_KNOWN)
+	if (unused && known_set_is_full(&survey->known))
 		notice_once(
 			survey->target->notices, "v8 limit",
 			"node (process %d) uses more than %d functions, and further ones get no names",
@@ -396,7 +319,7 @@ static void tidy_known(struct v8_survey *survey)
 void v8_survey_begin_turn(struct v8_survey *survey, const struct jit_poll *poll)
 {
 	survey->poll = poll;
-	tidy_known(survey);
+	forget_unused(survey);
 	survey->turn_began = clock_now();
 	v8_isolates_look(&survey->isolates, &survey->heap);
 	/* The next worker may have other scripts with the same numbers and addresses. */
@@ -420,7 +343,7 @@ void v8_survey_ask(struct v8_survey *survey, const struct jit_poll *poll, uint64
 bool v8_survey_is_current(struct v8_survey *survey, uint64_t address)
 {
 	survey->last_sample = survey->turn_began;
-	return is_current(survey, known_at(survey, address));
+	return is_current(survey, known_set_at(&survey->known, address));
 }
 
 static void answer_waiting(struct v8_survey *survey, struct intmap *waiting, bool is_bytecode)

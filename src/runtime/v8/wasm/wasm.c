@@ -5,7 +5,7 @@
  */
 #include "runtime/v8/wasm/wasm.h"
 
-#include "base/compare.h"
+#include "base/range_tree.h"
 #include "runtime/v8/wasm/names.h"
 #include "runtime/v8/wasm/std_map.h"
 
@@ -57,17 +57,12 @@ struct v8_wasm {
 	uint64_t listed_code;
 };
 
-static int compare_starts(const void *a, const void *b, void *unused G_GNUC_UNUSED)
-{
-	return compare_u64(*(const uint64_t *)a, *(const uint64_t *)b);
-}
-
 static struct module *module_create(const struct v8_wasm *wasm)
 {
 	const struct intmap *isolates = &wasm->isolates->by_heap;
 	struct module *module = g_new0(struct module, 1);
 
-	module->bodies = g_tree_new_full(compare_starts, NULL, NULL, g_free);
+	module->bodies = range_tree_create();
 	module->since = MAX(wasm->last_end, wasm->isolates->last_end);
 	for (struct intmap_slot *slot = NULL; (slot = intmap_next(isolates, slot));)
 		module->since =
@@ -117,9 +112,7 @@ static bool can_read(const struct v8_wasm *wasm)
 /* The last that begins before `end`, if it reaches beyond `start`. */
 static struct body *body_between(struct module *module, uint64_t start, uint64_t end)
 {
-	GTreeNode *after = g_tree_lower_bound(module->bodies, &end);
-	GTreeNode *node = after ? g_tree_node_previous(after) : g_tree_node_last(module->bodies);
-	struct body *body = node ? g_tree_node_value(node) : NULL;
+	struct body *body = range_tree_before(module->bodies, end);
 
 	return body && body->code.start + body->code.size > start ? body : NULL;
 }
