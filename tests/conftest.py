@@ -23,13 +23,21 @@ def pytest_addoption(parser):
     parser.addoption("--slow", action="store_true", help="also run the long tests")
 
 
+def adapt_to_sanitizers(paced):
+    """Sanitizers make the recorder several times slower, and it then sheds work by design. So a
+    paced test fails only through pytest.fail(): on a sanitizer's report or a wrong exit status.
+    Its cases run much the same code, so all but the last count as slow."""
+    quick = [item for item in paced if not item.get_closest_marker("slow")]
+    last = {item.function: item for item in quick}
+    for item in paced:
+        item.add_marker(pytest.mark.xfail(raises=Exception, reason="the recorder fell behind"))
+        if item is not last.get(item.function):
+            item.add_marker(pytest.mark.slow)
+
+
 def pytest_collection_modifyitems(config, items):
-    """Sanitizers make the recorder several times slower, and it then sheds work by design. So there
-    a paced test fails only through pytest.fail(): on a sanitizer's report or a wrong exit status.
-    """
-    for item in items:
-        if SANITIZED and item.get_closest_marker("paced"):
-            item.add_marker(pytest.mark.xfail(raises=Exception, reason="the recorder fell behind"))
+    if SANITIZED:
+        adapt_to_sanitizers([item for item in items if item.get_closest_marker("paced")])
     if not config.getoption("--slow"):
         slow = [item for item in items if item.get_closest_marker("slow")]
         config.hook.pytest_deselected(items=slow)

@@ -164,8 +164,9 @@ def test_different_events_are_compared_by_share():
 
 
 def test_children(recordings):
-    top = report_rows("-i", recordings[1], "--children", "--sort", "function")[0]
-    row = functions("--children", *recordings)[top["function"]]
+    [top] = [row for row in report_rows("-i", recordings[1], "--children", "--sort", "function")
+             if row["function"] == "main"]
+    row = functions("--children", *recordings)["main"]
     assert row["new_samples"] == top["children_samples"] > top["samples"]
 
 

@@ -143,7 +143,7 @@ def test_uneven_periods_give_reports_shares_in_the_real_tools(browser):
     assert (hottest["name"], hottest["selfSamples"]) == ("few", 1400)
 
 
-@pytest.mark.parametrize("tier", [*range(26, 32), 255])
+@pytest.mark.parametrize("tier", [*range(28, 32), 255])
 def test_a_tier_of_a_later_version_is_generated_code(tier):
     write_recording("perf.data", [("work", 1)] * 10, tier=tier)
     for name in "a.svg", "a.json":

@@ -18,6 +18,7 @@ enum {
 struct capture {
 	pid_t pid;
 	struct exports *exports;
+	struct remote_reader *exports_reader;
 	GByteArray *image; /* NULL during the first look, which only chooses the bodies */
 	enum jvm_image_entry kind_of_read;
 	struct intmap pages;
@@ -147,9 +148,11 @@ static bool look(struct capture *capture, GError **error)
 static bool open_library(struct capture *capture, GError **error)
 {
 	g_autoptr(GArray) mappings = process_mappings(capture->pid, error);
-	scoped(remote_reader) reader = remote_reader_create(capture->pid);
+	struct remote_reader *reader = remote_reader_create(capture->pid);
 
-	remote_begin_turn(reader, budget_of_time(INSPECTION_BUDGET));
+	/* The exports keep it until we exit. */
+	capture->exports_reader = reader;
+	remote_begin_turn(reader, budget_of_bytes(INT32_MAX));
 	for (guint i = 0; mappings && i < mappings->len; i++) {
 		struct process_mapping *mapping =
 			&g_array_index(mappings, struct process_mapping, i);
