@@ -35,8 +35,8 @@ def test_each_stub_has_its_name_and_its_caller(commands, jdk):
     if jdk != "jdk8" and {"avx2", "bmi2"} <= set(Path("/proc/cpuinfo").read_text().split()):
         callers["sha512_implCompress"] = "Stubs.digest"
     for sample in samples("--time", "60%-95%"):
-        # The stub for several blocks has the same code.
-        chains[(sample["function"] or "").removesuffix("MB")].append(chain_of(sample))
+        # The stub for several blocks has the same code, and that for AVX-512 has the same job.
+        chains[re.sub("(MB|_avx3)$", "", sample["function"] or "")].append(chain_of(sample))
 
     assert not [name for name in chains if re.match("StubRoutines|vtable chunks|I2C/", name)]
     for stub, caller in callers.items():

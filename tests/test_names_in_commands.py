@@ -103,7 +103,7 @@ def test_a_full_name_does_not_stand_for_the_longer_names():
     assert selected("pool-1-thread-10", "pool-2-thread-10") == {"pool-1-thread-10"}
 
 
-@pytest.mark.parametrize("number", [26, 27, 28, 29, 30, 200, 255])
+@pytest.mark.parametrize("number", [28, 29, 30, 31, 32, 200, 255])
 def test_a_tier_and_an_origin_of_a_later_release(number):
     made = Recording()
     sighting = struct.pack("<IQ", 100, 0) + bytes([0, 64, 32, number, number, 0, 0]) + b"new\0\0"

@@ -84,7 +84,7 @@ public class Stubs {
         ThreadMXBean clock = ManagementFactory.getThreadMXBean();
 
         sha512 = MessageDigest.getInstance("SHA-512");
-        for (long end = clock.getCurrentThreadCpuTime() + 700_000_000; clock.getCurrentThreadCpuTime() < end;) {
+        for (long end = clock.getCurrentThreadCpuTime() + 1_200_000_000; clock.getCurrentThreadCpuTime() < end;) {
             for (int i = 0; i < 1000; i++)
                 work();
         }
