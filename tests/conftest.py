@@ -37,7 +37,8 @@ def adapt_to_sanitizers(paced):
 
 def pytest_collection_modifyitems(config, items):
     if SANITIZED:
-        adapt_to_sanitizers([item for item in items if item.get_closest_marker("paced")])
+        adapt_to_sanitizers([item for item in items if item.get_closest_marker("paced")
+                             or "guest_machine" in item.fixturenames])
     if not config.getoption("--slow"):
         slow = [item for item in items if item.get_closest_marker("slow")]
         config.hook.pytest_deselected(items=slow)

@@ -277,8 +277,8 @@ def test_a_file_of_the_kernels_is_no_map(tinyjit):
 
 
 def test_cleaning_up_follows_no_link(here):
-    """PHP is in our own /tmp here. It puts a link where jitlens removes its map. Its dump is a plain
-    file, which shows that jitlens cleaned up."""
+    """PHP is in our own /tmp here. It puts a link where jitlens removes its map. Its dump is a
+    plain file, which shows that jitlens cleaned up."""
     Path("precious").write_text("1000 10 precious\n")
     done = jitlens("record", "--", program("php"), "-r", f"""$pid = getmypid();
         symlink("{here}/precious", "/tmp/perf-$pid.map");

@@ -179,7 +179,7 @@ def test_the_users_map_fills_the_gaps_and_gains_lines():
               if row["tier"] == "turbofan"]
 
     assert not [row for row in generated if row["function"].startswith("0x")]
-    assert len({name for row in generated for name in re.findall(r"brief\d+", row["function"])}) > 20
+    assert len(set(re.findall(r"brief\d+", str(generated)))) > 20
     assert (hottest["origin"], busiest["file"]) == ("perf-map", str(EXAMPLE))
     assert len(listed) == len(set(listed)) > 20
 

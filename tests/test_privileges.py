@@ -72,7 +72,7 @@ def test_each_yama_level(guest, tinyjit, scope):
     guest.shell(f"""{PRELUDE}
         [ {scope} -lt 2 ] || export {NO_LEAK_CHECK}
         level perf_event_paranoid 2; level yama/ptrace_scope {scope}
-        record orphan sh -c '({tinyjit} run:hot:300 &) | cat' >/dev/null
+        record orphan sh -c '({tinyjit} run:hot:1000 &) | cat' >/dev/null
         {ONE_CPU} $NOBODY {tinyjit} ready run:hot:99000 >ready &
         until [ -s /tmp/perf-$!.map ]; do sleep 0.1; done
         record stranger -p $! sleep 0.3
@@ -91,13 +91,14 @@ def test_each_yama_level(guest, tinyjit, scope):
         assert json.loads(Path("disasm").read_text())["functions"][0]["instructions"]
 
 
+@pytest.mark.paced
 def test_the_last_yama_level_binds_root_too(tinyjit, here, monkeypatch):
     # Only a reboot lowers it again, so it gets a guest of its own.
     with booted(here) as guest:
         monkeypatch.chdir(guest.new_folder())
         done = guest.shell(f"""
             echo 3 >/proc/sys/kernel/yama/ptrace_scope
-            {NO_LEAK_CHECK} {RECORD} {shutil.copy(tinyjit, ".")} run:hot:300
+            {NO_LEAK_CHECK} {RECORD} {shutil.copy(tinyjit, ".")} run:hot:1000
         """)
     (body,) = annotated("hot")
 

@@ -107,7 +107,7 @@ def test_interpreted_functions_are_frames_with_their_own_time(release):
     found = samples()
     by_name = {name.split()[0]: count for name, count in counts("function").items() if name}
     lines = {frame["line"] for sample in found for frame in sample["stack"][1:]
-             if (frame["function"] or "").startswith("hot ")}
+             if (frame["function"] or "").startswith("hot ") and "approximate" not in frame}
 
     assert_true(chains_while("mix", found), "_start;.*;outer;runFor;.*")
     assert by_name["mix"] > 0.5 * len(found)

@@ -144,10 +144,12 @@ def test_a_format_that_cannot_be_printed_still_shows_every_field(calls):
                      jitlens("script").stdout)
 
 
+@pytest.mark.paced
 def test_a_system_call_shows_its_javascript_caller():
+    """It lingers, since the names are read from its memory."""
     Path("mask.js").write_text("function setMask() { process.umask(0o27) }\n"
                                "function outer() { setMask() }\n"
-                               "outer()")
+                               "outer(); setTimeout(() => {}, 1000)")
     record("-g", "-e", MARK, "--filter", "mask == 23", program("node"), "mask.js")
     (sample,) = lines()
     callers = [frame["function"].split()[0] for frame in sample["stack"] if frame["function"]]
