@@ -175,6 +175,8 @@ static bool run(void *data, struct invocation *call, GError **error)
 		  "--tui needs a terminal, and cannot go with --stdio or --json" },
 		{ settings->show_samples && settings->show_period,
 		  "-n cannot go with --show-total-period: there is one column" },
+		{ symbols->no_native,
+		  "--no-native cannot go with annotate, which counts each sample at its own instruction" },
 		{ symbols->prefix_strip && !symbols->source_prefix,
 		  "--prefix-strip needs --prefix" },
 		{ 0 },

@@ -1,5 +1,6 @@
 #include "cmd/browsing.h"
 #include "cmd/reading.h"
+#include "profile/events.h"
 #include "profile/gather.h"
 #include "profile/stack_health.h"
 #include "view/header_text.h"
@@ -90,11 +91,6 @@ static const struct option_spec options[] = {
 	{ OPTION_END },
 };
 
-static bool is_shown(const struct profile *profile, unsigned event)
-{
-	return !event_is_tracker(profile->meta->events[event]) || profile->totals[event].samples;
-}
-
 static void write_cut_stacks(struct json *json, const struct profile *profile)
 {
 	json_object_begin(json, "cut_stacks");
@@ -149,7 +145,7 @@ static void print_json(struct out *out, const struct settings *settings,
 	json_object_begin(&json, NULL);
 	json_array_begin(&json, "events");
 	for (unsigned event = 0; event < replay->meta->event_count; event++) {
-		scoped(table) table = is_shown(profile, event)
+		scoped(table) table = profile_shows_event(profile, event)
 					      ? table_create(profile, event, &settings->table)
 					      : NULL;
 
@@ -180,7 +176,8 @@ static void print_text(struct out *out, const struct settings *settings,
 		print_cut_stacks(out, profile);
 		print_resumed_stacks(out, profile);
 	}
-	for (unsigned event = 0; event < replay->meta->event_count; event++) {
+	for (unsigned place = 0; place < replay->meta->event_count; place++) {
+		unsigned event = profile_event_in_order(profile, place);
 		scoped(table) table = profile->totals[event].samples
 					      ? table_create(profile, event, &settings->table)
 					      : NULL;

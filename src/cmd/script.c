@@ -43,28 +43,30 @@ static const struct option_spec options[] = {
 	{ OPTION_END },
 };
 
-static bool passes(struct filter *filter, struct replay *replay, const struct replay_item *item)
-{
-	const struct thread *thread = item->thread;
-
-	return filter_takes_thread(filter, replay->machine, thread->pid, thread->tid,
-				   thread->comm) &&
-	       filter_takes_routine(
-		       filter,
-		       sample_inner_leaf(replay->resolver, &item->sample, thread).routine->counted);
-}
-
 struct job {
 	const struct settings *settings;
 	struct filter *filter;
 	struct replay *replay;
 	struct script_printer *text;
 	struct script_json *json; /* takes its place, unless NULL */
+	struct stack stack;
 };
 
-static void print_sample(const struct job *job, const struct replay_item *item)
+static bool passes(struct job *job, const struct replay_item *item)
 {
-	if (!passes(job->filter, job->replay, item))
+	const struct thread *thread = item->thread;
+
+	return filter_takes_thread(job->filter, job->replay->machine, thread->pid, thread->tid,
+				   thread->comm) &&
+	       filter_takes_routine(
+		       job->filter,
+		       stack_shown_leaf(&job->stack, job->replay->resolver, &item->sample, thread)
+			       .routine->counted);
+}
+
+static void print_sample(struct job *job, const struct replay_item *item)
+{
+	if (!passes(job, item))
 		return;
 	if (job->json)
 		script_json_sample(job->json, item);
@@ -118,7 +120,7 @@ static bool run(void *data, struct invocation *call, GError **error)
 
 	scoped(script_json) json =
 		settings->json ? script_json_create(call->out, replay, &settings->style) : NULL;
-	const struct job job = { settings, filter, replay, printer, json };
+	struct job job = { settings, filter, replay, printer, json };
 
 	if (isatty(call->out->fd))
 		settings->reading.replay.progress = NULL;
@@ -132,6 +134,7 @@ static bool run(void *data, struct invocation *call, GError **error)
 		else
 			print_record(&job, &item.record);
 	}
+	stack_deinit(&job.stack);
 	return !*error;
 }
 

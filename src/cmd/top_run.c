@@ -1,6 +1,7 @@
 #include "cmd/top_run.h"
 
 #include "base/clock.h"
+#include "profile/events.h"
 #include "top/held_output.h"
 #include "view/browser/browser.h"
 
@@ -84,10 +85,11 @@ static void print_tables(const struct run *run, struct report_style style)
 	if (monitor_lost(run->monitor))
 		out_printf(out, "# Total Lost Samples: %" PRIu64 "\n", monitor_lost(run->monitor));
 	filter_set_focus(run->settings->table.filter, &(struct filter_focus){ 0 });
-	for (unsigned event = 0; event < profile->meta->event_count; event++) {
-		scoped(table) table = event_is_tracker(profile->meta->events[event])
-					      ? NULL
-					      : table_create(profile, event, &run->settings->table);
+	for (unsigned place = 0; place < profile->meta->event_count; place++) {
+		unsigned event = profile_event_in_order(profile, place);
+		scoped(table) table = profile_shows_event(profile, event)
+					      ? table_create(profile, event, &run->settings->table)
+					      : NULL;
 
 		if (table)
 			report_print_table(out, table, &style);

@@ -10,6 +10,8 @@ const char *origin_name(enum code_origin origin)
 		[ORIGIN_HOTSPOT] = "hotspot",
 		[ORIGIN_BPF] = "bpf",
 		[ORIGIN_V8] = "v8",
+		[ORIGIN_CPYTHON] = "cpython",
+		[ORIGIN_GDB_JIT] = "gdb-jit",
 	};
 
 	return origin < ORIGIN_COUNT ? names[origin] : "other";

@@ -23,6 +23,8 @@ enum code_origin {
 	ORIGIN_HOTSPOT,
 	ORIGIN_BPF,
 	ORIGIN_V8,
+	ORIGIN_CPYTHON,
+	ORIGIN_GDB_JIT,
 	ORIGIN_COUNT,
 	ORIGIN_OTHER = 255, /* stands for those that only a later release knows */
 };

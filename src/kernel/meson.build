@@ -17,6 +17,7 @@ sources += files(
   'pmu.c',
   'ring.c',
   'ring_set.c',
+  'sample_hook.c',
   'sampler.c',
   'sampling.c',
   'trace_fields.c',

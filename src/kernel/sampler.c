@@ -508,6 +508,17 @@ bool sampler_start(struct sampler *sampler, GError **error)
 	return true;
 }
 
+void sampler_attach_program(struct sampler *sampler, int program)
+{
+	for (guint i = 0; i < sampler->sources->len; i++) {
+		const struct source *source = source_at(sampler, i);
+		bool takes_it = !source->tracks_only && !source->event->tracepoint;
+
+		for (guint j = 0; takes_it && j < source->descriptors->len; j++)
+			ioctl(fd_at(source, j), PERF_EVENT_IOC_SET_BPF, program);
+	}
+}
+
 void sampler_end_delay(struct sampler *sampler)
 {
 	for (guint i = 0; i < sampler->sources->len; i++) {

@@ -27,6 +27,9 @@ const struct recorded_event *sampler_tracker(const struct sampler *sampler);
  */
 bool sampler_start(struct sampler *sampler, GError **error);
 
+/* Has the kernel run an eBPF program at each sample of the events that allow it. */
+void sampler_attach_program(struct sampler *sampler, int program);
+
 void sampler_end_delay(struct sampler *sampler);
 void sampler_stop(struct sampler *sampler);
 

@@ -112,6 +112,7 @@ void machine_destroy(struct machine *machine)
 	intmap_deinit(&machine->current_processes);
 	intmap_deinit(&machine->objects);
 	frame_table_deinit(&machine->frames);
+	polled_samples_deinit(&machine->polled);
 	g_clear_pointer(&machine->disk_names, disk_names_destroy);
 	g_clear_pointer(&machine->bpf, bpf_tracker_destroy);
 	g_clear_pointer(&machine->scripts, mapped_scripts_destroy);

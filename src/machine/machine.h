@@ -3,6 +3,7 @@
 
 #include "code/timeline.h"
 #include "machine/frame_table.h"
+#include "machine/polled.h"
 #include "machine/space.h"
 #include "machine/thread_starts.h"
 
@@ -64,6 +65,7 @@ struct machine {
 	struct intmap full_names; /* those that wait for their thread's records; it owns them */
 	GHashTable *uncut_names;  /* full names that are just as long as the kernel's can be */
 	struct frame_table frames;
+	struct polled_samples polled;
 	struct intmap objects; /* from the ids in notes to dsos */
 	uint32_t next_revision;
 	uint64_t next_body_id;

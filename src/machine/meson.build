@@ -9,6 +9,7 @@ sources += files(
   'mapped_scripts.c',
   'notes.c',
   'originals.c',
+  'polled.c',
   'present_code.c',
   'resolver.c',
   'source_files.c',

@@ -476,6 +476,9 @@ bool machine_apply_note(void *context, const struct note *note)
 	case NOTE_FRAMES:
 		frame_table_take(&machine->frames, &cur);
 		break;
+	case NOTE_POLLED:
+		polled_samples_add(&machine->polled, &cur);
+		break;
 	case NOTE_DOUBT:
 		take_doubt(machine, &cur);
 		break;

@@ -275,6 +275,7 @@ const struct unwound *sample_unwind(struct sample_unwinder *unwinder, struct pro
 		.stack = sample->stack,
 		.stack_goes_on = sample->stack_is_full,
 		.chain = sample_user_chain(sample),
+		.stack_pointers = unwinder->stack_pointers,
 	};
 
 	if (running && !unwinder->sites)

@@ -29,6 +29,7 @@ struct sample_unwinder {
 	struct running_access running;
 	struct unwinder *unwinder;
 	struct known_site *sites; /* a cache, which only the recorder has */
+	uint64_t *stack_pointers; /* see struct user_state; or NULL */
 	struct unwound result;
 };
 

@@ -19,6 +19,19 @@ static inline bool event_is_tracker(const struct recorded_event *event)
 	return event->attr.type == PERF_TYPE_SOFTWARE && event->attr.config == PERF_COUNT_SW_DUMMY;
 }
 
+static inline bool event_is_clock(const struct perf_event_attr *attr)
+{
+	return attr->type == PERF_TYPE_SOFTWARE && (attr->config == PERF_COUNT_SW_CPU_CLOCK ||
+						    attr->config == PERF_COUNT_SW_TASK_CLOCK);
+}
+
+/* Whether its samples follow the time on a CPU. */
+static inline bool event_counts_time(const struct perf_event_attr *attr)
+{
+	return event_is_clock(attr) ||
+	       (attr->type == PERF_TYPE_HARDWARE && attr->config == PERF_COUNT_HW_CPU_CYCLES);
+}
+
 /* A zeroed struct is an empty one. */
 struct perf_meta {
 	struct recorded_event **events;

@@ -25,6 +25,7 @@ enum note_kind {
 	NOTE_UNNAMED = 10,
 	NOTE_FRAMES = 11,
 	NOTE_DOUBT = 12,
+	NOTE_POLLED = 13,
 };
 
 struct note {

@@ -87,15 +87,25 @@ uint64_t process_start_ticks(pid_t pid)
 	return g_ascii_strtoull(stat_field(text, 22), NULL, 10);
 }
 
-int64_t thread_busy_ticks(pid_t pid, pid_t tid)
+static int64_t ticks_in_state(pid_t pid, pid_t tid, const char *states)
 {
 	g_autofree char *text = read_file(NULL, "/proc/%d/task/%d/stat", pid, tid);
 	char state = *stat_field(text, 3);
 
-	if (state != 'R' && state != 'D')
+	if (!state || !strchr(states, state))
 		return -1;
 	return g_ascii_strtoll(stat_field(text, 14), NULL, 10) +
 	       g_ascii_strtoll(stat_field(text, 15), NULL, 10);
+}
+
+int64_t thread_busy_ticks(pid_t pid, pid_t tid)
+{
+	return ticks_in_state(pid, tid, "RD");
+}
+
+int64_t thread_running_ticks(pid_t pid, pid_t tid)
+{
+	return ticks_in_state(pid, tid, "R");
 }
 
 uint64_t process_clock_offset(pid_t pid, clockid_t clock)
@@ -110,6 +120,17 @@ uint64_t process_clock_offset(pid_t pid, clockid_t clock)
 	uint64_t seconds = (uint64_t)g_ascii_strtoll(at + strlen(label), &at, 10);
 
 	return seconds * SECOND + g_ascii_strtoull(at, NULL, 10);
+}
+
+pid_t thread_own_id(pid_t tid)
+{
+	g_autofree char *status = read_file(NULL, "/proc/%d/status", tid);
+	char *line = status ? strstr(status, "\nNSpid:") : NULL;
+
+	if (!line)
+		return tid;
+	*strchrnul(line + 1, '\n') = 0;
+	return (pid_t)g_ascii_strtoll(strrchr(line, '\t') ?: "0", NULL, 10);
 }
 
 char *thread_name(pid_t tid)

@@ -35,8 +35,14 @@ uint64_t process_start_ticks(pid_t pid);
 /* The CPU time of a thread, in clock ticks; -1 if it sleeps, is stopped or has gone. */
 int64_t thread_busy_ticks(pid_t pid, pid_t tid);
 
+/* The same, but -1 too while it waits for a disk. */
+int64_t thread_running_ticks(pid_t pid, pid_t tid);
+
 /* How far a clock of its time namespace is ahead of the kernel's own, modulo 2^64. */
 uint64_t process_clock_offset(pid_t pid, clockid_t clock);
+
+/* A thread's id as its process sees it, in its innermost pid namespace. */
+pid_t thread_own_id(pid_t tid);
 
 /* A thread's name, or NULL. */
 char *thread_name(pid_t tid);

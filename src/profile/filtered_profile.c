@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/compare.h"
+#include "profile/events.h"
 #include "profile/gather.h"
 
 static void clear_thread(void *thread)
@@ -40,7 +41,9 @@ static bool choose_event(struct filtered_profile *filtered, const char *name, GE
 	g_autoptr(GString) sampled = g_string_new(NULL);
 	unsigned count = 0;
 
-	for (unsigned i = 0; i < meta->event_count; i++) {
+	for (unsigned place = 0; place < meta->event_count; place++) {
+		unsigned i = profile_event_in_order(filtered->profile, place);
+
 		if (!filtered->profile->totals[i].samples)
 			continue;
 		g_string_append_printf(sampled, "%s%s", count++ ? ", " : "", meta->events[i]->name);
@@ -261,10 +264,7 @@ GPtrArray *filtered_profile_compilations(const struct filtered_profile *filtered
 
 bool filtered_profile_counts_time(const struct filtered_profile *filtered)
 {
-	const struct perf_event_attr *attr = &filtered->event->attr;
-
-	return attr->type == PERF_TYPE_SOFTWARE && (attr->config == PERF_COUNT_SW_CPU_CLOCK ||
-						    attr->config == PERF_COUNT_SW_TASK_CLOCK);
+	return event_is_clock(&filtered->event->attr);
 }
 
 uint64_t filtered_profile_date(const struct filtered_profile *filtered)

@@ -177,7 +177,8 @@ static struct profile *gather(struct replay *replay, const struct profile_option
 		kernel_symbols_load_ahead(replay->machine->kernel_symbols);
 	replay->watcher = (struct replay_watcher){ add_everything, &batch };
 	for (struct replay_item item; replay_next(replay, &item, &failure);) {
-		if (item.record.type == PERF_RECORD_SAMPLE)
+		if (item.record.type == PERF_RECORD_SAMPLE &&
+		    !(options->machine_code && event_is_polled(item.sample.event)))
 			add_to_batch(&batch, &item);
 	}
 	replay->watcher = (struct replay_watcher){ 0 };

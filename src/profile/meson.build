@@ -2,6 +2,7 @@ sources += files(
   'call_tree.c',
   'classes.c',
   'comparison.c',
+  'events.c',
   'filter.c',
   'filtered_profile.c',
   'gather.c',

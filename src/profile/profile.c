@@ -16,6 +16,8 @@ struct profile *profile_create(struct resolver *resolver, const struct perf_meta
 	profile->resolver = resolver;
 	profile->meta = meta;
 	profile->options = *options;
+	profile->options.stacks |=
+		resolver->machine->dsos.options.no_native && !options->machine_code;
 	profile->totals = g_new0(struct weight, meta->event_count);
 	profile->contexts = g_array_new(FALSE, FALSE, sizeof(struct profile_context));
 	profile->entries = g_array_new(FALSE, FALSE, sizeof(struct profile_entry));
@@ -146,7 +148,8 @@ void profile_take_stack(struct profile *profile, struct leaf *leaf,
 
 	stack_resolve(stack, profile->resolver, sample, thread);
 	profile->stack_ends[stack->end] += stack->unwound;
-	leaf->frame = sample_inner_leaf(profile->resolver, sample, thread);
+	leaf->frame = stack->lacks_native ? stack->frames[0]
+					  : sample_inner_leaf(profile->resolver, sample, thread);
 	leaf->first_id = profile->id_count;
 	if (profile->ids->len < leaf->first_id + stack->count + MOST_INLINED)
 		g_array_set_size(profile->ids, leaf->first_id + (guint)stack->count + MOST_INLINED);

@@ -63,6 +63,8 @@ struct replay *replay_open(const struct replay_options *options, struct notices 
 			return NULL;
 		}
 	}
+	if (replay->machine->polled.bytes)
+		polled_samples_declare(&replay->machine->polled, replay->meta);
 	dso_set_read_build_ids(&replay->machine->dsos, replay->meta);
 	if (replay->machine->lacks_notes && !options->no_names)
 		dso_files_preload(&replay->machine->dsos, replay->meta);
@@ -167,13 +169,46 @@ static bool take_sample(struct replay *replay, struct replay_item *item)
 	return next_of_group(replay, item);
 }
 
+/* The same as perf_reader_next(), unless a polled sample comes first. */
+static bool next_record(struct replay *replay, struct replay_item *item, GError **error)
+{
+	struct machine *machine = replay->machine;
+	struct perf_sample *sample = &item->sample;
+
+	sample->event = NULL;
+	if (G_LIKELY(!machine->polled.event))
+		return perf_reader_next(replay->reader, &item->record, error);
+	if (!replay->held.start && !replay->has_ended) {
+		replay->has_ended = !perf_reader_next(replay->reader, &replay->held, error);
+		if (error && *error)
+			return false;
+	}
+	if (polled_samples_next(&machine->polled,
+				replay->has_ended ? TIME_NEVER : replay->held.time,
+				&machine->frames, sample)) {
+		item->record =
+			(struct perf_record){ .type = PERF_RECORD_SAMPLE, .time = sample->time };
+		return true;
+	}
+	item->record = replay->held;
+	replay->held.start = NULL;
+	return !replay->has_ended;
+}
+
 bool replay_next(struct replay *replay, struct replay_item *item, GError **error)
 {
 	const struct replay_options *options = replay->options;
 
 	if (cursor_remaining(&replay->group_reads.left) && next_of_group(replay, item))
 		return true;
-	while (perf_reader_next(replay->reader, &item->record, error)) {
+	while (next_record(replay, item, error)) {
+		if (G_UNLIKELY(item->sample.event)) {
+			item->thread = machine_sampled(replay->machine, item->sample.pid,
+						       item->sample.tid);
+			if (replay_wants(replay, &item->sample))
+				return true;
+			continue;
+		}
 		if (++replay->records % PROGRESS_RECORDS == 0 && options->progress)
 			options->progress(options->context, perf_reader_progress(replay->reader));
 		if (item->record.type != PERF_RECORD_SAMPLE) {

@@ -17,7 +17,7 @@ struct replay_options {
 };
 
 struct replay_item {
-	struct perf_record record;
+	struct perf_record record; /* a polled sample has only its type and time */
 	/* Only for a PERF_RECORD_SAMPLE. */
 	struct perf_sample sample;
 	struct thread *thread;
@@ -40,6 +40,8 @@ struct replay {
 	struct resolver *resolver;
 	GArray *spans;		       /* of struct time_span, or NULL */
 	struct replay_watcher watcher; /* may be empty */
+	struct perf_record held;       /* while polled samples go before it; or with no `start` */
+	bool has_ended;
 	uint64_t records;
 	uint64_t malformed;
 	struct group_reads group_reads;

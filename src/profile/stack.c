@@ -138,13 +138,35 @@ static void mark_resumption(struct stack *stack, struct resolver *resolver)
 		stack->end = STACK_WHOLE;
 }
 
+static bool is_of_program(const struct routine *routine)
+{
+	return (routine->body && !routine->kernel && routine->body->tier != TIER_STUB) ||
+	       routine_is_resumed_mark(routine);
+}
+
+static void drop_native_frames(struct stack *stack)
+{
+	size_t count = 0;
+
+	for (size_t i = 0; i < stack->count; i++) {
+		const struct routine *routine = stack->frames[i].routine;
+
+		if (is_of_program(routine) && (count || routine->body))
+			stack->frames[count++] = stack->frames[i];
+	}
+	stack->lacks_native = count;
+	stack->count = count ?: stack->count;
+	if (count && stack->end == STACK_CUT_NATIVE)
+		stack->end = STACK_WHOLE;
+}
+
 void stack_resolve(struct stack *stack, struct resolver *resolver, const struct perf_sample *sample,
 		   const struct thread *thread)
 {
 	size_t room = stack->limit ? stack->limit : SIZE_MAX;
 
 	stack->count = 0;
-	stack->resumed = false;
+	stack->resumed = stack->lacks_native = false;
 	stack->unwound = sample->unwound && sample->unwound <= STACK_END_COUNT;
 	stack->end = stack->unwound ? sample->unwound - 1 : STACK_WHOLE;
 	if (!push_chain(stack, resolver, sample, thread, &room) && room &&
@@ -155,6 +177,8 @@ void stack_resolve(struct stack *stack, struct resolver *resolver, const struct 
 		stack->end = STACK_WHOLE;
 	if (resolver->has_tasks)
 		mark_resumption(stack, resolver);
+	if (G_UNLIKELY(resolver->machine->dsos.options.no_native))
+		drop_native_frames(stack);
 	if (stack->end != STACK_WHOLE)
 		push(stack, resolver_cut_frame(resolver));
 }

@@ -13,6 +13,7 @@ struct stack {
 	size_t limit;	     /* the most frames to take, not counting inlined ones; or 0 */
 	bool keeps_resumers; /* see stack_resolve() */
 	bool resumed;
+	bool lacks_native;
 	bool unwound;	    /* from a copy of the stack, rather than by the kernel */
 	enum stack_end end; /* unless it is whole, the last frame is resolver_cut_frame() */
 	struct sample_unwinder unwinder;
@@ -67,6 +68,22 @@ static inline struct frame sample_inner_leaf(struct resolver *resolver,
  * A task that was resumed runs on top of whatever has resumed it, which may be another task. Those
  * frames are no callers of it, so resolver_resumed_frame() takes their place; or with
  * `keeps_resumers`, comes before them.
+ *
+ * With the option `no_native`, a stack that has interpreted or generated functions keeps only
+ * those. It then has `lacks_native`, and its first frame stands for the place of the sample.
  */
 void stack_resolve(struct stack *stack, struct resolver *resolver, const struct perf_sample *sample,
 		   const struct thread *thread);
+
+/* sample_inner_leaf(), or with `no_native` what takes its place. It may overwrite the stack. */
+static inline struct frame stack_shown_leaf(struct stack *stack, struct resolver *resolver,
+					    const struct perf_sample *sample,
+					    const struct thread *thread)
+{
+	if (G_UNLIKELY(resolver->machine->dsos.options.no_native)) {
+		stack_resolve(stack, resolver, sample, thread);
+		if (stack->lacks_native)
+			return stack->frames[0];
+	}
+	return sample_inner_leaf(resolver, sample, thread);
+}

@@ -19,7 +19,7 @@ const char *stack_end_name(enum stack_end end)
 		[STACK_CUT_OTHER_STACK] = "other_stack", [STACK_CUT_GENERATED] = "generated",
 		[STACK_CUT_BAD_RULE] = "bad_rule",	 [STACK_CUT_NO_MAPPING] = "no_mapping",
 		[STACK_CUT_REGISTERS] = "registers",	 [STACK_CUT_FROZEN] = "frozen",
-		[STACK_CUT_BUSY] = "too_busy",
+		[STACK_CUT_BUSY] = "too_busy",		 [STACK_CUT_NATIVE] = "native",
 	};
 
 	return names[end];
@@ -109,6 +109,9 @@ static char *explain(const struct profile *profile, enum stack_end end)
 		return g_strdup(
 			"their samples came too fast to keep a large copy of the stack, and they reach code without frame pointers; "
 			"take fewer samples, with -F, -c or --filter");
+	case STACK_CUT_NATIVE:
+		return g_strdup(
+			"they have all their interpreted frames, but lack outer native ones, mostly as they are deeper than the copy; with --no-native they are whole");
 	case STACK_CUT_FROZEN:
 		return g_strdup(
 			"they are of virtual threads that have resumed, whose outer callers were still frozen in the heap; no flag mends that");

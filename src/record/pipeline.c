@@ -18,6 +18,7 @@ struct pipeline {
 	struct text_moves *moves;
 	struct address_router *router;
 	struct unwind_queue *unwind_queue;
+	struct walks *walks;
 	struct bpf_tracker *bpf;
 	struct repair *repair;
 	bool is_repairing;
@@ -66,6 +67,8 @@ struct pipeline *pipeline_create(const struct pipeline_setup *setup)
 	pipeline->unwind_queue = unwind_queue_create(
 		&(struct unwind_queue_setup){ machine, pipeline->jit_capture, pipeline->router,
 					      setup->sink, sampling->keep_stacks });
+	pipeline->walks = walks_create(&(struct walks_setup){ machine, setup->sink, setup->sampler,
+							      sampling, setup->is_system_wide });
 	pipeline->bpf = bpf_capture_tracker(setup->sink, sampling->clock);
 	pipeline->repair = repair_create(&(struct repair_setup){
 		.machine = machine,
@@ -85,6 +88,7 @@ void pipeline_destroy(struct pipeline *pipeline)
 {
 	repair_destroy(pipeline->repair);
 	bpf_tracker_destroy(pipeline->bpf);
+	walks_destroy(pipeline->walks);
 	unwind_queue_destroy(pipeline->unwind_queue);
 	address_router_destroy(pipeline->router);
 	text_moves_destroy(pipeline->moves);
@@ -96,14 +100,16 @@ void pipeline_destroy(struct pipeline *pipeline)
 static void take_sample(struct pipeline *pipeline, const struct perf_record *record)
 {
 	struct perf_sample sample;
+	struct sample_walk walk = { 0 };
 	bool parsed = perf_sample_parse(record, &sample);
 
 	if (parsed) {
 		address_router_sample(pipeline->router, &sample);
 		bpf_capture_sample(pipeline->bpf, pipeline->setup.machine, &sample);
 		repair_sample(pipeline->repair, &sample);
+		walk = walks_take(pipeline->walks, &sample);
 	}
-	unwind_queue_add(pipeline->unwind_queue, record, parsed ? &sample : NULL);
+	unwind_queue_add(pipeline->unwind_queue, record, parsed ? &sample : NULL, walk);
 }
 
 static void apply(struct pipeline *pipeline, const struct perf_record *record)
@@ -111,7 +117,8 @@ static void apply(struct pipeline *pipeline, const struct perf_record *record)
 	machine_apply(pipeline->setup.machine, record);
 	jit_capture_see(pipeline->jit_capture, record, pipeline->is_repairing);
 	bpf_tracker_see(pipeline->bpf, record);
-	unwind_queue_add(pipeline->unwind_queue, record, NULL);
+	walks_see(pipeline->walks, record);
+	unwind_queue_add(pipeline->unwind_queue, record, NULL, (struct sample_walk){ 0 });
 }
 
 static void pass_each(struct pipeline *pipeline, const GByteArray *records,
@@ -135,11 +142,17 @@ static void restore_moved_text(struct pipeline *pipeline)
 	pass_each(pipeline, records, apply);
 }
 
+void pipeline_start_walks(struct pipeline *pipeline)
+{
+	walks_step(pipeline->walks, false);
+}
+
 void pipeline_begin_round(struct pipeline *pipeline, struct loss loss)
 {
 	if (loss.until)
 		repair_add_loss(pipeline->repair, loss);
 	bpf_tracker_step(pipeline->bpf);
+	walks_begin_round(pipeline->walks);
 	text_moves_begin_round(pipeline->moves);
 	restore_moved_text(pipeline);
 }
@@ -183,6 +196,7 @@ void pipeline_end_round(struct pipeline *pipeline, bool last)
 {
 	if (drain_is_empty(pipeline->setup.drain))
 		repair_step(pipeline->repair, last);
+	walks_step(pipeline->walks, last);
 	/* The callers that unwinding finds need the last turn too. */
 	if (last)
 		unwind_queue_step(pipeline->unwind_queue, false);

@@ -14,6 +14,8 @@ struct pipeline_setup {
 	const struct recorder_options *options;
 	const struct perf_meta *meta;
 	const struct recorded_event *tracker; /* the event that made-up records belong to */
+	struct sampler *sampler;
+	bool is_system_wide;
 	const struct drain *drain;
 	struct machine *machine;
 	struct lifetime *lifetime;
@@ -27,6 +29,9 @@ struct pipeline;
 
 struct pipeline *pipeline_create(const struct pipeline_setup *setup);
 void pipeline_destroy(struct pipeline *pipeline);
+
+/* Starts on the interpreters that are known by now, without waiting for the end of a round. */
+void pipeline_start_walks(struct pipeline *pipeline);
 
 /* Call it with the result of drain_fetch(), before any of those records are taken. */
 void pipeline_begin_round(struct pipeline *pipeline, struct loss loss);

@@ -135,6 +135,8 @@ bool recorder_start(struct recorder *recorder, const struct record_sink *sink, G
 		.options = options,
 		.meta = &recorder->meta,
 		.tracker = sampler_tracker(recorder->sampler),
+		.sampler = recorder->sampler,
+		.is_system_wide = target_is_system_wide(&recorder->target),
 		.drain = recorder->drain,
 		.machine = recorder->machine,
 		.workload = recorder->target.workload,
@@ -149,6 +151,7 @@ bool recorder_start(struct recorder *recorder, const struct record_sink *sink, G
 	if (!sampler_start(recorder->sampler, error))
 		return false;
 	initial_state_describe(recorder->pipeline, &setup, &recorder->target);
+	pipeline_start_walks(recorder->pipeline);
 	if (recorder->workload && !workload_start(recorder->workload, error))
 		return false;
 	recorder->next_round = clock_now();

@@ -1,7 +1,7 @@
 #include "record/thread_names.h"
 
-#include "base/files.h"
 #include "machine/notes.h"
+#include "process/status.h"
 
 struct question {
 	struct cut_thread thread;
@@ -35,18 +35,6 @@ void thread_names_destroy(struct thread_names *names)
 	g_free(names);
 }
 
-/* The last number on the line NSpid is the thread's id in its innermost pid namespace. */
-static pid_t own_tid(pid_t tid)
-{
-	g_autofree char *status = read_file(NULL, "/proc/%d/status", tid);
-	char *line = status ? strstr(status, "\nNSpid:") : NULL;
-
-	if (!line)
-		return tid;
-	*strchrnul(line + 1, '\n') = 0;
-	return (pid_t)g_ascii_strtoll(strrchr(line, '\t') ?: "0", NULL, 10);
-}
-
 void thread_names_sampled(struct thread_names *names, const struct thread *thread)
 {
 	struct question *question =
@@ -55,7 +43,7 @@ void thread_names_sampled(struct thread_names *names, const struct thread *threa
 	if (!question || question->named_at != thread->named_at) {
 		question = g_new0(struct question, 1);
 		question->thread.tid = thread->tid;
-		question->thread.own_tid = own_tid(thread->tid);
+		question->thread.own_tid = thread_own_id(thread->tid);
 		g_strlcpy(question->thread.name, thread->comm, sizeof(question->thread.name));
 		question->named_at = thread->named_at;
 		g_hash_table_insert(names->questions, GINT_TO_POINTER(thread->tid), question);

@@ -5,6 +5,7 @@
 #include "machine/unwinding.h"
 #include "perfdata/chain.h"
 #include "record/copy_change.h"
+#include "record/splice.h"
 
 /*
  * How old a sample may get while it waits for a name. Later records wait behind it, so this and the
@@ -34,6 +35,7 @@ struct held {
 	size_t needed;		 /* the bytes of the copy that a whole chain has taken, or 0 */
 	size_t size;
 	struct process *process;
+	struct sample_walk walk;
 	uint64_t deadline; /* on the samples' clock */
 	bool was_unwound;
 	struct stack_frame awaited; /* the first frame that had no name, or zeros */
@@ -54,6 +56,9 @@ struct unwind_queue {
 	size_t waiting_bytes;
 	GByteArray *new_frames;
 	uint64_t entries[MOST_UNWOUND];
+	uint64_t stack_pointers[MOST_UNWOUND];
+	struct unwound chain; /* of a sample without a copy */
+	struct unwound spliced;
 };
 
 struct unwind_queue *unwind_queue_create(const struct unwind_queue_setup *setup)
@@ -74,6 +79,7 @@ static void free_held(void *item)
 
 	g_byte_array_unref(held->output);
 	g_clear_pointer(&held->unchecked, g_array_unref);
+	g_free(held->walk.stack);
 	g_free(held->kept);
 	g_free(held);
 }
@@ -93,33 +99,6 @@ void unwind_queue_forget(struct unwind_queue *queue, bool files)
 		sample_unwinder_deinit(&queue->unwinder);
 	else if (queue->unwinder.unwinder)
 		unwinder_forget(queue->unwinder.unwinder);
-}
-
-void unwind_queue_add(struct unwind_queue *queue, const struct perf_record *record,
-		      const struct perf_sample *sample)
-{
-	const struct record_sink *sink = queue->setup.sink;
-	bool has_copy = sample && sample_has_stack_copy(sample);
-	bool passes = queue->setup.keep_copies || (!has_copy && !queue->held.length);
-
-	if (passes)
-		sink->record(sink->context, record);
-	if (passes && !has_copy)
-		return;
-
-	struct held *held = g_new(struct held, 1);
-
-	*held = (struct held){ g_byte_array_new(), record->time, record->meta };
-	g_queue_push_tail(&queue->held, held);
-	if (!has_copy) {
-		pack_bytes(held->output, record->start, record->size);
-		return;
-	}
-	held->original = record->start;
-	held->size = record->size;
-	held->process = machine_thread(queue->setup.machine, sample->pid, sample->tid)->process;
-	queue->waiting_bytes += held->size;
-	g_ptr_array_add(queue->unfinished, held);
 }
 
 static void pack_between(GByteArray *to, const uint8_t *start, const uint8_t *end)
@@ -162,6 +141,57 @@ static void pack_sample(GByteArray *to, const struct perf_record *record,
 	perf_record_end(to, 0);
 }
 
+/* For a sample that has frames from a walker, and only the kernel's chain of frame pointers. */
+static void pack_with_walk(struct unwind_queue *queue, const struct perf_record *record,
+			   const struct perf_sample *sample, struct held *held)
+{
+	struct unwound *chain = &queue->chain;
+	struct cursor entries = sample_user_chain(sample);
+
+	chain->end = STACK_CUT_NO_RULE;
+	for (chain->count = 0; cursor_remaining(&entries) && chain->count < MOST_UNWOUND;)
+		chain->frames[chain->count++] = machine_code_frame(cursor_u64(&entries));
+	splice_frames(&held->walk, &(struct native_stack){ chain, NULL, &held->process->space },
+		      &queue->spliced);
+	entries = encode_frames(queue, &queue->spliced);
+	pack_between(held->output, record->start, sample->chain - sizeof(uint64_t));
+	chain_pack(held->output, sample, sample_kernel_chain_length(sample), &entries);
+	pack_between(held->output, sample->chain + sample->chain_length * sizeof(uint64_t),
+		     record->start + record->size);
+	perf_record_end(held->output, 0);
+}
+
+void unwind_queue_add(struct unwind_queue *queue, const struct perf_record *record,
+		      const struct perf_sample *sample, struct sample_walk walk)
+{
+	const struct record_sink *sink = queue->setup.sink;
+	bool has_copy = sample && sample_has_stack_copy(sample);
+	bool passes = queue->setup.keep_copies || (!has_copy && !walk.stack && !queue->held.length);
+
+	if (passes)
+		sink->record(sink->context, record);
+	if (passes && !has_copy)
+		return;
+
+	struct held *held = g_new(struct held, 1);
+
+	*held = (struct held){ g_byte_array_new(), record->time, record->meta, .walk = walk };
+	g_queue_push_tail(&queue->held, held);
+	if (sample)
+		held->process =
+			machine_thread(queue->setup.machine, sample->pid, sample->tid)->process;
+	if (has_copy) {
+		held->original = record->start;
+		held->size = record->size;
+		queue->waiting_bytes += held->size;
+		g_ptr_array_add(queue->unfinished, held);
+	} else if (sample && walk.stack) {
+		pack_with_walk(queue, record, sample, held);
+	} else {
+		pack_bytes(held->output, record->start, record->size);
+	}
+}
+
 /*
  * Whether a new result should replace the one that is held. A later attempt knows more names, but
  * it can still do worse, because the process may have freed the code that the unwinder studies.
@@ -188,6 +218,7 @@ static void unwind(struct unwind_queue *queue, struct held *held)
 	struct perf_sample sample;
 
 	perf_sample_parse(&record, &sample);
+	queue->unwinder.stack_pointers = held->walk.stack ? queue->stack_pointers : NULL;
 
 	const struct unwound *unwound =
 		sample_unwind(&queue->unwinder, held->process, &sample, MOST_UNWOUND);
@@ -214,6 +245,13 @@ static void unwind(struct unwind_queue *queue, struct held *held)
 	held->whole = unwound->end == STACK_WHOLE;
 	held->depth = unwound->count;
 	held->needed = held->whole ? unwound->stack_used : 0;
+	if (held->walk.stack) {
+		splice_frames(&held->walk,
+			      &(struct native_stack){ unwound, queue->stack_pointers,
+						      &held->process->space },
+			      &queue->spliced);
+		unwound = &queue->spliced;
+	}
 	pack_sample(g_byte_array_set_size(held->output, 0), &record, &sample,
 		    stored_end(unwound, &sample), encode_frames(queue, unwound));
 }

@@ -11,6 +11,7 @@
 #pragma once
 
 #include "record/address_router.h"
+#include "record/walks.h"
 
 struct unwind_queue_setup {
 	struct machine *machine;
@@ -28,10 +29,10 @@ void unwind_queue_destroy(struct unwind_queue *queue);
 
 /*
  * Takes every record in place of the sink. `sample` is NULL unless it is one. A sample with a copy
- * must last until the next step.
+ * must last until the next step. It takes over the stack of `walk`.
  */
 void unwind_queue_add(struct unwind_queue *queue, const struct perf_record *record,
-		      const struct perf_sample *sample);
+		      const struct perf_sample *sample, struct sample_walk walk);
 
 /* Unwinds, and passes on what is ready. No sample of a process that has ended is left waiting. */
 void unwind_queue_step(struct unwind_queue *queue, bool last);

@@ -133,25 +133,22 @@ static uint32_t element_of(const struct exports *exports, uint64_t table, uint64
 		       : 0;
 }
 
-/* The address of the symbol with this number if it has this name, and otherwise 0. */
-static uint64_t try_symbol(const struct exports *exports, uint64_t number, const char *name)
+/* Whether the symbol with this number has this name. */
+static bool try_symbol(const struct exports *exports, uint64_t number, const char *name,
+		       Elf64_Sym *symbol)
 {
 	size_t size = strlen(name) + 1;
 	g_autofree char *own = g_malloc(size);
-	Elf64_Sym symbol;
 
-	return remote_read(exports->reader, exports->symbols + number * sizeof(symbol), &symbol,
-			   sizeof(symbol)) &&
-			       symbol.st_shndx != SHN_UNDEF &&
-			       remote_read(exports->reader, exports->names + symbol.st_name, own,
-					   size) &&
-			       memcmp(own, name, size) == 0
-		       ? exports->bias + symbol.st_value
-		       : 0;
+	return remote_read(exports->reader, exports->symbols + number * sizeof(*symbol), symbol,
+			   sizeof(*symbol)) &&
+	       symbol->st_shndx != SHN_UNDEF &&
+	       remote_read(exports->reader, exports->names + symbol->st_name, own, size) &&
+	       memcmp(own, name, size) == 0;
 }
 
 /* A bucket's symbols are neighbours. Each has its hash, whose lowest bit marks the last one. */
-static uint64_t find_by_gnu_hash(const struct exports *exports, const char *name)
+static bool find_by_gnu_hash(const struct exports *exports, const char *name, Elf64_Sym *symbol)
 {
 	struct {
 		uint32_t bucket_count, first_symbol, filter_words, filter_shift;
@@ -160,40 +157,53 @@ static uint64_t find_by_gnu_hash(const struct exports *exports, const char *name
 
 	if (!remote_read(exports->reader, exports->gnu_hash, &header, sizeof(header)) ||
 	    !header.bucket_count)
-		return 0;
+		return false;
 
 	uint64_t buckets =
 		exports->gnu_hash + sizeof(header) + header.filter_words * sizeof(uint64_t);
-	uint64_t first = element_of(exports, buckets, hash % header.bucket_count), address = 0;
+	uint64_t first = element_of(exports, buckets, hash % header.bucket_count);
 
-	for (uint64_t i = first; first && !address && i < first + LONGEST_CHAIN; i++) {
+	for (uint64_t i = first; first && i < first + LONGEST_CHAIN; i++) {
 		uint32_t own =
 			element_of(exports, buckets, header.bucket_count + i - header.first_symbol);
 
-		if (own >> 1 == hash >> 1)
-			address = try_symbol(exports, i, name);
+		if (own >> 1 == hash >> 1 && try_symbol(exports, i, name, symbol))
+			return true;
 		if (own & 1)
 			break;
 	}
-	return address;
+	return false;
 }
 
 /* Two counts are followed by the buckets, and by the number of each symbol's successor. */
-static uint64_t find_by_hash(const struct exports *exports, const char *name)
+static bool find_by_hash(const struct exports *exports, const char *name, Elf64_Sym *symbol)
 {
-	uint64_t bucket_count = element_of(exports, exports->hash, 0), address = 0;
+	uint64_t bucket_count = element_of(exports, exports->hash, 0);
 	uint32_t number =
 		bucket_count ? element_of(exports, exports->hash, 2 + elf_hash(name) % bucket_count)
 			     : 0;
 
-	for (size_t i = 0; number && !address && i < LONGEST_CHAIN; i++) {
-		address = try_symbol(exports, number, name);
+	for (size_t i = 0; number && i < LONGEST_CHAIN; i++) {
+		if (try_symbol(exports, number, name, symbol))
+			return true;
 		number = element_of(exports, exports->hash, 2 + bucket_count + number);
 	}
-	return address;
+	return false;
+}
+
+uint64_t exports_find_function(const struct exports *exports, const char *name, uint64_t *size)
+{
+	Elf64_Sym symbol;
+
+	if (!(exports->gnu_hash ? find_by_gnu_hash : find_by_hash)(exports, name, &symbol))
+		return 0;
+	*size = symbol.st_size;
+	return exports->bias + symbol.st_value;
 }
 
 uint64_t exports_find(const struct exports *exports, const char *name)
 {
-	return exports->gnu_hash ? find_by_gnu_hash(exports, name) : find_by_hash(exports, name);
+	uint64_t size;
+
+	return exports_find_function(exports, name, &size);
 }

@@ -21,5 +21,8 @@ DEFINE_SCOPED(exports, exports_destroy)
 /* The symbol's address in the process, or 0. It reads the process, so it can be cut off. */
 uint64_t exports_find(const struct exports *exports, const char *name);
 
+/* The same, which also sets `*size` where it finds the symbol. */
+uint64_t exports_find_function(const struct exports *exports, const char *name, uint64_t *size);
+
 /* The library's program headers. Each `p_vaddr` is an address in the process. */
 const Elf64_Phdr *exports_segments(const struct exports *exports, size_t *count);

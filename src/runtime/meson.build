@@ -2,7 +2,6 @@ sources += files(
   'advice.c',
   'bun/runtime.c',
   'code_file.c',
-  'cpython/runtime.c',
   'dolphin/runtime.c',
   'dotnet/assembly.c',
   'dotnet/bundle.c',
@@ -75,4 +74,31 @@ sources += files(
   'table.c',
   'watch.c',
 )
+walkers = {}
+subdir('cpython')
 subdir('v8')
+
+# Debian keeps the kernel's asm/ headers in a folder for each processor. Any of them will do.
+machine = run_command('cc', '-dumpmachine', check: true).stdout().strip()
+compile_for_kernel = [
+  find_program('clang'),
+  '-target', 'bpf',
+  '-O2', '-g', '-ffreestanding', '-Wall', '-Werror',
+  '-fdebug-prefix-map=' + meson.project_build_root() + '=.',
+  '-I', meson.current_source_dir() / '..',
+  '-idirafter', '/usr/include' / machine,
+  host_machine.cpu_family() == 'aarch64' ? ['-DWALK_ON_AARCH64'] : [],
+]
+foreach name, source : walkers
+  object = custom_target(
+    input: source,
+    output: name + '.bpf.o',
+    depfile: name + '.bpf.d',
+    command: [compile_for_kernel, '-MD', '-MF', '@DEPFILE@', '-c', '@INPUT@', '-o', '@OUTPUT@'],
+  )
+  sources += custom_target(
+    input: ['embed.py', object],
+    output: name + '_program.c',
+    command: [find_program('python3'), '@INPUT0@', name + '_program', '@INPUT1@', '@OUTPUT@'],
+  )
+endforeach

@@ -15,6 +15,7 @@
 #include "process/maps.h"
 #include "remote/reader.h"
 #include "runtime/launch.h"
+#include "runtime/walker.h"
 #include "unwind/unwinder.h"
 
 /* The process that is followed. It outlives the runtimes' states. */
@@ -161,6 +162,9 @@ struct runtime {
 
 	/* Leaves the process as it was found, removes the files that we caused, frees the state. */
 	void (*detach)(void *state);
+
+	/* For an interpreter whose frames are not on the native stack. It needs no `attach`. */
+	const struct frame_walker *walker;
 
 	/* Symbols. The rest of the members have no state, and also serve a recording's reader. */
 

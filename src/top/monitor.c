@@ -17,7 +17,8 @@
 
 struct monitor {
 	const struct monitor_options *options;
-	const struct perf_meta *meta;
+	const struct perf_meta *meta; /* the recorder's */
+	struct perf_meta shown;	      /* the same with the event of polled stacks */
 	struct machine *machine;
 	struct recorder *recorder;
 	struct feed *feed;
@@ -75,6 +76,19 @@ static void keep_heap_small(void)
 	prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);
 }
 
+static void describe_events(struct monitor *monitor)
+{
+	const struct perf_meta *meta = monitor->meta;
+
+	for (unsigned i = 0; i < meta->event_count; i++)
+		perf_meta_add_event(&monitor->shown, &meta->events[i]->attr, meta->events[i]->name);
+	for (enum feature feature = 0; feature < FEATURE_COUNT; feature++)
+		monitor->shown.features[feature] =
+			meta->features[feature] ? g_bytes_ref(meta->features[feature]) : NULL;
+	if (meta->events[0]->attr.sample_type & PERF_SAMPLE_CALLCHAIN)
+		polled_samples_declare(&monitor->machine->polled, &monitor->shown);
+}
+
 struct monitor *monitor_create(struct recorder *recorder, const struct monitor_options *options,
 			       struct notices *notices, GError **error)
 {
@@ -88,6 +102,7 @@ struct monitor *monitor_create(struct recorder *recorder, const struct monitor_o
 	monitor->recorder = recorder;
 	monitor->records = g_byte_array_new();
 	monitor->snapshots = g_ptr_array_new_with_free_func(free_snapshot);
+	describe_events(monitor);
 	machine->is_running = true;
 	machine->dsos.open = open_mapped_file;
 	machine->dsos.context = monitor;
@@ -105,6 +120,7 @@ void monitor_destroy(struct monitor *monitor)
 	g_ptr_array_unref(monitor->snapshots);
 	g_byte_array_unref(monitor->records);
 	machine_destroy(monitor->machine);
+	perf_meta_deinit(&monitor->shown);
 	g_free(monitor);
 }
 
@@ -155,6 +171,17 @@ static void take_sample(const struct monitor *monitor, struct snapshot *snapshot
 	snapshot_add(snapshot, &sample);
 }
 
+static void play_polled(const struct monitor *monitor, struct snapshot *snapshot, uint64_t until)
+{
+	struct machine *machine = monitor->machine;
+
+	for (struct perf_sample sample;
+	     polled_samples_next(&machine->polled, until, &machine->frames, &sample);) {
+		if (!monitor->options->hide_user)
+			snapshot_add(snapshot, &sample);
+	}
+}
+
 static void play_records(struct monitor *monitor, struct snapshot *snapshot)
 {
 	GByteArray *records = monitor->records;
@@ -166,12 +193,14 @@ static void play_records(struct monitor *monitor, struct snapshot *snapshot)
 		record.time = perf_record_time(&record);
 		if (record.time > monitor->played_until)
 			break;
+		play_polled(monitor, snapshot, record.time);
 		if (record.type == PERF_RECORD_SAMPLE)
 			take_sample(monitor, snapshot, &record);
 		else
 			machine_apply(monitor->machine, &record);
 		at += record.size;
 	}
+	play_polled(monitor, snapshot, monitor->played_until);
 	monitor->records = g_byte_array_new();
 	if (at < records->len)
 		g_byte_array_append(monitor->records, records->data + at, records->len - at);
@@ -184,7 +213,7 @@ const struct profile *monitor_refresh(struct monitor *monitor, enum ageing agein
 	const struct snapshot *earlier =
 		snapshots->len ? snapshots->pdata[snapshots->len - 1] : NULL;
 	struct snapshot *snapshot =
-		snapshot_create(monitor->machine, monitor->meta, &monitor->options->profile);
+		snapshot_create(monitor->machine, &monitor->shown, &monitor->options->profile);
 
 	monitor->played_until =
 		feed_take(monitor->feed, machine_apply_note, monitor->machine, monitor->records);

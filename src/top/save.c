@@ -30,6 +30,15 @@ struct saver {
 	GByteArray *bytes;
 };
 
+static bool has_tallies_of(const GArray *tallies, unsigned event)
+{
+	for (guint i = 0; i < tallies->len; i++) {
+		if (g_array_index(tallies, struct tally, i).event == event)
+			return true;
+	}
+	return false;
+}
+
 static void describe_run(struct perf_meta *meta, const struct snapshot *snapshot)
 {
 	const struct perf_meta *from = snapshot->profile->meta;
@@ -40,6 +49,9 @@ static void describe_run(struct perf_meta *meta, const struct snapshot *snapshot
 	for (unsigned i = 0; i < from->event_count; i++) {
 		struct perf_event_attr attr = from->events[i]->attr;
 
+		/* That event is the last, so the others keep their numbers. */
+		if (event_is_polled(from->events[i]) && !has_tallies_of(tallies, i))
+			break;
 		attr.sample_type = SAMPLE_FIELDS |
 				   (snapshot->profile->options.stacks ? PERF_SAMPLE_CALLCHAIN : 0);
 		attr.sample_id_all = 1;

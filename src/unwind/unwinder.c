@@ -30,6 +30,7 @@ struct walk {
 	const struct processor *processor;
 	const struct rule *frame_pointer;
 	struct stack_copy stack;
+	uint64_t *stack_pointers; /* or NULL */
 	bool copy_is_full;
 	bool left_signal_stack;
 	bool needs_no_name;  /* for the latest rule to be final */
@@ -380,6 +381,8 @@ static inline void add_frame(const struct walk *walk, const struct frame *frame,
 	/* A return address that a runtime has put there is not that of a caller. */
 	if (!frame->interrupted && rule->kind == RULE_FROZEN)
 		return;
+	if (walk->stack_pointers)
+		walk->stack_pointers[result->count] = frame->registers.values[walk->processor->sp];
 	result->frames[result->count++] =
 		machine_code_frame(frame->registers.values[REGISTER_PC] -
 				   !(frame->interrupted || rule->kind == RULE_SIGNAL));
@@ -389,8 +392,10 @@ static inline void add_frame(const struct walk *walk, const struct frame *frame,
 }
 
 /* Stands for a caller that is known to be missing, so that the next is not taken for it. */
-static void add_unknown_frame(struct unwound *result)
+static void add_unknown_frame(const struct walk *walk, struct unwound *result)
 {
+	if (walk->stack_pointers)
+		walk->stack_pointers[result->count] = 0;
 	result->frames[result->count++] = machine_code_frame(0);
 }
 
@@ -410,7 +415,7 @@ static void add_callers(struct walk *walk, const struct rule *rule, struct curso
 		if (!locate(walk, &frame))
 			return;
 		if (rule->skips_caller)
-			add_unknown_frame(result);
+			add_unknown_frame(walk, result);
 		rule = rule_for(walk, &frame);
 		add_frame(walk, &frame, rule, result);
 		if (rule->kind == RULE_OUTERMOST || rule->kind == RULE_FROZEN)
@@ -472,6 +477,7 @@ void unwinder_run(struct unwinder *unwinder, const struct user_state *state,
 {
 	struct walk walk = { .unwinder = unwinder,
 			     .locator = locator,
+			     .stack_pointers = state->stack_pointers,
 			     .copy_is_full = state->stack_goes_on };
 	struct frame frames[2] = { 0 };
 	const struct sighting *callee = NULL;
@@ -510,7 +516,7 @@ void unwinder_run(struct unwinder *unwinder, const struct user_state *state,
 			drop_bytecode_handler(result);
 		callee_ran_bytecode = rule->runs_for_caller;
 		if (walk.skipped_caller && result->count < depth)
-			add_unknown_frame(result);
+			add_unknown_frame(&walk, result);
 		result->count -= rule->kind == RULE_STAND_IN;
 		callee = frame->site.body;
 	}

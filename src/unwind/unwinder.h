@@ -27,6 +27,7 @@ enum stack_end {
 	STACK_CUT_REGISTERS,	/* the registers are too few, or of a processor that we lack */
 	STACK_CUT_FROZEN,	/* the callers in a virtual thread are in the runtime's heap */
 	STACK_CUT_BUSY,		/* samples came too fast for this one to keep a large copy */
+	STACK_CUT_NATIVE, /* an interpreter's frames are all there, but not the outer native ones */
 	STACK_END_COUNT,
 };
 
@@ -106,6 +107,9 @@ struct user_state {
 	bool stack_goes_on; /* the copy is as large as was asked for */
 	struct cursor
 		chain; /* what the kernel found by frame pointers in user space; may be empty */
+	/* If set, it gets the stack pointer of each frame of the result, or 0 for an unknown one.
+	 */
+	uint64_t *stack_pointers;
 };
 
 struct unwound {

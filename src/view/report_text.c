@@ -107,6 +107,10 @@ static void print_heading(const struct layout *layout)
 	out_text(layout->out, table->profile->meta->events[table->event]->name);
 	out_printf(layout->out, "'\n# Event count (approx.): %" PRIu64 "\n#\n",
 		   table->total.period);
+	if (event_is_polled(table->profile->meta->events[table->event]))
+		out_string(
+			layout->out,
+			"# These stacks were read from outside. They have no native or kernel frames, and the time of very short calls goes to their callers.\n#\n");
 	if (slow_calls_percent(table) > 0) {
 		slow_calls_print(layout->out, table, "# ", MOST_SLOW_CALLS);
 		out_string(layout->out, "#\n");

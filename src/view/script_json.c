@@ -106,7 +106,8 @@ static void write_stack(struct script_json *printer, const struct replay_item *i
 void script_json_sample(struct script_json *printer, const struct replay_item *item)
 {
 	const struct perf_sample *sample = &item->sample;
-	struct frame leaf = sample_inner_leaf(printer->replay->resolver, sample, item->thread);
+	struct frame leaf =
+		stack_shown_leaf(&printer->stack, printer->replay->resolver, sample, item->thread);
 	struct json *json = &printer->json;
 
 	leaf.routine = leaf.routine->counted;

@@ -303,8 +303,8 @@ void script_print_sample(struct script_printer *printer, const struct replay_ite
 	if (has_stack) {
 		print_stack(printer, item, fields);
 	} else if (fields & FIELD_IP) {
-		struct frame leaf =
-			sample_inner_leaf(printer->replay->resolver, sample, item->thread);
+		struct frame leaf = stack_shown_leaf(&printer->stack, printer->replay->resolver,
+						     sample, item->thread);
 
 		leaf.routine = leaf.routine->counted;
 		out_char(printer->out, ' ');

@@ -1,17 +1,32 @@
-/* CPython 3.12 and later, which can give each function a trampoline and name that. */
+/* CPython. A walker takes its frames, and its own perf map names its trampolines if it has any. */
+#include "runtime/cpython/functions.h"
+#include "runtime/cpython/outside.h"
+#include "runtime/cpython/recognise.h"
 #include "runtime/names.h"
+
+/* The build makes these from walk.bpf.c. */
+extern const uint8_t cpython_program[];
+extern const size_t cpython_program_size;
 
 /* "py::hot:/app/hot.py" */
 static char *parse_symbol(const char *symbol, enum code_tier *tier)
 {
 	*tier = TIER_INTERPRETED;
-	return g_strdup(symbol_after(symbol, "py::"));
+	return g_strdup(symbol_after(symbol, PYTHON_PREFIX));
 }
+
+static const struct frame_walker walker = {
+	.program = cpython_program,
+	.program_size = &cpython_program_size,
+	.recognise = python_recognise,
+	.name = python_name_function,
+	.read_stack = python_read_stack,
+};
 
 const struct runtime cpython_runtime = {
 	.name = "CPython",
-	.files = "?(lib)python3.@(1[2-9]|[2-9][0-9])*",
-	.map_setting = { SIGN_NONE,
-			 "to see Python functions in call graphs, start it with PYTHONPERFSUPPORT=1, or if it was built without frame pointers, with PYTHON_PERF_JIT_SUPPORT=1" },
+	.files = "?(lib)python?([23 ]*)",
+	.walker = &walker,
 	.parse_symbol = parse_symbol,
+	.origin = ORIGIN_CPYTHON,
 };

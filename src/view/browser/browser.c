@@ -1,3 +1,4 @@
+#include "profile/events.h"
 #include "view/browser/page.h"
 #include "view/browser/wrap.h"
 
@@ -56,15 +57,6 @@ static struct page *top_page(const struct browser *browser)
 	return page;
 }
 
-static uint32_t first_event(const struct profile *profile)
-{
-	for (uint32_t event = 0; event < profile->meta->event_count; event++) {
-		if (profile->totals[event].samples)
-			return event;
-	}
-	return 0;
-}
-
 static void mark_pages_stale(struct browser *browser)
 {
 	for (guint i = 0; i < browser->pages->len; i++)
@@ -81,8 +73,14 @@ static void catch_up(struct browser *browser)
 
 void browser_show(struct browser *browser, const struct profile *profile, uint64_t lost)
 {
-	if (!browser->options.live)
-		browser->event = first_event(profile);
+	unsigned event = profile_main_event(profile);
+
+	/* A live table stays with the first event, also while that has no samples. */
+	if (!browser->options.live || !browser->event_was_chosen)
+		browser->event =
+			!browser->options.live || event_is_polled(profile->meta->events[event])
+				? event
+				: 0;
 	browser->latest = profile;
 	browser->lost = lost;
 	catch_up(browser);

@@ -46,6 +46,7 @@ struct browser {
 	const struct profile *latest;  /* another while it is paused */
 	uint64_t lost;
 	uint32_t event;
+	bool event_was_chosen;
 	struct filter_focus focus; /* the table's */
 	bool paused;
 	bool full_addresses;

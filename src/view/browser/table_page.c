@@ -1,3 +1,4 @@
+#include "profile/events.h"
 #include "profile/row_origin.h"
 #include "view/browser/columns.h"
 #include "view/browser/page.h"
@@ -291,7 +292,7 @@ static bool has_events(const struct browser *browser)
 	unsigned count = 0;
 
 	for (unsigned i = 0; browser->profile && i < browser->profile->meta->event_count; i++)
-		count += !event_is_tracker(browser->profile->meta->events[i]);
+		count += profile_shows_event(browser->profile, i);
 	return count > 1;
 }
 
@@ -303,7 +304,8 @@ static void switch_event(struct page *page, int key)
 	do
 		browser->event = (browser->event + (key == PRESS_TAB ? 1 : meta->event_count - 1)) %
 				 meta->event_count;
-	while (event_is_tracker(meta->events[browser->event]));
+	while (!profile_shows_event(browser->profile, browser->event));
+	browser->event_was_chosen = true;
 	start_over(page);
 }
 

@@ -1,0 +1,16 @@
+/* Which of a profile's events are shown, and which of them first. */
+#pragma once
+
+#include "profile/profile.h"
+
+/* A tracker, and the event of polled stacks, are shown only if they have samples. */
+bool profile_shows_event(const struct profile *profile, unsigned event);
+
+/*
+ * The event to show where the user names none. That is the first with samples, unless polled stacks
+ * stand for most of its time.
+ */
+unsigned profile_main_event(const struct profile *profile);
+
+/* The events in the order for a reader: that one, and then the others. */
+unsigned profile_event_in_order(const struct profile *profile, unsigned place);

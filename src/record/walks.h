@@ -1,0 +1,40 @@
+/*
+ * Gets the frames of the interpreters that have a walker. Where the kernel runs that, the frames
+ * are joined to their sample. Elsewhere the threads are polled.
+ */
+#pragma once
+
+#include "kernel/sampler.h"
+#include "record/kernel_walker.h"
+#include "record/walked_process.h"
+
+struct walks_setup {
+	struct machine *machine;
+	const struct record_sink *sink;
+	struct sampler *sampler; /* it has not started yet */
+	const struct sampling_options *sampling;
+	bool is_system_wide;
+};
+
+/* What a sample gets. */
+struct sample_walk {
+	struct sent_stack *stack; /* for g_free(); NULL where it gets nothing */
+	struct loop_code loop;
+};
+
+struct walks;
+
+struct walks *walks_create(const struct walks_setup *setup);
+void walks_destroy(struct walks *walks);
+
+/* Takes each record but the samples, after the machine has. */
+void walks_see(struct walks *walks, const struct perf_record *record);
+
+/* Comes after the records of a round have been fetched. */
+void walks_begin_round(struct walks *walks);
+
+/* Takes each sample, in time order. */
+struct sample_walk walks_take(struct walks *walks, const struct perf_sample *sample);
+
+/* Starts on new processes, polls threads, and lets go of the processes that have ended. */
+void walks_step(struct walks *walks, bool last);

@@ -1,0 +1,2 @@
+sources += files('functions.c', 'lines.c', 'outside.c', 'recognise.c', 'runtime.c')
+walkers += {'cpython': files('walk.bpf.c')}
