@@ -44,6 +44,13 @@ def test_functions_are_compared_whatever_their_tiers_and_places(recordings):
             assert row[f"{side}_percent"] == wanted["percent"]
 
 
+@pytest.mark.parametrize("old, new", [("f /old/a.js:1:1", "f /new/a.js:2:1"),
+                                      ("f:/old/a.py", "f:/new/a.py")])
+def test_a_row_with_several_names_is_no_namesake_of_its_first(old, new):
+    found = functions(*made_up({old: 100}, {new: 100, f"{new} | g{new[1:]}": 1}))
+    assert found[new]["old_function"] == old
+
+
 def test_namesakes_are_not_guessed(tinyjit):
     record_jit(tinyjit, "run:JS:*f a.js:1:1:20", "run:JS:*f a.js:5:1:20")
     record_jit(tinyjit, "run:JS:*f a.js:7:1:20")

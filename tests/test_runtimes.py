@@ -105,12 +105,8 @@ def test_yjit_gets_advice_once_and_is_named_with_the_flag(commands):
     files_of()[0].unlink()
 
 
-def test_cpython_gets_advice_and_shows_its_callers_with_the_setting(commands):
-    assert "PYTHONPERFSUPPORT=1" in jitlens("record", "--", *commands.python(), 300).stderr
-
-    done = jitlens("record", "--", *commands.python(), 150,
-                   env={**os.environ, "PYTHONPERFSUPPORT": "1"})
-    assert "PYTHONPERFSUPPORT" not in done.stderr
+def test_cpythons_own_map_names_its_trampolines(commands):
+    jitlens("record", "--", *commands.python(), 150, env={**os.environ, "PYTHONPERFSUPPORT": "1"})
     assert named(methods(), f"hot:{SOURCES}/hot.py")[0]["tier"] == "interpreted"
     files_of()[0].unlink()
 

@@ -146,12 +146,12 @@ struct sighting_sink {
 };
 
 /*
- * A surveyed origin looks code up only when a sample asks for it. Its claims have many details, but
- * rough times, and gaps between them.
+ * A surveyed origin is looked at only when a sample asks for it, or now and then. Its claims have
+ * many details, but rough times, and gaps between them.
  */
 static inline bool origin_is_surveyed(enum code_origin origin)
 {
-	return origin == ORIGIN_V8;
+	return origin == ORIGIN_V8 || origin == ORIGIN_GDB_JIT;
 }
 
 const char *origin_name(enum code_origin origin);

@@ -65,6 +65,16 @@ static bool may_lack_frame_pointers(const struct process *process)
 	return false;
 }
 
+/* Whether a reader of one particular runtime names its code, as opposed to a map or a list. */
+static bool has_own_reader(const struct process *process)
+{
+	for (uint32_t left = timeline_origins(process->timeline); left; left &= left - 1) {
+		if (runtime_of_origin(__builtin_ctz(left))->name)
+			return true;
+	}
+	return false;
+}
+
 static code_rule_finder *code_rule_of(const struct process *process, const struct sighting *body)
 {
 	if (body)
@@ -129,6 +139,7 @@ static bool find_site(const struct moment *moment, struct known_site *known)
 			  dso_may_be_precompiled(mapping->dso, mapping_offset(mapping, address));
 	site->needs_name =
 		site->generated && !site->body && may_lack_frame_pointers(moment->process);
+	site->nobody_names = !has_own_reader(moment->process);
 	if (site->generated && moment->unwinder->running.image) {
 		site->code_rule = code_rule_of(moment->process, site->body);
 		site->file_key =

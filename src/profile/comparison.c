@@ -88,9 +88,12 @@ struct namesakes {
 
 static GHashTable *find_namesakes(const struct labels *labels, const GByteArray *marks)
 {
-	/* A source's folder and position, and the serial number or address of a Java lambda. */
+	/*
+	 * A source's folder and position, and the serial number or address of a Java lambda. A
+	 * folder does not reach on into the next name of a row that has several.
+	 */
 	g_autoptr(GRegex) passing = g_regex_new(
-		"(?<= )(?:file://)?/.*/|(?::\\d+){1,2}$|(?<=\\$\\$Lambda)(?:\\$\\d+)?[/.+]0x[0-9a-f]+",
+		"(?<=[ :])(?:file://)?/(?:(?! \\| ).)*/|(?::\\d+){1,2}$|(?<=\\$\\$Lambda)(?:\\$\\d+)?[/.+]0x[0-9a-f]+",
 		G_REGEX_RAW | G_REGEX_OPTIMIZE, 0, NULL);
 	GHashTable *groups = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
 

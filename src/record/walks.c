@@ -133,10 +133,11 @@ static void name_frames(void *context, struct sent_stack *stack, struct cursor c
 	const struct walks *walks = context;
 	struct walked_process *walked = intmap_pointer(&walks->by_serial, stack->serial);
 
-	if (stack->state == WALK_TORN)
-		stack->count = 0;
+	/* A function's copies come only once, so they are used even if the stack is not. */
 	if (walked)
 		walked_process_name(walked, stack->frames, stack->count, copies, walks->setup.sink);
+	if (stack->state == WALK_TORN)
+		stack->count = 0;
 }
 
 void walks_begin_round(struct walks *walks)

@@ -44,6 +44,14 @@ static bool caused_files(const struct advice *state)
 						   envp ? envp : target->launch->envp);
 }
 
+static bool has_variable(const struct advice *state)
+{
+	const char *variable = state->runtime->map_setting.variable;
+	g_auto(GStrv) envp = variable ? process_environment(state->target->handle->pid) : NULL;
+
+	return envp && g_strcmp0(g_environ_getenv(envp, variable) ?: "0", "0") != 0;
+}
+
 static void advice_mapped(void *opaque, const struct process_mapping *mapping)
 {
 	struct advice *state = opaque;
@@ -53,6 +61,7 @@ static void advice_mapped(void *opaque, const struct process_mapping *mapping)
 		state->signs |= SIGN_ANONYMOUS_CODE | (mapping->shared ? SIGN_SHARED_CODE : 0);
 	} else if (!state->runtime && (state->runtime = recognised(state->target))) {
 		state->caused_files = caused_files(state);
+		state->judged |= has_variable(state);
 		state->map_search = file_search_create(state->target, CODE_FILE_MAP);
 		state->dump_search = file_search_create(state->target, CODE_FILE_JITDUMP);
 	}

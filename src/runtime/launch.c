@@ -46,13 +46,14 @@ void jit_launch_setenv(struct jit_launch *launch, const char *name, const char *
 	launch->envp = g_environ_setenv(launch->envp, name, value, TRUE);
 }
 
-void jit_launch_add_option(struct jit_launch *launch, const char *option)
+void jit_launch_insert(struct jit_launch *launch, unsigned index, const char *word)
 {
 	guint count = g_strv_length(launch->argv);
 
 	launch->argv = g_renew(char *, launch->argv, count + 2);
-	memmove(launch->argv + 2, launch->argv + 1, count * sizeof(char *));
-	launch->argv[1] = g_strdup(option);
+	memmove(launch->argv + index + 1, launch->argv + index,
+		(count + 1 - index) * sizeof(char *));
+	launch->argv[index] = g_strdup(word);
 }
 
 const char *jit_launch_folder(struct jit_launch *launch)

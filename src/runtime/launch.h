@@ -26,8 +26,8 @@ DEFINE_SCOPED(jit_launch, jit_launch_destroy)
 const char *jit_launch_getenv(const struct jit_launch *launch, const char *name);
 void jit_launch_setenv(struct jit_launch *launch, const char *name, const char *value);
 
-/* Makes this the command's first argument. */
-void jit_launch_add_option(struct jit_launch *launch, const char *option);
+/* Makes this the command's word with that index. 1 is its first argument. */
+void jit_launch_insert(struct jit_launch *launch, unsigned index, const char *word);
 
 /* A temporary folder for this run, made on first use; NULL where none can be made. */
 const char *jit_launch_folder(struct jit_launch *launch);

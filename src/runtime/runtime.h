@@ -29,9 +29,10 @@ struct jit_target {
 	/* When its program began, by exec or fork; 0 where it was already running. */
 	uint64_t since;
 	struct notices *notices; /* where one has a cure, that is its second line */
-	char *given_file;  /* the absolute path of a map or dump that the user named, or NULL */
-	bool needs_no_map; /* as one of its runtimes has said */
-	bool leave_files;  /* `detach` must remove no file, as another watch goes on with them */
+	char *given_file;    /* the absolute path of a map or dump that the user named, or NULL */
+	bool needs_no_map;   /* as one of its runtimes has said */
+	bool has_own_reader; /* a runtime that has a name has attached to it */
+	bool leave_files;    /* `detach` must remove no file, as another watch goes on with them */
 };
 
 /* A thread whose name is as long as the kernel allows, so that it may have been cut. */
@@ -89,6 +90,10 @@ struct map_setting {
 	 * arguments and the environment that it got. They are then removed at the end.
 	 */
 	bool (*is_ours)(const struct jit_launch *launch, char **argv, char **envp);
+	/* The setting makes it list its code for a debugger, instead of writing a file. */
+	bool fills_debuggers_list;
+	/* A process that has this variable needs no advice, even if it has made no code yet. */
+	const char *variable;
 };
 
 /* Helpers whose time is the fault of their callers, so that a report says who those are. */

@@ -93,6 +93,7 @@ void jit_watch_mapped(struct jit_watch *watch, const struct process_mapping *map
 		else if (*state && runtime->mapped)
 			runtime->mapped(*state, mapping);
 		watch->active |= *state != NULL;
+		watch->target.has_own_reader |= *state && runtime->name;
 		watch->takes_questions |= *state && (runtime->sampled || runtime->interpreted);
 	}
 }
@@ -125,7 +126,8 @@ uint64_t jit_watch_longest_pause(const struct jit_watch *watch)
 	uint64_t now = clock_now(), age = now - MIN(now, watch->last_start);
 
 	for (size_t i = 0; i < watch->count; i++) {
-		if (watch->attachments[i].state && origin_is_surveyed(runtimes[i]->origin))
+		if (watch->attachments[i].state && runtimes[i]->sampled &&
+		    origin_is_surveyed(runtimes[i]->origin))
 			return MAX(age / TURNS_IN_A_LIFE, MILLISECOND);
 	}
 	return TIME_NEVER;

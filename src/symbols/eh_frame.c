@@ -19,6 +19,7 @@ struct walk {
 	const uint8_t *bytes;
 	uint64_t address;	 /* of the section */
 	struct intmap encodings; /* by the offset of a CIE: how its FDEs write addresses, plus 1 */
+	struct intmap sizes;	 /* likewise: its size */
 };
 
 static uint64_t read_encoded(const struct walk *walk, struct cursor *cur, uint8_t encoding)
@@ -56,7 +57,7 @@ static uint8_t encoding_of(const struct walk *walk, const Dwarf_CIE *cie)
 	return data.overrun ? DW_EH_PE_omit : DW_EH_PE_absptr;
 }
 
-static bool read_bounds(const struct walk *walk, const Dwarf_FDE *fde, struct symbol *function)
+static bool read_bounds(const struct walk *walk, const Dwarf_FDE *fde, struct unwind_entry *entry)
 {
 	uint8_t encoding = (uint8_t)(intmap_get(&walk->encodings, fde->CIE_pointer) - 1);
 	struct cursor cur = cursor_over(fde->start, (size_t)(fde->end - fde->start));
@@ -67,8 +68,39 @@ static bool read_bounds(const struct walk *walk, const Dwarf_FDE *fde, struct sy
 		start += walk->address + (uint64_t)(fde->start - walk->bytes);
 	else if (encoding & BASE_MASK)
 		return false;
-	*function = (struct symbol){ .start = start, .size = (uint32_t)size, .unnamed = true };
+	*entry = (struct unwind_entry){ start, (uint32_t)size };
 	return !cur.overrun && size && size <= UINT32_MAX;
+}
+
+void eh_frame_visit(struct elf_file *file,
+		    void (*handler)(void *context, const struct unwind_entry *entry), void *context)
+{
+	struct elf_section section = { 0 };
+	Elf_Data *data = elf_file_section_named(file, ".eh_frame", &section)
+				 ? elf_file_load(file, section.handle)
+				 : NULL;
+	struct walk walk = { file, data ? data->d_buf : NULL, section.header.sh_addr };
+	struct unwind_entry function;
+	Dwarf_CFI_Entry entry;
+
+	for (Dwarf_Off at = 0, next;
+	     data && dwarf_next_cfi(file->header.e_ident, data, true, at, &next, &entry) == 0;
+	     at = next) {
+		if (dwarf_cfi_cie_p(&entry)) {
+			intmap_claim(&walk.encodings, at)->value =
+				encoding_of(&walk, &entry.cie) + 1U;
+			intmap_claim(&walk.sizes, at)->value = next - at;
+		} else if (read_bounds(&walk, &entry.fde, &function)) {
+			function.address = walk.address + at;
+			function.own = cursor_over(walk.bytes + at, next - at);
+			function.common =
+				cursor_over(walk.bytes + entry.fde.CIE_pointer,
+					    intmap_get(&walk.sizes, entry.fde.CIE_pointer));
+			handler(context, &function);
+		}
+	}
+	intmap_deinit(&walk.encodings);
+	intmap_deinit(&walk.sizes);
 }
 
 static GString *file_name(const char *path)
@@ -81,35 +113,34 @@ static GString *file_name(const char *path)
 		       : name;
 }
 
+struct listing {
+	struct symtab *functions;
+	const struct symtab *named;
+	GString *name;
+	size_t file_length;
+};
+
+static void list_function(void *context, const struct unwind_entry *entry)
+{
+	const struct listing *listing = context;
+
+	if (symtab_find(listing->named, entry->start))
+		return;
+	g_string_append_printf(g_string_truncate(listing->name, listing->file_length),
+			       "+0x%" PRIx64, entry->start);
+	symtab_add(listing->functions,
+		   &(struct symbol){ entry->start,
+				     symtab_keep_name(listing->functions, listing->name->str),
+				     entry->size, .unnamed = true });
+}
+
 struct symtab *eh_frame_functions(struct elf_file *file, const char *path,
 				  const struct symtab *named)
 {
-	struct symtab *functions = symtab_create();
-	struct elf_section section = { 0 };
-	Elf_Data *data = elf_file_section_named(file, ".eh_frame", &section)
-				 ? elf_file_load(file, section.handle)
-				 : NULL;
-	struct walk walk = { file, data ? data->d_buf : NULL, section.header.sh_addr };
 	g_autoptr(GString) name = file_name(path);
-	size_t file_length = name->len;
-	Dwarf_CFI_Entry entry;
-	struct symbol function;
+	struct listing listing = { symtab_create(), named, name, name->len };
 
-	for (Dwarf_Off at = 0, next;
-	     data && dwarf_next_cfi(file->header.e_ident, data, true, at, &next, &entry) == 0;
-	     at = next) {
-		if (dwarf_cfi_cie_p(&entry)) {
-			intmap_claim(&walk.encodings, at)->value =
-				encoding_of(&walk, &entry.cie) + 1U;
-		} else if (read_bounds(&walk, &entry.fde, &function) &&
-			   !symtab_find(named, function.start)) {
-			g_string_append_printf(g_string_truncate(name, file_length), "+0x%" PRIx64,
-					       function.start);
-			function.name = symtab_keep_name(functions, name->str);
-			symtab_add(functions, &function);
-		}
-	}
-	intmap_deinit(&walk.encodings);
-	symtab_finish(functions);
-	return functions;
+	eh_frame_visit(file, list_function, &listing);
+	symtab_finish(listing.functions);
+	return listing.functions;
 }

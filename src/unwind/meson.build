@@ -7,4 +7,5 @@ sources += files(
   'rule.c',
   'unwinder.c',
   'x86.c',
+  'x86_step.c',
 )

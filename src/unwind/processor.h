@@ -19,6 +19,12 @@ struct bare_code {
 				*/
 };
 
+/* Reads the code of a running process. */
+struct code_reader {
+	bool (*read)(void *context, uint64_t address, void *buffer, size_t size);
+	void *context;
+};
+
 struct processor {
 	unsigned machine;
 	uint8_t word_size;
@@ -45,6 +51,10 @@ struct processor {
 	const struct rule *(*from_epilogue)(const struct processor *processor, struct arena *arena,
 					    const struct bare_code *code,
 					    const struct rule *otherwise);
+	/* From following the code, through its jumps, to where it returns. May be NULL. */
+	const struct rule *(*from_way_out)(const struct processor *processor, struct arena *arena,
+					   const struct code_reader *reader, uint64_t address,
+					   const struct rule *otherwise);
 };
 
 extern const struct processor processor_x86_64, processor_i386, processor_aarch64;

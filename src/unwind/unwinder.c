@@ -117,22 +117,30 @@ static const struct rule *rule_in_body(struct walk *walk, const struct frame *fr
 
 /*
  * Some runtimes name their code only at exit, so its start is unknown. Code that is about to return
- * can be unwound all the same, from the instructions ahead.
+ * can be unwound all the same, from the instructions ahead. Where no name will come, the longer
+ * search for a return is worth its time.
  */
 static const struct rule *rule_without_name(struct walk *walk, const struct frame *frame)
 {
 	uint64_t address = frame->registers.values[REGISTER_PC];
 	uint64_t key = hash_u64(frame->site.revision) ^ (address << 1 | frame->interrupted);
 	struct intmap_slot *slot = intmap_claim(&walk->unwinder->generated, key);
+	const struct processor *processor = walk->processor;
+	struct arena *arena = &walk->unwinder->generated_arena;
+	struct code_reader reader = { walk->locator->read, walk->locator->context };
 	uint8_t ahead[BYTES_AHEAD];
 	struct bare_code code = { ahead, sizeof(ahead), 0, 0, frame->interrupted };
 
-	if (!slot->pointer &&
-	    walk->locator->read(walk->locator->context, address, ahead, sizeof(ahead)))
-		slot->pointer = (void *)walk->processor->from_epilogue(
-			walk->processor, &walk->unwinder->generated_arena, &code,
-			walk->frame_pointer);
-	return slot->pointer ?: walk->frame_pointer;
+	if (slot->pointer || !reader.read(reader.context, address, ahead, sizeof(ahead)))
+		return slot->pointer ?: walk->frame_pointer;
+
+	const struct rule *rule =
+		processor->from_epilogue(processor, arena, &code, walk->frame_pointer);
+
+	if (rule == walk->frame_pointer && frame->site.nobody_names && processor->from_way_out)
+		rule = processor->from_way_out(processor, arena, &reader, address, rule);
+	slot->pointer = (void *)rule;
+	return rule;
 }
 
 /* Gives NULL where the runtime leaves the frame to the general rules. */

@@ -52,7 +52,8 @@ typedef const struct rule *code_rule_finder(const struct code_locator *locator,
 /* What is at an address. With neither an image nor a body, frame pointers are all there is. */
 struct code_site {
 	bool generated;
-	bool needs_name; /* it has none, and its runtime's code need not keep a frame pointer */
+	bool needs_name;   /* it has none, and its runtime's code need not keep a frame pointer */
+	bool nobody_names; /* if it has no name, none is to be expected */
 	bool calls_from_frame; /* see struct bare_code */
 	uint32_t revision;     /* see struct process */
 	struct elf_image *image;

@@ -1,8 +1,8 @@
 #include "unwind/x86.h"
 
-#include "unwind/processor.h"
+#include "base/intmap.h"
+#include "unwind/x86_step.h"
 
-#include <Zydis/Zydis.h>
 #include <elf.h>
 #include <glib.h>
 
@@ -20,31 +20,13 @@ enum {
 
 enum {
 	NONE = REGISTER_COUNT,
+	STACK_ALIGNMENT = 16,
+	LONGEST_INSTRUCTION = 15,
 	LONGEST_EPILOGUE = 16,
 	LONGEST_SEARCH = 1600,
+	LONGEST_WAY_OUT = 600,
 	MOST_PATHS = 32,
 	NOT_SAVED = INT32_MIN,
-};
-
-/* What an instruction does to the stack. */
-enum effect {
-	EFFECT_NONE,
-	EFFECT_GROW,
-	EFFECT_PUSH_FP,
-	EFFECT_POP_FP,
-	EFFECT_STORE_FP, /* at `amount` above the stack pointer */
-	EFFECT_SET_FP,
-	EFFECT_CALL,
-	EFFECT_BRANCH, /* by `amount`, like the next */
-	EFFECT_JUMP,
-	EFFECT_RETURN,
-	EFFECT_UNKNOWN,
-};
-
-struct step {
-	enum effect effect;
-	int64_t amount;
-	size_t next;
 };
 
 /* A way through a function. Distances count downwards from where it started. */
@@ -53,108 +35,6 @@ struct path {
 	int64_t depth;
 	int64_t saved_fp;
 };
-
-static bool is_sp(ZydisRegister reg)
-{
-	return reg == ZYDIS_REGISTER_RSP || reg == ZYDIS_REGISTER_ESP;
-}
-
-static bool is_fp(const ZydisDecodedOperand *operand)
-{
-	return operand->type == ZYDIS_OPERAND_TYPE_REGISTER &&
-	       (operand->reg.value == ZYDIS_REGISTER_RBP ||
-		operand->reg.value == ZYDIS_REGISTER_EBP);
-}
-
-static bool is_stack_slot(const ZydisDecodedOperand *operand)
-{
-	return operand->type == ZYDIS_OPERAND_TYPE_MEMORY && is_sp(operand->mem.base) &&
-	       !operand->mem.index;
-}
-
-static struct step effect_on_sp(ZydisMnemonic mnemonic, const ZydisDecodedOperand *from)
-{
-	if (mnemonic == ZYDIS_MNEMONIC_LEA && is_stack_slot(from))
-		return (struct step){ EFFECT_GROW, -from->mem.disp.value };
-	if (mnemonic == ZYDIS_MNEMONIC_SUB && from->type == ZYDIS_OPERAND_TYPE_IMMEDIATE)
-		return (struct step){ EFFECT_GROW, from->imm.value.s };
-	if (mnemonic == ZYDIS_MNEMONIC_ADD && from->type == ZYDIS_OPERAND_TYPE_IMMEDIATE)
-		return (struct step){ EFFECT_GROW, -from->imm.value.s };
-	return (struct step){ EFFECT_UNKNOWN };
-}
-
-static struct step effect_of_data(ZydisMnemonic mnemonic, const ZydisDecodedOperand *to,
-				  const ZydisDecodedOperand *from)
-{
-	bool moves = mnemonic == ZYDIS_MNEMONIC_MOV;
-
-	if (!(to->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE))
-		return (struct step){ EFFECT_NONE };
-	if (to->type == ZYDIS_OPERAND_TYPE_REGISTER && is_sp(to->reg.value))
-		return effect_on_sp(mnemonic, from);
-	if (is_fp(to) &&
-	    ((mnemonic == ZYDIS_MNEMONIC_LEA && is_stack_slot(from)) ||
-	     (moves && from->type == ZYDIS_OPERAND_TYPE_REGISTER && is_sp(from->reg.value))))
-		return (struct step){ EFFECT_SET_FP };
-	if (moves && is_stack_slot(to) && is_fp(from))
-		return (struct step){ EFFECT_STORE_FP, to->mem.disp.value };
-	return (struct step){ EFFECT_NONE };
-}
-
-static struct step effect_of(const ZydisDecodedInstruction *decoded,
-			     const ZydisDecodedOperand *operands)
-{
-	int64_t word = decoded->stack_width / 8;
-
-	switch (decoded->meta.category) {
-	case ZYDIS_CATEGORY_PUSH:
-		return (struct step){ is_fp(operands) ? EFFECT_PUSH_FP : EFFECT_GROW, word };
-	case ZYDIS_CATEGORY_POP:
-		return (struct step){ is_fp(operands) ? EFFECT_POP_FP : EFFECT_GROW, -word };
-	case ZYDIS_CATEGORY_CALL:
-		return (struct step){ EFFECT_CALL };
-	case ZYDIS_CATEGORY_RET:
-		return (struct step){ EFFECT_RETURN };
-	case ZYDIS_CATEGORY_COND_BR:
-		return (struct step){ EFFECT_BRANCH, decoded->raw.imm[0].value.s };
-	case ZYDIS_CATEGORY_UNCOND_BR:
-		return (struct step){ decoded->raw.imm[0].is_relative ? EFFECT_JUMP
-								      : EFFECT_UNKNOWN,
-				      decoded->raw.imm[0].value.s };
-	case ZYDIS_CATEGORY_INTERRUPT:
-		return (struct step){ EFFECT_UNKNOWN };
-	default:
-		if (decoded->mnemonic == ZYDIS_MNEMONIC_LEAVE ||
-		    decoded->mnemonic == ZYDIS_MNEMONIC_ENTER ||
-		    decoded->mnemonic == ZYDIS_MNEMONIC_UD2)
-			return (struct step){ EFFECT_UNKNOWN };
-		return effect_of_data(decoded->mnemonic, &operands[0], &operands[1]);
-	}
-}
-
-static struct step step_at(const struct processor *processor, const struct bare_code *code,
-			   size_t at)
-{
-	bool wide = processor->word_size == 8;
-	ZydisDecoder decoder;
-	ZydisDecoderContext context;
-	ZydisDecodedInstruction decoded;
-	ZydisDecodedOperand operands[2] = { 0 };
-
-	ZydisDecoderInit(&decoder, wide ? ZYDIS_MACHINE_MODE_LONG_64 : ZYDIS_MACHINE_MODE_LEGACY_32,
-			 wide ? ZYDIS_STACK_WIDTH_64 : ZYDIS_STACK_WIDTH_32);
-	if (at >= code->size ||
-	    !ZYAN_SUCCESS(ZydisDecoderDecodeInstruction(&decoder, &context, code->bytes + at,
-							code->size - at, &decoded)))
-		return (struct step){ EFFECT_UNKNOWN };
-	ZydisDecoderDecodeOperands(&decoder, &context, &decoded, operands,
-				   MIN(decoded.operand_count_visible, 2));
-
-	struct step step = effect_of(&decoded, operands);
-
-	step.next = at + decoded.length;
-	return step;
-}
 
 /* The return address lies `distance` above the stack pointer, and the frame pointer `saved_fp`. */
 static const struct rule *above_sp(const struct processor *processor, struct arena *arena,
@@ -176,6 +56,13 @@ static const struct rule *at_entry(const struct processor *processor, struct are
 				   const struct rule *otherwise)
 {
 	return above_sp(processor, arena, 0, NOT_SAVED, otherwise);
+}
+
+static bool leaves_stack_alone(struct step step)
+{
+	return step.effect == EFFECT_NONE || step.effect == EFFECT_BRANCH ||
+	       step.effect == EFFECT_LOAD_FP || step.effect == EFFECT_SET_R11 ||
+	       step.effect == EFFECT_ADD_TO_R11;
 }
 
 /* Gives whether the path goes on, and is still without a frame pointer. */
@@ -202,8 +89,7 @@ static bool advance(struct path *path, struct step step)
 		path->at += (size_t)step.amount;
 		return true;
 	default:
-		return step.effect == EFFECT_NONE || step.effect == EFFECT_CALL ||
-		       step.effect == EFFECT_BRANCH;
+		return leaves_stack_alone(step) || step.effect == EFFECT_CALL;
 	}
 }
 
@@ -227,7 +113,7 @@ static const struct rule *from_prologue(const struct processor *processor, struc
 			continue;
 		seen[path.at / 8] |= 1 << path.at % 8;
 
-		struct step step = step_at(processor, code, path.at);
+		struct step step = x86_step_at(processor, code, path.at);
 
 		if (!advance(&path, step) || (step.effect == EFFECT_CALL && code->calls_from_frame))
 			continue;
@@ -267,7 +153,7 @@ static const struct rule *from_epilogue(const struct processor *processor, struc
 	if (signal)
 		return signal;
 	for (int steps = 0; code->interrupted && steps < LONGEST_EPILOGUE; steps++) {
-		struct step step = step_at(processor, code, at);
+		struct step step = x86_step_at(processor, code, at);
 
 		if (step.effect == EFFECT_RETURN)
 			return above_sp(processor, arena, popped, saved_fp, otherwise);
@@ -275,11 +161,98 @@ static const struct rule *from_epilogue(const struct processor *processor, struc
 			saved_fp = popped;
 		if (step.effect == EFFECT_POP_FP || (step.effect == EFFECT_GROW && step.amount < 0))
 			popped -= step.amount;
-		else if (step.effect != EFFECT_NONE && step.effect != EFFECT_BRANCH)
+		else if (!leaves_stack_alone(step))
 			break;
 		at = step.next;
 	}
 	return otherwise;
+}
+
+/* A way from the sampled place. Distances count upwards from the stack pointer there. */
+struct way {
+	uint64_t address;
+	int64_t popped;
+	int64_t saved_fp;
+	uint64_t r11; /* 0 where it is not known */
+	bool has_called;
+	int64_t popped_at_call;
+};
+
+/* Takes one step, and gives whether the way goes on. */
+static bool go_on(struct way *way, struct step step)
+{
+	if (step.effect == EFFECT_SET_R11 || (step.effect == EFFECT_ADD_TO_R11 && way->r11))
+		way->r11 = (step.effect == EFFECT_SET_R11 ? 0 : way->r11) + (uint64_t)step.amount;
+	else if (step.changes_r11)
+		way->r11 = 0;
+	way->address += step.next;
+	if (step.effect == EFFECT_POP_FP || step.effect == EFFECT_LOAD_FP)
+		way->saved_fp = way->popped + (step.effect == EFFECT_LOAD_FP ? step.amount : 0);
+	switch (step.effect) {
+	case EFFECT_GROW:
+	case EFFECT_PUSH_FP:
+	case EFFECT_POP_FP:
+		way->popped -= step.amount;
+		return true;
+	case EFFECT_JUMP:
+		way->address += (uint64_t)step.amount;
+		return true;
+	case EFFECT_CALL:
+		way->r11 = 0;
+		way->has_called = true;
+		way->popped_at_call = way->popped;
+		return true;
+	case EFFECT_JUMP_TO_R11:
+		way->address = way->r11;
+		return way->r11;
+	default:
+		return leaves_stack_alone(step) || step.effect == EFFECT_STORE_FP;
+	}
+}
+
+/*
+ * After a call that never returns there may be another function, whose return says nothing of this
+ * one's. The stack is aligned at each call, so that function's return is at an impossible distance.
+ */
+static bool is_own_return(const struct processor *processor, const struct way *way)
+{
+	return !way->has_called ||
+	       (way->popped - way->popped_at_call + processor->word_size) % STACK_ALIGNMENT == 0;
+}
+
+static const struct rule *from_way_out(const struct processor *processor, struct arena *arena,
+				       const struct code_reader *reader, uint64_t address,
+				       const struct rule *otherwise)
+{
+	struct way ways[MOST_PATHS] = { { address, 0, NOT_SAVED } };
+	struct intmap seen = { 0 };
+	const struct rule *rule = NULL;
+	size_t count = 1;
+
+	for (int steps = 0; count && !rule && steps < LONGEST_WAY_OUT; steps++) {
+		struct way way = ways[--count];
+		uint8_t bytes[LONGEST_INSTRUCTION];
+
+		if (intmap_claim(&seen, way.address * 2 + !way.r11)->value++ ||
+		    !reader->read(reader->context, way.address, bytes, sizeof(bytes)))
+			continue;
+
+		struct step step =
+			x86_step_at(processor, &(struct bare_code){ bytes, sizeof(bytes) }, 0);
+
+		if (step.effect == EFFECT_RETURN && is_own_return(processor, &way))
+			rule = above_sp(processor, arena, way.popped, way.saved_fp, otherwise);
+		if (!go_on(&way, step))
+			continue;
+		ways[count++] = way;
+		/* A trace leaves its loop by a branch, so that is tried first. */
+		if (step.effect == EFFECT_BRANCH && count < MOST_PATHS) {
+			ways[count] = way;
+			ways[count++].address += (uint64_t)step.amount;
+		}
+	}
+	intmap_deinit(&seen);
+	return rule ?: otherwise;
 }
 
 static const uint8_t sampled_64[] = {
@@ -303,6 +276,7 @@ const struct processor processor_x86_64 = {
 	.at_entry = at_entry,
 	.from_prologue = from_prologue,
 	.from_epilogue = from_epilogue,
+	.from_way_out = from_way_out,
 };
 
 const struct processor processor_i386 = {
@@ -318,4 +292,5 @@ const struct processor processor_i386 = {
 	.at_entry = at_entry,
 	.from_prologue = from_prologue,
 	.from_epilogue = from_epilogue,
+	.from_way_out = from_way_out,
 };

@@ -32,6 +32,9 @@ struct python_walk {
 	uint64_t thread;
 	uint64_t frame; /* the next to be read */
 	uint64_t cframe;
+	uint64_t first_cframe; /* 0 once it has been left out */
+	uint32_t steps;
+	uint64_t landmark; /* an earlier frame, to which only a torn list comes back */
 	bool anchors_are_wrong;
 
 	/* The code object that was identified last. */
@@ -77,9 +80,11 @@ WALK_INLINE bool python_enter_thread(struct python_walk *walk, struct remote_rea
 	if (!walk->thread || (uint32_t)walk_word(reader, id) != walk->own_tid)
 		return false;
 	walk->anchors_are_wrong = false;
-	walk->cframe = layout->at.thread_cframe
-			       ? walk_word(reader, walk->thread + layout->at.thread_cframe)
-			       : 0;
+	walk->steps = walk->landmark = 0;
+	walk->cframe = walk->first_cframe =
+		layout->at.thread_cframe
+			? walk_word(reader, walk->thread + layout->at.thread_cframe)
+			: 0;
 	walk->frame =
 		walk_word(reader, layout->at.thread_frame ? walk->thread + layout->at.thread_frame
 							  : walk->cframe + layout->at.cframe_frame);
@@ -142,9 +147,12 @@ WALK_INLINE enum walk_state python_step(struct python_walk *walk, struct remote_
 	const uint8_t *bytes = walk->frame_bytes;
 
 	*frame = (struct python_frame){ walk->frame };
-	if (!walk_read(reader, walk->frame, walk->frame_bytes,
-		       layout->at.frame_size % LARGEST_HEADER))
+	if (walk->frame == walk->landmark || !walk_read(reader, walk->frame, walk->frame_bytes,
+							layout->at.frame_size % LARGEST_HEADER))
 		return WALK_TORN;
+	walk->steps++;
+	if (!(walk->steps & (walk->steps - 1)))
+		walk->landmark = walk->frame;
 
 	uint8_t entry = bytes[layout->at.frame_entry % LARGEST_HEADER];
 
@@ -155,17 +163,32 @@ WALK_INLINE enum walk_state python_step(struct python_walk *walk, struct remote_
 	if (layout->is.minor <= 10) {
 		frame->instruction = (uint64_t)int_in(bytes, layout->at.frame_instruction);
 		anchor_single_frame(walk, reader, frame);
-	} else if (layout->is.minor == 11 && entry) {
-		frame->anchor = leave_cframe(walk, reader);
-		if (walk_word(reader, walk->cframe + layout->at.cframe_frame) != walk->frame)
+	} else if (layout->is.minor == 11 ? entry : entry >= layout->is.entry_owner) {
+		frame->anchor =
+			layout->at.thread_cframe ? leave_cframe(walk, reader) : frame->address;
+		frame->code = layout->is.minor == 11 ? frame->code : 0;
+		if (layout->at.thread_cframe &&
+		    walk_word(reader, walk->cframe + layout->at.cframe_frame) != walk->frame)
 			return WALK_TORN;
-	} else if (layout->is.minor > 11 && entry >= layout->is.entry_owner) {
-		frame->anchor = frame->address;
-		frame->code = 0;
 	}
 	if (walk->frame)
 		return WALK_GOES_ON;
 	return frame->anchor ? WALK_WHOLE : WALK_TORN;
+}
+
+/*
+ * A call of the loop in 3.11 and 3.12 may link its cframe in before it has filled that in. After a
+ * torn walk, this starts another from the call before. False where there is nothing more to try.
+ */
+WALK_INLINE bool python_skip_innermost_call(struct python_walk *walk, struct remote_reader *reader)
+{
+	if (!walk->first_cframe || walk->layout.at.thread_frame)
+		return false;
+	walk->cframe = walk->first_cframe;
+	walk->first_cframe = walk->steps = walk->landmark = 0;
+	leave_cframe(walk, reader);
+	walk->frame = walk_word(reader, walk->cframe + walk->layout.at.cframe_frame);
+	return walk->frame;
 }
 
 /* A hash of the length and the end of a string or of bytes; 0 where they cannot be read. */

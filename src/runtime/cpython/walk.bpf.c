@@ -89,5 +89,9 @@ static void walk_frames(const struct walk_target *target, uint32_t own_tid,
 	}
 	*hint = walk->thread;
 	take_frames();
+	if (stack->state == WALK_TORN && python_skip_innermost_call(walk, NULL)) {
+		stack->count = 0;
+		take_frames();
+	}
 	stack->anchors_are_wrong = walk->anchors_are_wrong;
 }

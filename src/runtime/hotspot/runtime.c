@@ -38,8 +38,8 @@ static void hotspot_prepare(struct jit_launch *launch)
 	if (strcmp(program, "java") != 0 || !launch->argv[1] ||
 	    mentions_flag(launch, "JAVA_TOOL_OPTIONS") || mentions_flag(launch, "JDK_JAVA_OPTIONS"))
 		return;
-	jit_launch_add_option(launch, "-XX:+DebugNonSafepoints");
-	jit_launch_add_option(launch, "-XX:+UnlockDiagnosticVMOptions");
+	jit_launch_insert(launch, 1, "-XX:+DebugNonSafepoints");
+	jit_launch_insert(launch, 1, "-XX:+UnlockDiagnosticVMOptions");
 }
 
 static const struct hotspot_flag *flags_of(struct hotspot_state *state, const struct hotspot_vm *vm)

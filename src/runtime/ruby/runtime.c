@@ -13,7 +13,7 @@ static void prepare(struct jit_launch *launch)
 		return;
 	for (char **word = launch->argv + 1; *word && **word == '-'; word++) {
 		if (strcmp(*word, "--zjit") == 0) {
-			jit_launch_add_option(launch, "--zjit-perf");
+			jit_launch_insert(launch, 1, "--zjit-perf");
 			return;
 		}
 	}

@@ -1,0 +1,90 @@
+/* PostgreSQL, which compiles the expressions of costly queries, and can list them for a debugger.
+ */
+#include "runtime/names.h"
+
+#include <stdlib.h>
+
+#define SETTING "jit_debugging_support"
+
+/* The server refuses to run as root, so root starts it through one of these. */
+static bool runs_its_arguments(const char *command)
+{
+	static const char *const wrappers[] = { "env",	   "gosu",    "nice", "numactl", "runuser",
+						"setpriv", "su-exec", "sudo", "taskset", NULL };
+	g_autofree char *name = g_path_get_basename(command);
+
+	return g_strv_contains(wrappers, name);
+}
+
+/* A server from before the JIT would refuse the setting. */
+static bool is_server_with_jit(const char *word)
+{
+	static const char *const libraries[] = { "lib/llvmjit.so", "lib/postgresql/llvmjit.so",
+						 "lib64/pgsql/llvmjit.so" };
+	g_autofree char *found =
+		g_str_has_suffix(word, "postgres") ? g_find_program_in_path(word) : NULL;
+	g_autofree char *path = found ? realpath(found, NULL) : NULL;
+
+	for (size_t i = 0;
+	     path && g_str_has_suffix(path, "/bin/postgres") && i < G_N_ELEMENTS(libraries); i++) {
+		g_autofree char *library = g_strdup_printf(
+			"%.*s%s", (int)(strlen(path) - strlen("bin/postgres")), path, libraries[i]);
+
+		if (access(library, F_OK) == 0)
+			return true;
+	}
+	return false;
+}
+
+/* "postgres" is also the usual name of the user. */
+static bool names_a_user(const char *option)
+{
+	return g_strv_contains((const char *const[]){ "-u", "-g", "--user", "--group", "--reuid",
+						      "--regid", "gosu", "su-exec", NULL },
+			       option);
+}
+
+/*
+ * The setting comes first, so that the user's own wins. A mode such as --single must stay first
+ * itself, and any other long option has a value.
+ */
+static void prepare(struct jit_launch *launch)
+{
+	char **words = launch->argv;
+
+	for (guint i = 0; words[i] && (!i || runs_its_arguments(words[0])); i++) {
+		const char *next = words[i + 1] ?: "";
+
+		if ((i && names_a_user(words[i - 1])) || !is_server_with_jit(words[i]))
+			continue;
+		if (strcmp(next, "--single") == 0)
+			jit_launch_insert(launch, i + 2, "--" SETTING "=on");
+		else if (!*next ||
+			 (next[0] == '-' && g_ascii_isalpha(next[1]) && !strchr("CV", next[1])) ||
+			 strchr(next, '='))
+			jit_launch_insert(launch, i + 1, "--" SETTING "=on");
+		return;
+	}
+}
+
+/* "evalexpr_3_12" or "deform_3_13": the numbers count a session's modules and functions. */
+static char *parse_symbol(const char *symbol, enum code_tier *tier)
+{
+	const char *numbers = symbol_after(symbol, "evalexpr_") ?: symbol_after(symbol, "deform_");
+
+	if (!numbers || numbers[strspn(numbers, "0123456789_")])
+		return NULL;
+	*tier = TIER_JIT;
+	return symbol_part(symbol, numbers - 1);
+}
+
+const struct runtime postgresql_runtime = {
+	.name = "PostgreSQL",
+	.files = "postgres",
+	.prepare = prepare,
+	.map_setting = { SIGN_ANONYMOUS_CODE,
+			 "set " SETTING
+			 " = on in postgresql.conf and reload it; that holds for new sessions",
+			 .fills_debuggers_list = true },
+	.parse_symbol = parse_symbol,
+};

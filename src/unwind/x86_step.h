@@ -1,0 +1,33 @@
+/* Decodes x86 code as far as it bears on the stack. */
+#pragma once
+
+#include "unwind/processor.h"
+
+/* What an instruction does to the stack. */
+enum effect {
+	EFFECT_NONE,
+	EFFECT_GROW,
+	EFFECT_PUSH_FP,
+	EFFECT_POP_FP,
+	EFFECT_STORE_FP, /* at `amount` above the stack pointer */
+	EFFECT_LOAD_FP,	 /* from there */
+	EFFECT_SET_FP,
+	/* Generated code makes its far jumps through r11. These set it to `amount`, or add that. */
+	EFFECT_SET_R11,
+	EFFECT_ADD_TO_R11,
+	EFFECT_CALL,
+	EFFECT_BRANCH, /* by `amount`, like the next */
+	EFFECT_JUMP,
+	EFFECT_JUMP_TO_R11,
+	EFFECT_RETURN,
+	EFFECT_UNKNOWN,
+};
+
+struct step {
+	enum effect effect;
+	int64_t amount;
+	size_t next;
+	bool changes_r11;
+};
+
+struct step x86_step_at(const struct processor *processor, const struct bare_code *code, size_t at);
