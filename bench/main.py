@@ -6,11 +6,13 @@ import tempfile
 
 import naming
 import overhead
+import python
 import reading
 import top
 
 PARTS = {part.__name__: part
-         for part in [*reading.PARTS, *overhead.PARTS, *naming.PARTS, *top.PARTS]}
+         for part in [*reading.PARTS, *overhead.PARTS, *python.PARTS, *naming.PARTS,
+                      *top.PARTS]}
 
 
 def main() -> None:

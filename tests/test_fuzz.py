@@ -22,7 +22,7 @@ from support.tools import FUZZERS, JITLENS, PROGRAMS, ROOT, lacking, npm_file, p
 SECONDS = int(os.environ.get("JITLENS_FUZZ_SECONDS", 0))
 RUNS = {"perf_data": 1500, "notes": 1500, "jitdump": 3000, "perf_map": 10000, "nettrace": 3000,
         "kallsyms": 10000, "event": 10000, "hotspot": 300, "exports": 400, "elf": 2000,
-        "assembly": 3000, "source_map": 5000, "wasm": 10000}
+        "assembly": 3000, "source_map": 5000, "wasm": 10000, "gdb_object": 3000, "python": 3000}
 SLOW = ["-F", 300, "-g"]
 BUILD = (f"-O2 -g -shared -fPIC -nostdlib -Wl,-e,entry,-z,noseparate-code,-z,norelro -o app "
          f"{PROGRAMS}/small_library.c")
@@ -185,6 +185,24 @@ class Seeds:
                b"\0\x0b\4name\1\4\1\1\1g")
         yield struct.pack("<16Q", 0, 0x128, 0x128, 0x128, 1, 1, 0x100, 0, 0, 0x1000, 0x158,
                           0x100, 0x1000, 4, 64, 64) + bytes(128)
+
+    def gdb_object(self):
+        for compiler in "gcc", "clang":
+            run(compiler, "-O1", "-g", "-c", "-o", "a.o", PROGRAMS / "runtimes/for_lli.c")
+            run("objcopy", "--change-section-address=.text=0x10000",
+                "--change-section-address=.eh_frame=0x20000", "a.o")
+            yield read("a.o")
+
+    def python(self):
+        """A thread of 3.9 with one frame, whose name is also its file."""
+        memory = bytearray(0x401)
+        for address, word in {
+            0x100: 0x110, 0x118: 0x120, 0x138: 0x200, 0x1d0: 1, 0x220: 0x300, 0x308: 1, 0x328: 7,
+            0x368: 0x400, 0x370: 0x400, 0x378: 0x480, 0x410: 2, 0x420: 0x64, 0x430: 0x6261,
+            0x490: 4, 0x4a0: 0x01020102,
+        }.items():
+            struct.pack_into("<Q", memory, address - 0x100, word)
+        yield from (bytes(memory[:-1]) + bytes([release]) for release in range(4))
 
     def event(self):
         layout = "field:int common_pid;\toffset:4;\tsize:4;\n\tfield:char comm[16];\toffset:8;"

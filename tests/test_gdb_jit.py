@@ -71,7 +71,7 @@ def test_a_jitdump_of_the_same_code_makes_no_second_body(here):
 
 def spinning_objects(*names):
     for name in names:
-        Path("spin.c").write_text(f"void {name}(void) {{ for (volatile int i = 0; i < 99999; i++); }}")
+        Path("spin.c").write_text(f"void {name}() {{ for (volatile int i = 0; i < 99999; i++); }}")
         run(program("gcc"), "-O1", "-g", "-c", "spin.c", "-o", name)
     return names
 

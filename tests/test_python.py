@@ -11,7 +11,7 @@ import pytest
 from support.guest import ONE_CPU
 from support.python_stacks import (KNOWN, LINES, POLLED, RELEASES, assert_right, chain, of_event,
                                    own_frames, python, while_working)
-from support.recordings import CLOCK, as_nobody, counts, perf, remove_maps, share
+from support.recordings import CLOCK, annotated, as_nobody, counts, perf, remove_maps, share
 from support.run import NOBODY, jitlens, jitlens_json, run
 from support.runtimes import idling, record_more_work
 from support.stacks import chain_of
@@ -62,7 +62,8 @@ def test_python_frames_stand_among_the_native_and_kernel_ones(release):
                  if "kernel" in sample["stack"][0]["dso"] and "readv" in chain_of(sample)]
     assert len(in_kernel) > 15
     hot_line = 1 + LINES.index("        total += i * i")
-    lines = collections.Counter(own_frames(sample)[-1]["line"] for sample in with_chain(found, PLAIN))
+    lines = collections.Counter(own_frames(sample)[-1]["line"]
+                                for sample in with_chain(found, PLAIN))
     assert lines[hot_line - 1] + lines[hot_line] > 0.9 * lines.total()
 
 
@@ -96,7 +97,7 @@ def test_flat_tables_give_the_time_to_python_functions_and_lines():
     assert f"py::{kernel}" in jitlens("script", "-G", "--no-native").stdout
     jitlens("export", "--no-native", "-o", "a.folded")
     assert f";py::<module>:{KNOWN};py::repeat:{KNOWN};py::{kernel} " in open("a.folded").read()
-    assert jitlens_json("annotate", "-s", "_PyEval_EvalFrameDefault")["functions"][0]["samples"] > 20
+    assert annotated("_PyEval_EvalFrameDefault")[0]["samples"] > 20
     assert "_PyEval_EvalFrameDefault" in perf("report", "--stdio", "--no-children").stdout
 
 

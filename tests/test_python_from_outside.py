@@ -7,7 +7,7 @@ import shutil
 import pytest
 
 from support.python_stacks import KNOWN, POLLED, RELEASES, assert_right, chain, of_event, python
-from support.recordings import CLOCK, as_nobody, perf
+from support.recordings import CLOCK, as_nobody, perf, remove_maps
 from support.run import NOBODY, jitlens, jitlens_json, run
 from support.runtimes import idling
 from support.terminal import browsing
@@ -75,6 +75,16 @@ def test_a_little_python_does_not_hide_the_rest(here, compiled):
     text = jitlens("report", "--stdio").stdout
 
     assert text.index("cpu-clock") < text.index(POLLED)
+
+
+def test_a_process_with_trampolines_keeps_its_one_profile(here):
+    run(*as_nobody(here), "record", *CLOCK, "-g", "--", python("313"), "-X", "perf",
+        shutil.copy(KNOWN, here), 300, "plain")
+    found = of_event(polled=False)
+    remove_maps([found[0]["pid"]])
+
+    assert any("py::inner" in str(sample) for sample in found)
+    assert sum(milliseconds(of_event(polled=True)).values()) < 100
 
 
 def test_top_of_a_running_process(here):

@@ -5,6 +5,8 @@
 
 #include <sys/mman.h>
 
+#define START_TIME (50 * MILLISECOND)
+
 enum {
 	/* A thread is polled after so many samples in a row that the kernel should have walked. */
 	MISSES_BEFORE_POLLING = 50,
@@ -22,6 +24,7 @@ struct walks {
 	struct intmap by_serial;
 	uint32_t last_serial;
 	struct stack_poller *poller;
+	uint64_t expects_until; /* the interpreter that is being launched */
 	/* What leads from our monotonic clock to the kernel's own, and to the samples' clock. */
 	uint64_t to_kernel;
 	uint64_t to_samples;
@@ -41,6 +44,29 @@ static bool attach_hook(struct walks *walks)
 	if (!walks->hook && !walks->refusal && (walks->hook = sample_hook_create(&walks->refusal)))
 		sampler_attach_program(walks->setup.sampler, sample_hook_program(walks->hook));
 	return walks->hook;
+}
+
+static void name_frames(void *context, struct sent_stack *stack, struct cursor copies)
+{
+	const struct walks *walks = context;
+	struct walked_process *walked = intmap_pointer(&walks->by_serial, stack->serial);
+
+	/* A function's copies come only once, so they are used even if the stack is not. */
+	if (walked)
+		walked_process_name(walked, stack->frames, stack->count, copies, walks->setup.sink);
+	if (stack->state == WALK_TORN)
+		stack->count = 0;
+}
+
+static struct kernel_walker *walker_for(struct walks *walks, const struct runtime *runtime)
+{
+	struct kernel_walker *walker = g_hash_table_lookup(walks->walkers, runtime);
+
+	if (!walker && attach_hook(walks) && !walks->refusal &&
+	    (walker = kernel_walker_create(runtime->walker, walks->hook, name_frames, walks,
+					   &walks->refusal)))
+		g_hash_table_insert(walks->walkers, (void *)runtime, walker);
+	return walker;
 }
 
 struct walks *walks_create(const struct walks_setup *setup)
@@ -64,6 +90,14 @@ struct walks *walks_create(const struct walks_setup *setup)
 	 */
 	if (setup->sampling->call_graph && !setup->is_system_wide && !kernel_has_probe_programs())
 		attach_hook(walks);
+
+	const struct runtime *launched = setup->sampling->call_graph && setup->program
+						 ? runtime_of_program(setup->program)
+						 : NULL;
+
+	/* Loading takes as long as a short script does. */
+	if (launched && launched->walker && walker_for(walks, launched))
+		walks->expects_until = clock_now() + START_TIME;
 	return walks;
 }
 
@@ -128,18 +162,6 @@ void walks_see(struct walks *walks, const struct perf_record *record)
 	}
 }
 
-static void name_frames(void *context, struct sent_stack *stack, struct cursor copies)
-{
-	const struct walks *walks = context;
-	struct walked_process *walked = intmap_pointer(&walks->by_serial, stack->serial);
-
-	/* A function's copies come only once, so they are used even if the stack is not. */
-	if (walked)
-		walked_process_name(walked, stack->frames, stack->count, copies, walks->setup.sink);
-	if (stack->state == WALK_TORN)
-		stack->count = 0;
-}
-
 void walks_begin_round(struct walks *walks)
 {
 	GHashTableIter walkers;
@@ -162,8 +184,12 @@ static void poll_instead(struct walks *walks, struct walked_process *walked,
 			 const struct perf_sample *sample)
 {
 	bool is_walked = walked->key.pid;
+	/* It has been told to give its functions trampolines, so the sample has them already. */
+	bool names_its_frames = timeline_origins(walked->process->timeline) &
+				(1U << ORIGIN_PERF_MAP | 1U << ORIGIN_JITDUMP);
 
-	if (event_counts_time(&sample->event->attr) && sample->time > walked->walked_since &&
+	if (!names_its_frames && event_counts_time(&sample->event->attr) &&
+	    sample->time > walked->walked_since &&
 	    stack_poller_missed(walks->poller, walked, sample->tid,
 				is_walked ? MISSES_BEFORE_POLLING : 0) &&
 	    walked->samples == FEWEST_TO_JUDGE)
@@ -208,17 +234,6 @@ struct sample_walk walks_take(struct walks *walks, const struct perf_sample *sam
 	return walk;
 }
 
-static struct kernel_walker *walker_for(struct walks *walks, const struct runtime *runtime)
-{
-	struct kernel_walker *walker = g_hash_table_lookup(walks->walkers, runtime);
-
-	if (!walker && attach_hook(walks) && !walks->refusal &&
-	    (walker = kernel_walker_create(runtime->walker, walks->hook, name_frames, walks,
-					   &walks->refusal)))
-		g_hash_table_insert(walks->walkers, (void *)runtime, walker);
-	return walker;
-}
-
 static void start(struct walks *walks, struct walked_process *walked)
 {
 	walked_process_recognise(walked, walks->setup.machine->notices);
@@ -231,6 +246,7 @@ static void start(struct walks *walks, struct walked_process *walked)
 					 &walked->interpreter, &walked->key))
 		walked->key.pid = 0;
 	walked->is_started = true;
+	walks->expects_until = 0;
 	walked->walked_since = walked->key.pid ? clock_now() + walks->to_samples : 0;
 }
 
@@ -279,4 +295,10 @@ void walks_step(struct walks *walks, bool last)
 			start(walks, walked);
 	}
 	stack_poller_step(walks->poller, walks->to_samples);
+}
+
+uint64_t walks_longest_pause(const struct walks *walks)
+{
+	return walks->expects_until && clock_now() < walks->expects_until ? MILLISECOND
+									  : TIME_NEVER;
 }

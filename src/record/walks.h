@@ -14,6 +14,7 @@ struct walks_setup {
 	struct sampler *sampler; /* it has not started yet */
 	const struct sampling_options *sampling;
 	bool is_system_wide;
+	const char *program; /* that will be launched, as it was typed; or NULL */
 };
 
 /* What a sample gets. */
@@ -38,3 +39,6 @@ struct sample_walk walks_take(struct walks *walks, const struct perf_sample *sam
 
 /* Starts on new processes, polls threads, and lets go of the processes that have ended. */
 void walks_step(struct walks *walks, bool last);
+
+/* How soon the next round is needed, since an interpreter is about to start; or TIME_NEVER. */
+uint64_t walks_longest_pause(const struct walks *walks);

@@ -1,5 +1,7 @@
 #include "runtime/runtime.h"
 
+#include "base/files.h"
+
 #include <fnmatch.h>
 #include <string.h>
 
@@ -23,6 +25,28 @@ const struct runtime *runtime_of_file(const char *path)
 			return runtimes[i];
 	}
 	return NULL;
+}
+
+const struct runtime *runtime_of_program(const char *command)
+{
+	g_autofree char *path = g_find_program_in_path(command);
+	scoped_fd file = path ? open_regular(path, NULL) : -1;
+	const struct runtime *runtime = path ? runtime_of_file(path) : NULL;
+	char line[256] = "";
+
+	if (runtime || file < 0 || read(file, line, sizeof(line) - 1) < 0 ||
+	    !g_str_has_prefix(line, "#!"))
+		return runtime;
+	*strchrnul(line, '\n') = 0;
+
+	g_auto(GStrv) words = g_strsplit_set(line + 2, " \t\r", -1);
+
+	for (char **word = words; *word && !runtime; word++) {
+		g_autofree char *as_path = g_strconcat("/", *word, NULL);
+
+		runtime = runtime_of_file(as_path);
+	}
+	return runtime;
 }
 
 const struct runtime *runtime_of_symbol(const char *symbol)

@@ -213,5 +213,8 @@ const struct runtime *runtime_of_origin(enum code_origin origin);
 /* The first runtime whose `files` match a path, or NULL. */
 const struct runtime *runtime_of_file(const char *path);
 
+/* The same for a command as it is typed, or for the interpreter in its first line. */
+const struct runtime *runtime_of_program(const char *command);
+
 /* The first runtime whose `parse_symbol` takes a symbol, or NULL. */
 const struct runtime *runtime_of_symbol(const char *symbol);

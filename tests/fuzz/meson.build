@@ -6,6 +6,7 @@ names = [
   'elf',
   'event',
   'exports',
+  'gdb_object',
   'hotspot',
   'jitdump',
   'kallsyms',
@@ -13,6 +14,7 @@ names = [
   'notes',
   'perf_data',
   'perf_map',
+  'python',
   'source_map',
   'wasm',
 ]

@@ -1,7 +1,7 @@
 """A program that knows its stack. Usage: known.py MILLISECONDS MODE...
 
-Each mode spends that much CPU time in one chain of calls. A line that calls a function of this
-file has a comment with its own function, an arrow, and the callee. The mode `idle` waits for a line.
+Each mode spends that much CPU time in one chain of calls, but `idle` waits for a line. A call of a
+function of this file has a comment with the caller, an arrow, and the callee.
 """
 import asyncio
 import ctypes

@@ -25,4 +25,5 @@ def gather(code, found):
 
 files = [module.__file__ for module in (ast, difflib, textwrap)]
 with open("lines.json", "w") as output:
-    json.dump({file: gather(compile(open(file).read(), file, "exec"), {}) for file in files}, output)
+    json.dump({file: gather(compile(open(file).read(), file, "exec"), {}) for file in files},
+              output)

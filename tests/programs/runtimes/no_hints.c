@@ -6,6 +6,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+/* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): glibc's are reserved names. */
 void *mmap64(void *address, size_t size, int protection, int flags, int fd, off64_t offset)
 {
 	return (void *)syscall(SYS_mmap, flags & MAP_FIXED ? address : NULL, size, protection,
@@ -16,3 +17,4 @@ void *mmap(void *address, size_t size, int protection, int flags, int fd, off_t 
 {
 	return mmap64(address, size, protection, flags, fd, offset);
 }
+/* NOLINTEND(readability-inconsistent-declaration-parameter-name) */
