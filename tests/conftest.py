@@ -26,12 +26,15 @@ def pytest_addoption(parser):
 def adapt_to_sanitizers(paced):
     """Sanitizers make the recorder several times slower, and it then sheds work by design. So a
     paced test fails only through pytest.fail(): on a sanitizer's report or a wrong exit status.
-    Its cases run much the same code, so all but the last count as slow."""
-    quick = [item for item in paced if not item.get_closest_marker("slow")]
-    last = {item.function: item for item in quick}
+    Its cases run much the same code, so all but the last count as slow. The guest is so slow that
+    the same goes for all of a module's tests in it."""
+    def group(item):
+        return item.module if "guest_machine" in item.fixturenames else item.function
+
+    last = {group(item): item for item in paced if not item.get_closest_marker("slow")}
     for item in paced:
         item.add_marker(pytest.mark.xfail(raises=Exception, reason="the recorder fell behind"))
-        if item is not last.get(item.function):
+        if item is not last.get(group(item)):
             item.add_marker(pytest.mark.slow)
 
 

@@ -52,6 +52,7 @@ def assert_main_job_works(prefix):
         assert next(prefix.glob(pattern)).exists()
 
 
+@pytest.mark.slow
 def test_clone_and_meson_install(checkout, here):
     meson = program("meson")
     run(meson, "setup", "build", f"--prefix={here}/prefix", "--buildtype=plain", "-Dtests=disabled",

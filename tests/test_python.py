@@ -9,8 +9,8 @@ import shutil
 import pytest
 
 from support.guest import ONE_CPU
-from support.python_stacks import (KNOWN, LINES, POLLED, RELEASES, assert_right, chain, of_event,
-                                   own_frames, python, while_working)
+from support.python_stacks import (KNOWN, LINES, POLLED, RELEASES, SOME, assert_right, chain,
+                                   of_event, own_frames, python, while_working)
 from support.recordings import CLOCK, annotated, as_nobody, counts, perf, remove_maps, share
 from support.run import NOBODY, jitlens, jitlens_json, run
 from support.runtimes import idling, record_more_work
@@ -208,7 +208,7 @@ def test_the_table_of_releases_is_what_their_headers_give():
     assert made == (ROOT / "src/runtime/cpython/releases.h").read_text()
 
 
-@pytest.mark.parametrize("release", RELEASES)
+@pytest.mark.parametrize("release", SOME)
 def test_each_line_is_one_that_python_gives_the_function(release):
     """The standard library's tokenizer, parser and printer of code are the real program here."""
     jitlens("record", *CLOCK, "-g", "-F", 999, "--", python(release), KNOWN.with_name("library.py"))

@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 
-from support.python_stacks import KNOWN, POLLED, RELEASES, assert_right, chain, of_event, python
+from support.python_stacks import KNOWN, POLLED, SOME, assert_right, chain, of_event, python
 from support.recordings import CLOCK, as_nobody, perf, remove_maps
 from support.run import NOBODY, jitlens, jitlens_json, run
 from support.runtimes import idling
@@ -27,7 +27,7 @@ def milliseconds(found):
     return spent
 
 
-@pytest.mark.parametrize("release", RELEASES)
+@pytest.mark.parametrize("release", SOME)
 def test_stacks_are_right_and_stand_for_their_threads_time(here, release):
     record(here, release, 300, "callback", "tiny", "threads", "forked")
     found = [sample for sample in of_event(polled=True) if "repeat" in chain(sample)]

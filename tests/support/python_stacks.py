@@ -16,6 +16,9 @@ POLLED = "interpreter-clock"
 # "debian" is the distribution's stripped 3.11, and "314t" is free-threaded.
 RELEASES = ["39", "310", "debian", "312", "313", "314",
             *(pytest.param(name, marks=pytest.mark.slow) for name in ("311", "314t"))]
+# One for each form of the line table, and the newest.
+SOME = [name if name in ("39", "310", "314") else pytest.param(name, marks=pytest.mark.slow)
+        for name in ("39", "310", "debian", "311", "312", "313", "314", "314t")]
 
 
 def python(release):
