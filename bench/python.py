@@ -39,7 +39,8 @@ def measure(command: list[object]) -> tuple[float, float]:
         share = (cpu_seconds(recorder.pid) - before) / (time.monotonic() - start)
         turns = [{copy: rate(copy, TURN_SECONDS) for copy in random.sample(copies, 2)}
                  for _ in range(TURNS)]
-    return statistics.median(100 * (turn[alone] / turn[recorded] - 1) for turn in turns), 100 * share
+    slowdown = statistics.median(turn[alone] / turn[recorded] - 1 for turn in turns)
+    return 100 * slowdown, 100 * share
 
 
 def python() -> None:
@@ -47,7 +48,8 @@ def python() -> None:
     for name, command in recorders().items():
         launches = [measure(command) for _ in range(LAUNCHES)]
         print(f"  {name:22}", *(
-            f"{column} {statistics.mean(found):5.1f} ± {statistics.stdev(found) / LAUNCHES**0.5:.1f} "
+            f"{column} {statistics.mean(found):5.1f} "
+            f"± {statistics.stdev(found) / LAUNCHES**0.5:.1f} "
             for column, found in zip(("slowdown", "recorder"), zip(*launches))), flush=True)
 
 

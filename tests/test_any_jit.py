@@ -37,6 +37,12 @@ def test_qemu(compiled):
     assert_small_bodies_and_whole_stacks("main;cpu_loop;cpu_exec;[^;]*")
 
 
+def test_the_function_after_a_call_that_never_returns_gives_no_caller(compiled):
+    jitlens(*RECORD, compiled("runtimes/no_return.c"))
+
+    assert_true(chains_while("never_returns", samples()), "_start;.*;main;[^;]*;never_returns;.*")
+
+
 def test_the_example_has_its_name_and_its_callers():
     run(program("gcc"), "-O2", "-Wall", "-Werror", "-o", "tiny_jit", ROOT / "examples/tiny_jit.c")
     jitlens(*RECORD, "./tiny_jit")

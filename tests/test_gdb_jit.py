@@ -98,6 +98,16 @@ def test_an_endless_list_does_not_hold_the_recorder(compiled):
     assert counts("function")["first"] > 150
 
 
+def test_a_small_object_cannot_fill_the_recording(compiled):
+    """Each of its many functions has the lines of all the others too."""
+    Path("big.c").write_text("void spin() { volatile int i;\n" + "i = 1;\n" * 400 + "}\n" + "".join(
+        f'void alias{n}() __attribute__((alias("spin")));\n' for n in range(1000)))
+    run(program("gcc"), "-O1", "-g", "-c", "big.c", "-o", "big")
+    jitlens(*RECORD, "--", compiled("runtimes/listing_jit.c"), "big")
+
+    assert 0 < len(methods()) < 1000
+
+
 def test_a_launched_julia_needs_nothing():
     source = SOURCES / "hot.jl"
     done = jitlens(*RECORD, "--", conda_program("julia", "julia"), "--startup-file=no", source)
@@ -180,6 +190,7 @@ def test_a_running_postgresql_gets_its_one_setting(here, database):
     ("postgres --version", "postgres --version"),
     ("postgres -C port", "postgres -C port"),
     ("echo postgres -D data", "postgres -D data"),
+    ("nice -n 1 echo postgres", "postgres"),
 ])
 def test_only_a_server_gets_the_setting(here, words, changed):
     for folder in "bin", "lib":

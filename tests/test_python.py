@@ -113,9 +113,19 @@ def test_a_running_process(options):
 
 def test_a_virtual_environment_under_a_script():
     run(python("debian"), "-m", "venv", "--copies", "--without-pip", "venv")
-    found = record("sh", "-c", f"venv/bin/python {KNOWN} 200 plain; true")
+    found = record("sh", "-c", f"venv/bin/python {KNOWN} 300 plain; true")
 
     assert_right(found)
+    # Its events were changed for others meanwhile, and no time is counted twice or left out.
+    assert len(found) == pytest.approx(300, abs=90)
+
+
+def test_another_interpreter_in_the_same_thread():
+    jitlens("record", *CLOCK, "-g", "-F", 999, "--", python("314"), "-c", """
+from concurrent import interpreters
+interpreters.create().exec("def inside():\\n for _ in range(20_000_000): pass\\ninside()")""")
+
+    assert counts("function", "--no-native").most_common(1)[0][0].startswith("inside:")
 
 
 def test_a_stripped_release_that_does_not_tell_which_call_runs_a_frame():
@@ -191,10 +201,10 @@ outer()' >started &
 
 def test_samples_in_a_probe_are_kept(guest, compiled):
     """The kernel would drop them from an event that has our eBPF program."""
+    probed = compiled("probed.c", "-lbpf")
     guest.shell(f"""
         mount -t tracefs none /sys/kernel/tracing
-        {ONE_CPU} {compiled("probed.c", "-lbpf")} sh -c "$JITLENS record -g -F 500 \
-            {compiled("probed.c", "-lbpf")}"
+        {ONE_CPU} $JITLENS record -g -F 500 {probed} {probed}
     """)
 
     assert share(counts("function"), "slow_probe") > 20

@@ -49,6 +49,20 @@ def test_time_does_not_go_to_where_a_thread_sleeps(here):
     assert spent["<module> repeat waiting spin"] == pytest.approx(600, abs=250)
 
 
+def test_brief_threads_have_their_time(here):
+    record(here, "313", 8, *["threads"] * 40)
+
+    assert sum(milliseconds(of_event(polled=True)).values()) > 0.5 * 8 * 2 * 40
+
+
+def test_diff_with_a_recording_that_has_native_frames(here):
+    record(here, "313", 500, "plain")
+    jitlens("record", *CLOCK, "-g", "--", python("313"), KNOWN, 100, "plain")
+
+    assert "compare them with --no-native" in jitlens("diff", status=2).stderr
+    assert "spin:" in jitlens("diff", "--no-native").stdout
+
+
 def test_the_commands_show_them_by_default_and_say_what_they_lack(here):
     done = record(here, "debian", 600, "plain")
     text = jitlens("report", "--stdio").stdout

@@ -151,6 +151,11 @@ static bool settle_measure(struct comparison_options *wanted, const struct filte
 			   const struct filtered_profile *new, struct notices *notices,
 			   GError **error)
 {
+	if (event_is_polled(old->event) != event_is_polled(new->event) &&
+	    !old->replay->options->symbols.no_native)
+		return fail(
+			error, ERROR_USAGE,
+			"only one of the recordings has native frames, as the other's stacks were read from outside; compare them with --no-native");
 	if (periods_are_comparable(old, new))
 		return true;
 	if (divides_by_work(wanted))

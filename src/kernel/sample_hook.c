@@ -65,17 +65,3 @@ bool sample_hook_add(struct sample_hook *hook, int program, int next, GError **e
 	hook->target = program;
 	return true;
 }
-
-bool kernel_has_probe_programs(void)
-{
-	for (uint32_t id = 0; bpf_prog_get_next_id(id, &id) == 0;) {
-		scoped_fd program = bpf_prog_get_fd_by_id(id);
-		struct bpf_prog_info info = { 0 };
-		uint32_t size = sizeof(info);
-
-		if (program >= 0 && bpf_obj_get_info_by_fd(program, &info, &size) == 0 &&
-		    (info.type == BPF_PROG_TYPE_KPROBE || info.type == BPF_PROG_TYPE_TRACEPOINT))
-			return true;
-	}
-	return false;
-}

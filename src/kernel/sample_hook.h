@@ -1,10 +1,11 @@
 /*
- * An eBPF program on the sampling events, which only jumps to another if there is one. An event
- * that a thread inherits takes its parent's program for good, so this one must be there from the
- * start. What it jumps to can then be loaded when a process needs it.
+ * An eBPF program for the sampling events, which only jumps to another if there is one. An event
+ * that a thread inherits takes its parent's program for good, so this one has to be there early.
+ * What it jumps to can then be loaded when a process needs it.
  *
- * The kernel drops the samples of such an event that fall while it runs an eBPF program of a
- * kprobe, a uprobe or a tracepoint.
+ * The kernel drops the samples of such an event that fall within a bpf() call on a map, or within
+ * the eBPF program of a kprobe, a uprobe or a tracepoint. So no event that is in use gets it
+ * needlessly.
  */
 #pragma once
 
@@ -24,6 +25,3 @@ int sample_hook_program(const struct sample_hook *hook);
  * jumped to until now. Both descriptors must stay open.
  */
 bool sample_hook_add(struct sample_hook *hook, int program, int next, GError **error);
-
-/* Whether a program is known to be loaded whose samples the hook would drop. */
-bool kernel_has_probe_programs(void);

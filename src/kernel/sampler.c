@@ -33,6 +33,7 @@ struct descriptor {
 	guint source;
 	int cpu;
 	bool takes_large_copies; /* for its source, whose own samples have small ones */
+	bool is_twin;		 /* see sampler_use_hook() */
 };
 
 struct sampler {
@@ -48,6 +49,9 @@ struct sampler {
 	const GArray *single_threads; /* or NULL */
 	GPtrArray *threads;	      /* for each, an array of struct descriptor */
 	struct ring_set rings;	      /* in the order of `online` */
+	struct sample_hook *hook;     /* or NULL */
+	bool has_twins;
+	bool is_stopped;
 };
 
 static struct source *source_at(const struct sampler *sampler, guint index)
@@ -254,6 +258,28 @@ static int open_for_large_copies(const struct source *source, pid_t tid, int cpu
 	return event_open(&attr, tid, cpu, leader);
 }
 
+static bool takes_hook(const struct source *source)
+{
+	return !source->tracks_only && !source->event->tracepoint;
+}
+
+static void open_twin(struct sampler *sampler, guint index, pid_t tid, int cpu, GArray *opened)
+{
+	const struct event *event = source_at(sampler, index)->event;
+	struct perf_event_attr attr = event->attr;
+
+	attr.disabled = 1;
+	attr.enable_on_exec = 0;
+
+	int fd = event->leader ? -1 : event_open(&attr, tid, cpu, -1);
+
+	if (fd >= 0)
+		g_array_append_val(opened,
+				   ((struct descriptor){ fd, index, cpu, .is_twin = true }));
+	sampler->has_twins = fd >= 0 && ioctl(fd, PERF_EVENT_IOC_SET_BPF,
+					      sample_hook_program(sampler->hook)) == 0;
+}
+
 static bool open_source(struct sampler *sampler, guint index, pid_t tid, GArray *opened,
 			GError **error)
 {
@@ -271,6 +297,8 @@ static bool open_source(struct sampler *sampler, guint index, pid_t tid, GArray 
 
 		if (fd >= 0)
 			g_array_append_val(opened, ((struct descriptor){ fd, index, cpu }));
+		if (fd >= 0 && sampler->has_twins && takes_hook(source))
+			open_twin(sampler, index, tid, cpu, opened);
 		if (fd >= 0 && needs_large_copies(source)) {
 			fd = open_for_large_copies(source, tid, cpu, group >= 0 ? group : fd);
 			if (fd >= 0)
@@ -411,6 +439,8 @@ struct sampler *sampler_create(const struct sampling_options *options,
 		return NULL;
 	plan_sources(sampler, options, target, delayed);
 	raise_descriptor_limit();
+	sampler->hook = target->children_may_need_hook ? sample_hook_create(NULL) : NULL;
+	sampler->has_twins = sampler->hook;
 
 	/* A user who may not sample at all gets no rings either. The events can say why. */
 	g_autoptr(GError) ring_error = NULL;
@@ -437,6 +467,7 @@ void sampler_destroy(struct sampler *sampler)
 	for (guint i = 0; i < sampler->sources->len; i++)
 		g_array_unref(source_at(sampler, i)->descriptors);
 	g_ptr_array_unref(sampler->threads);
+	g_clear_pointer(&sampler->hook, sample_hook_destroy);
 	g_clear_pointer(&sampler->own_events, g_ptr_array_unref);
 	g_array_unref(sampler->sources);
 	g_array_unref(sampler->online);
@@ -508,15 +539,32 @@ bool sampler_start(struct sampler *sampler, GError **error)
 	return true;
 }
 
-void sampler_attach_program(struct sampler *sampler, int program)
+static void control_hookable(const struct sampler *sampler, bool twins, unsigned long request,
+			     int argument)
 {
 	for (guint i = 0; i < sampler->sources->len; i++) {
 		const struct source *source = source_at(sampler, i);
-		bool takes_it = !source->tracks_only && !source->event->tracepoint;
 
-		for (guint j = 0; takes_it && j < source->descriptors->len; j++)
-			ioctl(fd_at(source, j), PERF_EVENT_IOC_SET_BPF, program);
+		for (guint j = 0; takes_hook(source) && j < source->descriptors->len; j++) {
+			if (descriptor_at(source, j)->is_twin == twins)
+				ioctl(fd_at(source, j), request, argument);
+		}
 	}
+}
+
+struct sample_hook *sampler_use_hook(struct sampler *sampler, GError **error)
+{
+	if (!sampler->hook && !(sampler->hook = sample_hook_create(error)))
+		return NULL;
+	if (!sampler->has_twins) {
+		control_hookable(sampler, false, PERF_EVENT_IOC_SET_BPF,
+				 sample_hook_program(sampler->hook));
+	} else if (!sampler->is_stopped) {
+		/* In this order a record of a mapping may come twice, but none is lost. */
+		control_hookable(sampler, true, PERF_EVENT_IOC_ENABLE, 0);
+		control_hookable(sampler, false, PERF_EVENT_IOC_DISABLE, 0);
+	}
+	return sampler->hook;
 }
 
 void sampler_end_delay(struct sampler *sampler)
@@ -532,6 +580,7 @@ void sampler_end_delay(struct sampler *sampler)
 
 void sampler_stop(struct sampler *sampler)
 {
+	sampler->is_stopped = true;
 	for (guint i = 0; i < sampler->sources->len; i++)
 		control(source_at(sampler, i), PERF_EVENT_IOC_DISABLE);
 }

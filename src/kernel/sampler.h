@@ -3,6 +3,7 @@
 
 #include "base/scoped.h"
 #include "kernel/ring_set.h"
+#include "kernel/sample_hook.h"
 #include "kernel/sampling.h"
 #include "perfdata/meta.h"
 
@@ -27,8 +28,13 @@ const struct recorded_event *sampler_tracker(const struct sampler *sampler);
  */
 bool sampler_start(struct sampler *sampler, GError **error);
 
-/* Has the kernel run an eBPF program at each sample of the events that allow it. */
-void sampler_attach_program(struct sampler *sampler, int program);
+/*
+ * Puts the hook on the events that allow it, and gives it. That does not reach the events that
+ * tasks have inherited by then. So with `children_may_need_hook`, each event has a twin with the
+ * hook, which is inherited too and stays off until now. A task that is being created may miss the
+ * change from one to the other, so call this again a little later.
+ */
+struct sample_hook *sampler_use_hook(struct sampler *sampler, GError **error);
 
 void sampler_end_delay(struct sampler *sampler);
 void sampler_stop(struct sampler *sampler);

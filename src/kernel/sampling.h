@@ -59,6 +59,7 @@ struct sampling_target {
 	GArray *tids;
 	GArray *cpus;
 	bool all_cpus;
+	bool children_may_need_hook; /* see sampler_use_hook() */
 };
 
 static inline bool target_has_tasks(const struct sampling_target *target)

@@ -1,6 +1,7 @@
 /* What a recording says about itself: its events and its features. */
 #pragma once
 
+#include "base/clock.h"
 #include "base/cursor.h"
 #include "base/error.h"
 #include "base/intmap.h"
@@ -25,11 +26,18 @@ static inline bool event_is_clock(const struct perf_event_attr *attr)
 						    attr->config == PERF_COUNT_SW_TASK_CLOCK);
 }
 
-/* Whether its samples follow the time on a CPU. */
-static inline bool event_counts_time(const struct perf_event_attr *attr)
+/* The nanoseconds on a CPU that some samples stand for; 0 for an event that does not tell. */
+static inline uint64_t event_cpu_time(const struct perf_event_attr *attr, uint64_t samples,
+				      uint64_t period)
 {
-	return event_is_clock(attr) ||
-	       (attr->type == PERF_TYPE_HARDWARE && attr->config == PERF_COUNT_HW_CPU_CYCLES);
+	bool counts_cycles =
+		attr->type == PERF_TYPE_HARDWARE && attr->config == PERF_COUNT_HW_CPU_CYCLES;
+
+	if (event_is_clock(attr))
+		return period;
+	return counts_cycles && attr->freq && attr->sample_freq
+		       ? samples * (SECOND / attr->sample_freq)
+		       : 0;
 }
 
 /* A zeroed struct is an empty one. */

@@ -87,25 +87,22 @@ uint64_t process_start_ticks(pid_t pid)
 	return g_ascii_strtoull(stat_field(text, 22), NULL, 10);
 }
 
-static int64_t ticks_in_state(pid_t pid, pid_t tid, const char *states)
+bool thread_is_runnable(pid_t pid, pid_t tid)
 {
 	g_autofree char *text = read_file(NULL, "/proc/%d/task/%d/stat", pid, tid);
-	char state = *stat_field(text, 3);
 
-	if (!state || !strchr(states, state))
-		return -1;
-	return g_ascii_strtoll(stat_field(text, 14), NULL, 10) +
-	       g_ascii_strtoll(stat_field(text, 15), NULL, 10);
+	return *stat_field(text, 3) == 'R';
 }
 
 int64_t thread_busy_ticks(pid_t pid, pid_t tid)
 {
-	return ticks_in_state(pid, tid, "RD");
-}
+	g_autofree char *text = read_file(NULL, "/proc/%d/task/%d/stat", pid, tid);
+	char state = *stat_field(text, 3);
 
-int64_t thread_running_ticks(pid_t pid, pid_t tid)
-{
-	return ticks_in_state(pid, tid, "R");
+	if (state != 'R' && state != 'D')
+		return -1;
+	return g_ascii_strtoll(stat_field(text, 14), NULL, 10) +
+	       g_ascii_strtoll(stat_field(text, 15), NULL, 10);
 }
 
 uint64_t process_clock_offset(pid_t pid, clockid_t clock)

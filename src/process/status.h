@@ -32,11 +32,11 @@ pid_t process_living_thread(pid_t pid);
 /* Its start, in clock ticks since boot, or 0. */
 uint64_t process_start_ticks(pid_t pid);
 
+/* Whether a thread is on a CPU, or waits for nothing but one. */
+bool thread_is_runnable(pid_t pid, pid_t tid);
+
 /* The CPU time of a thread, in clock ticks; -1 if it sleeps, is stopped or has gone. */
 int64_t thread_busy_ticks(pid_t pid, pid_t tid);
-
-/* The same, but -1 too while it waits for a disk. */
-int64_t thread_running_ticks(pid_t pid, pid_t tid);
 
 /* How far a clock of its time namespace is ahead of the kernel's own, modulo 2^64. */
 uint64_t process_clock_offset(pid_t pid, clockid_t clock);

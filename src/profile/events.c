@@ -1,7 +1,5 @@
 #include "profile/events.h"
 
-#include "base/clock.h"
-
 bool profile_shows_event(const struct profile *profile, unsigned event)
 {
 	const struct recorded_event *recorded = profile->meta->events[event];
@@ -10,32 +8,32 @@ bool profile_shows_event(const struct profile *profile, unsigned event)
 	       !(event_is_tracker(recorded) || event_is_polled(recorded));
 }
 
-/* In nanoseconds; 0 where its samples do not tell. */
-static double time_of(const struct profile *profile, unsigned event)
+static unsigned first_with_samples(const struct profile *profile)
 {
-	const struct perf_event_attr *attr = &profile->meta->events[event]->attr;
+	for (unsigned event = 0; event < profile->meta->event_count; event++) {
+		if (profile->totals[event].samples)
+			return event;
+	}
+	return 0;
+}
 
-	if (event_is_clock(attr))
-		return (double)profile->totals[event].period;
-	return attr->freq && attr->sample_freq
-		       ? (double)profile->totals[event].samples * SECOND / (double)attr->sample_freq
-		       : 0;
+double profile_polled_percent(const struct profile *profile)
+{
+	const struct perf_meta *meta = profile->meta;
+	unsigned first = first_with_samples(profile), last = meta->event_count - 1;
+	struct weight sampled = profile->totals[first];
+
+	if (!event_is_polled(meta->events[last]))
+		return 0;
+	return MIN(100, weight_percent(profile->totals[last].period,
+				       event_cpu_time(&meta->events[first]->attr, sampled.samples,
+						      sampled.period)));
 }
 
 unsigned profile_main_event(const struct profile *profile)
 {
-	const struct perf_meta *meta = profile->meta;
-	unsigned first = 0, last = meta->event_count - 1;
-
-	while (first <= last && !profile->totals[first].samples)
-		first++;
-	if (first > last)
-		return 0;
-	return event_is_polled(meta->events[last]) &&
-			       event_counts_time(&meta->events[first]->attr) &&
-			       time_of(profile, last) > time_of(profile, first) / 2
-		       ? last
-		       : first;
+	return profile_polled_percent(profile) > 50 ? profile->meta->event_count - 1
+						    : first_with_samples(profile);
 }
 
 unsigned profile_event_in_order(const struct profile *profile, unsigned place)

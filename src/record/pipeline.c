@@ -67,9 +67,9 @@ struct pipeline *pipeline_create(const struct pipeline_setup *setup)
 	pipeline->unwind_queue = unwind_queue_create(
 		&(struct unwind_queue_setup){ machine, pipeline->jit_capture, pipeline->router,
 					      setup->sink, sampling->keep_stacks });
-	pipeline->walks = walks_create(&(struct walks_setup){
-		machine, setup->sink, setup->sampler, sampling, setup->is_system_wide,
-		setup->workload ? setup->options->command[0] : NULL });
+	pipeline->walks =
+		walks_create(&(struct walks_setup){ machine, setup->sink, setup->sampler, sampling,
+						    setup->is_system_wide, setup->interpreter });
 	pipeline->bpf = bpf_capture_tracker(setup->sink, sampling->clock);
 	pipeline->repair = repair_create(&(struct repair_setup){
 		.machine = machine,

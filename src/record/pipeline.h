@@ -16,6 +16,7 @@ struct pipeline_setup {
 	const struct recorded_event *tracker; /* the event that made-up records belong to */
 	struct sampler *sampler;
 	bool is_system_wide;
+	const struct runtime *interpreter; /* see struct walks_setup */
 	const struct drain *drain;
 	struct machine *machine;
 	struct lifetime *lifetime;

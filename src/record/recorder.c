@@ -6,6 +6,7 @@
 #include "record/initial_state.h"
 #include "record/pipeline.h"
 #include "record/synthesize.h"
+#include "runtime/runtime.h"
 
 #include <poll.h>
 
@@ -35,6 +36,7 @@ struct recorder {
 
 	struct jit_launch *launch;
 	struct workload *workload;
+	const struct runtime *interpreter; /* with a walker, which the workload is; or NULL */
 	struct lifetime *lifetime;
 	struct sampler *sampler;
 	struct machine *machine;
@@ -64,6 +66,14 @@ static bool fork_workload(struct recorder *recorder, GError **error)
 	if (!recorder->workload)
 		return false;
 	recorder->target.workload = recorder->workload->pid;
+	if (options->sampling.call_graph && !target_has_tasks(&recorder->target) &&
+	    !target_is_system_wide(&recorder->target)) {
+		const struct runtime *runtime = runtime_of_program(options->command[0]);
+
+		recorder->interpreter = runtime && runtime->walker ? runtime : NULL;
+		recorder->target.children_may_need_hook =
+			!recorder->interpreter && !options->sampling.keep_stacks;
+	}
 	if (recorder->launch)
 		recorder->launch->pid = recorder->workload->pid;
 	return true;
@@ -136,6 +146,7 @@ bool recorder_start(struct recorder *recorder, const struct record_sink *sink, G
 		.meta = &recorder->meta,
 		.tracker = sampler_tracker(recorder->sampler),
 		.sampler = recorder->sampler,
+		.interpreter = recorder->interpreter,
 		.is_system_wide = target_is_system_wide(&recorder->target),
 		.drain = recorder->drain,
 		.machine = recorder->machine,

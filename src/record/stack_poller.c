@@ -12,7 +12,7 @@ struct polled_thread {
 	unsigned missed;
 	bool is_polled;
 	uint64_t last_sample;
-	int64_t ticks; /* its CPU time that samples already stand for; -1 until that is known */
+	uint64_t pending; /* its CPU time that no polled stack stands for yet */
 	uint64_t hint;
 };
 
@@ -21,6 +21,8 @@ struct stack_poller {
 	const struct record_sink *sink;
 	GHashTable *threads; /* by tid */
 	GQueue due;	     /* those that are polled, the one that has waited longest first */
+	uint64_t last_step;
+	uint64_t interval; /* since the step before that */
 	struct walked_stack stack;
 };
 
@@ -42,16 +44,16 @@ void stack_poller_destroy(struct stack_poller *poller)
 }
 
 bool stack_poller_missed(struct stack_poller *poller, struct walked_process *walked, pid_t tid,
-			 unsigned patience)
+			 uint64_t time, unsigned patience)
 {
 	struct polled_thread *thread = g_hash_table_lookup(poller->threads, GINT_TO_POINTER(tid));
 
 	if (!thread) {
-		thread = g_memdup2(&(struct polled_thread){ walked, tid, .ticks = -1 },
-				   sizeof(*thread));
+		thread = g_memdup2(&(struct polled_thread){ walked, tid }, sizeof(*thread));
 		g_hash_table_insert(poller->threads, GINT_TO_POINTER(tid), thread);
 	}
 	thread->last_sample = clock_now();
+	thread->pending += time;
 	if (!thread->is_polled && ++thread->missed > patience) {
 		thread->is_polled = true;
 		g_queue_push_tail(&poller->due, thread);
@@ -111,21 +113,23 @@ static void poll_thread(struct stack_poller *poller, struct polled_thread *threa
 	struct walked_process *walked = thread->walked;
 	struct walked_stack *stack = &poller->stack;
 	struct perf_sample sample = { .pid = walked->process->pid, .tid = thread->tid };
-	int64_t ticks = thread_running_ticks(sample.pid, sample.tid);
 
-	if (thread->ticks < 0)
-		thread->ticks = ticks;
-	if (ticks <= thread->ticks)
+	if (!thread->pending || !thread_is_runnable(sample.pid, sample.tid))
 		return;
-	thread->own_tid = thread->own_tid ?: thread_own_id(thread->tid);
+	/* The first stack counts for a whole interval, which makes up for the time after the last.
+	 */
+	if (!thread->own_tid) {
+		thread->own_tid = thread_own_id(thread->tid);
+		thread->pending = MAX(thread->pending, poller->interval);
+	}
 	sample.time = clock_now() + clock_offset;
 	remote_begin_turn(walked->reader, budget_of_time(ROUND_BUDGET));
 	walked->runtime->walker->read_stack(&walked->interpreter, walked->reader, thread->own_tid,
 					    &thread->hint, stack);
 	if (stack->state == WALK_TORN || remote_is_cut_off(walked->reader))
 		return;
-	sample.period = (uint64_t)(ticks - thread->ticks) * SECOND / (uint64_t)sysconf(_SC_CLK_TCK);
-	thread->ticks = ticks;
+	sample.period = thread->pending;
+	thread->pending = 0;
 	walked_process_name(walked, stack->frames, stack->count, cursor_over(NULL, 0),
 			    poller->sink);
 	if (stack->count)
@@ -136,6 +140,8 @@ void stack_poller_step(struct stack_poller *poller, uint64_t clock_offset)
 {
 	uint64_t start = clock_now();
 
+	poller->interval = MIN(start - poller->last_step, ROUND_BUDGET);
+	poller->last_step = start;
 	for (guint left = poller->due.length; left && clock_now() < start + ROUND_BUDGET / 4;
 	     left--) {
 		struct polled_thread *thread = g_queue_pop_head(&poller->due);

@@ -12,11 +12,11 @@ struct stack_poller *stack_poller_create(struct machine *machine, const struct r
 void stack_poller_destroy(struct stack_poller *poller);
 
 /*
- * Takes in that a sample of a thread has come without frames. After so many in a row, it is polled
- * for as long as it has samples. Gives whether it is.
+ * Takes in that a sample of a thread, which stands for this much CPU time, has come without frames.
+ * After so many in a row, it is polled for as long as it has samples. Gives whether it is.
  */
 bool stack_poller_missed(struct stack_poller *poller, struct walked_process *walked, pid_t tid,
-			 unsigned patience);
+			 uint64_t time, unsigned patience);
 
 /* For a thread whose sample has come with frames, or that has exited. */
 void stack_poller_drop_thread(struct stack_poller *poller, pid_t tid);

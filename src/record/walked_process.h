@@ -22,6 +22,7 @@ struct walked_process {
 	struct walk_key key;   /* zeros unless the kernel walks it */
 	uint64_t walked_since; /* on the samples' clock */
 	uint64_t samples;
+	uint64_t polled;  /* those of them whose threads were polled */
 	uint64_t in_loop; /* samples in the interpreter's loop, and those of them without frames */
 	uint64_t frameless;
 };

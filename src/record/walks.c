@@ -12,17 +12,19 @@ enum {
 	MISSES_BEFORE_POLLING = 50,
 	/* With fewer samples than this, nothing is said about a process. */
 	FEWEST_TO_JUDGE = 200,
+	HOOK_REPEATS = 2, /* see sampler_use_hook() */
 };
 
 struct walks {
 	struct walks_setup setup;
-	struct sample_hook *hook; /* or NULL */
-	GError *refusal;	  /* why the kernel walks nothing more; or NULL */
-	GHashTable *walkers;	  /* from a runtime to its struct kernel_walker */
-	GPtrArray *all;		  /* of struct walked_process */
+	GError *refusal;     /* why the kernel walks nothing more; or NULL */
+	GHashTable *walkers; /* from a runtime to its struct kernel_walker */
+	GPtrArray *all;	     /* of struct walked_process */
 	struct intmap by_process;
 	struct intmap by_serial;
 	uint32_t last_serial;
+	unsigned hook_repeats;
+	const struct recorded_event *timing; /* the event that tells the polled threads' CPU time */
 	struct stack_poller *poller;
 	uint64_t expects_until; /* the interpreter that is being launched */
 	/* What leads from our monotonic clock to the kernel's own, and to the samples' clock. */
@@ -37,13 +39,6 @@ static void measure_clock(struct walks *walks)
 
 	walks->to_samples = (clock == CLOCK_MONOTONIC ? 0 : clock_read(clock) - clock_now()) -
 			    walks->namespace_offset;
-}
-
-static bool attach_hook(struct walks *walks)
-{
-	if (!walks->hook && !walks->refusal && (walks->hook = sample_hook_create(&walks->refusal)))
-		sampler_attach_program(walks->setup.sampler, sample_hook_program(walks->hook));
-	return walks->hook;
 }
 
 static void name_frames(void *context, struct sent_stack *stack, struct cursor copies)
@@ -61,10 +56,14 @@ static void name_frames(void *context, struct sent_stack *stack, struct cursor c
 static struct kernel_walker *walker_for(struct walks *walks, const struct runtime *runtime)
 {
 	struct kernel_walker *walker = g_hash_table_lookup(walks->walkers, runtime);
+	struct sample_hook *hook =
+		walker || walks->refusal ? NULL
+					 : sampler_use_hook(walks->setup.sampler, &walks->refusal);
 
-	if (!walker && attach_hook(walks) && !walks->refusal &&
-	    (walker = kernel_walker_create(runtime->walker, walks->hook, name_frames, walks,
-					   &walks->refusal)))
+	if (hook)
+		walks->hook_repeats = HOOK_REPEATS;
+	if (hook && (walker = kernel_walker_create(runtime->walker, hook, name_frames, walks,
+						   &walks->refusal)))
 		g_hash_table_insert(walks->walkers, (void *)runtime, walker);
 	return walker;
 }
@@ -84,19 +83,8 @@ struct walks *walks_create(const struct walks_setup *setup)
 	if (setup->sampling->keep_stacks)
 		error_set(&walks->refusal, ERROR_UNSUPPORTED,
 			  "--keep-stacks leaves the samples as they are");
-	/*
-	 * Children can get the hook only from the start. But it would cost the samples in probes,
-	 * so where there are any, it waits until a process needs it.
-	 */
-	if (setup->sampling->call_graph && !setup->is_system_wide && !kernel_has_probe_programs())
-		attach_hook(walks);
-
-	const struct runtime *launched = setup->sampling->call_graph && setup->program
-						 ? runtime_of_program(setup->program)
-						 : NULL;
-
 	/* Loading takes as long as a short script does. */
-	if (launched && launched->walker && walker_for(walks, launched))
+	if (setup->interpreter && walker_for(walks, setup->interpreter))
 		walks->expects_until = clock_now() + START_TIME;
 	return walks;
 }
@@ -105,7 +93,6 @@ void walks_destroy(struct walks *walks)
 {
 	stack_poller_destroy(walks->poller);
 	g_hash_table_destroy(walks->walkers);
-	g_clear_pointer(&walks->hook, sample_hook_destroy);
 	g_clear_error(&walks->refusal);
 	g_ptr_array_unref(walks->all);
 	intmap_deinit(&walks->by_process);
@@ -180,26 +167,37 @@ void walks_begin_round(struct walks *walks)
 		kernel_walker_receive(walker, clock_now() + walks->to_kernel);
 }
 
+/* An interpreter can be told to give its functions trampolines, which its samples then have. */
+static bool names_its_frames(const struct walked_process *walked)
+{
+	const GPtrArray *claims = timeline_claims(walked->process->timeline);
+
+	return claims->len &&
+	       runtime_of_symbol(((const struct claim *)claims->pdata[0])->sighting.symbol) ==
+		       walked->runtime;
+}
+
 static void poll_instead(struct walks *walks, struct walked_process *walked,
 			 const struct perf_sample *sample)
 {
-	bool is_walked = walked->key.pid;
-	/* It has been told to give its functions trampolines, so the sample has them already. */
-	bool names_its_frames = timeline_origins(walked->process->timeline) &
-				(1U << ORIGIN_PERF_MAP | 1U << ORIGIN_JITDUMP);
+	uint64_t time = event_cpu_time(&sample->event->attr, 1, sample->period);
 
-	if (!names_its_frames && event_counts_time(&sample->event->attr) &&
-	    sample->time > walked->walked_since &&
-	    stack_poller_missed(walks->poller, walked, sample->tid,
-				is_walked ? MISSES_BEFORE_POLLING : 0) &&
-	    walked->samples == FEWEST_TO_JUDGE)
-		notice_once(walks->setup.machine->notices, POLLED_EVENT,
-			    "the frames of %s are read from outside, as the event " POLLED_EVENT
-			    ", without native or kernel frames: %s",
-			    walked->runtime->name,
-			    walks->refusal
-				    ? walks->refusal->message
-				    : "its threads began before our eBPF program; attach with -p");
+	if (time && !walks->timing)
+		walks->timing = sample->event;
+	if (sample->event != walks->timing || sample->time <= walked->walked_since ||
+	    names_its_frames(walked))
+		return;
+	if (stack_poller_missed(walks->poller, walked, sample->tid, time,
+				walked->key.pid ? MISSES_BEFORE_POLLING : 0) &&
+	    ++walked->polled == FEWEST_TO_JUDGE)
+		notice_once(
+			walks->setup.machine->notices, POLLED_EVENT,
+			"the frames of %s are read from outside, as the event " POLLED_EVENT
+			", without native or kernel frames: %s",
+			walked->runtime->name,
+			walks->refusal
+				? walks->refusal->message
+				: "it began before our eBPF program was needed; attach to it with -p");
 }
 
 struct sample_walk walks_take(struct walks *walks, const struct perf_sample *sample)
@@ -273,6 +271,10 @@ static void forget(struct walks *walks, const struct walked_process *walked)
 
 void walks_step(struct walks *walks, bool last)
 {
+	if (walks->hook_repeats) {
+		walks->hook_repeats--;
+		sampler_use_hook(walks->setup.sampler, NULL);
+	}
 	if (!walks->all->len)
 		return;
 

@@ -14,7 +14,8 @@ struct walks_setup {
 	struct sampler *sampler; /* it has not started yet */
 	const struct sampling_options *sampling;
 	bool is_system_wide;
-	const char *program; /* that will be launched, as it was typed; or NULL */
+	const struct runtime
+		*interpreter; /* with a walker, which is about to be launched; or NULL */
 };
 
 /* What a sample gets. */

@@ -54,7 +54,7 @@ struct processor {
 	/* From following the code, through its jumps, to where it returns. May be NULL. */
 	const struct rule *(*from_way_out)(const struct processor *processor, struct arena *arena,
 					   const struct code_reader *reader, uint64_t address,
-					   const struct rule *otherwise);
+					   bool interrupted, const struct rule *otherwise);
 };
 
 extern const struct processor processor_x86_64, processor_i386, processor_aarch64;

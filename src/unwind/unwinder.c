@@ -138,7 +138,8 @@ static const struct rule *rule_without_name(struct walk *walk, const struct fram
 		processor->from_epilogue(processor, arena, &code, walk->frame_pointer);
 
 	if (rule == walk->frame_pointer && frame->site.nobody_names && processor->from_way_out)
-		rule = processor->from_way_out(processor, arena, &reader, address, rule);
+		rule = processor->from_way_out(processor, arena, &reader, address,
+					       frame->interrupted, rule);
 	slot->pointer = (void *)rule;
 	return rule;
 }

@@ -175,7 +175,7 @@ struct way {
 	int64_t saved_fp;
 	uint64_t r11; /* 0 where it is not known */
 	bool has_called;
-	int64_t popped_at_call;
+	int64_t popped_at_call; /* the first */
 };
 
 /* Takes one step, and gives whether the way goes on. */
@@ -199,8 +199,8 @@ static bool go_on(struct way *way, struct step step)
 		return true;
 	case EFFECT_CALL:
 		way->r11 = 0;
+		way->popped_at_call = way->has_called ? way->popped_at_call : way->popped;
 		way->has_called = true;
-		way->popped_at_call = way->popped;
 		return true;
 	case EFFECT_JUMP_TO_R11:
 		way->address = way->r11;
@@ -222,9 +222,9 @@ static bool is_own_return(const struct processor *processor, const struct way *w
 
 static const struct rule *from_way_out(const struct processor *processor, struct arena *arena,
 				       const struct code_reader *reader, uint64_t address,
-				       const struct rule *otherwise)
+				       bool interrupted, const struct rule *otherwise)
 {
-	struct way ways[MOST_PATHS] = { { address, 0, NOT_SAVED } };
+	struct way ways[MOST_PATHS] = { { address, 0, NOT_SAVED, .has_called = !interrupted } };
 	struct intmap seen = { 0 };
 	const struct rule *rule = NULL;
 	size_t count = 1;

@@ -1,6 +1,7 @@
 #include "view/report_text.h"
 
 #include "base/text.h"
+#include "profile/events.h"
 #include "view/cells.h"
 #include "view/slow_calls.h"
 
@@ -108,9 +109,11 @@ static void print_heading(const struct layout *layout)
 	out_printf(layout->out, "'\n# Event count (approx.): %" PRIu64 "\n#\n",
 		   table->total.period);
 	if (event_is_polled(table->profile->meta->events[table->event]))
-		out_string(
+		out_printf(
 			layout->out,
-			"# These stacks were read from outside. They have no native or kernel frames, and the time of very short calls goes to their callers.\n#\n");
+			"# These stacks were read from outside, and stand for %.0f%% of the sampled time.\n"
+			"# They have no native or kernel frames, and very short calls count for their callers.\n#\n",
+			profile_polled_percent(table->profile));
 	if (slow_calls_percent(table) > 0) {
 		slow_calls_print(layout->out, table, "# ", MOST_SLOW_CALLS);
 		out_string(layout->out, "#\n");

@@ -91,10 +91,22 @@ WALK_INLINE bool python_enter_thread(struct python_walk *walk, struct remote_rea
 	return walk->frame;
 }
 
-WALK_INLINE void python_begin_search(struct python_walk *walk, struct remote_reader *reader)
+/*
+ * Starts on the state that the thread had last time, or else readies the search. A thread that has
+ * entered another interpreter has frames in both, and the search finds those of the newer first.
+ */
+WALK_INLINE bool python_enter_again(struct python_walk *walk, struct remote_reader *reader,
+				    uint64_t hint)
 {
 	walk->thread = walk->frame = 0;
 	walk->interpreter = walk_word(reader, walk->layout.interpreters);
+	if (walk_word(reader, walk->interpreter + walk->layout.at.interpreter_next))
+		return false;
+	walk->thread = hint;
+	if (python_enter_thread(walk, reader))
+		return true;
+	walk->thread = 0;
+	return false;
 }
 
 /* Tries the next state. False once the search is over; `walk->frame` then tells how it went. */

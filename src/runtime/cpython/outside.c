@@ -1,13 +1,18 @@
 /*
  * A read takes as long as many short calls, so it may join frames that never were a stack together.
- * The frames are therefore read twice, and only the outer ones count on which both reads agree.
+ * The frames are therefore read several times, and only the outer ones count on which all reads
+ * agree.
  */
 #include "runtime/cpython/outside.h"
 
 #include "runtime/cpython/frames.h"
 
 enum {
-	MOST_TRIES = 6
+	MOST_TRIES = 6,
+	/* From 3.11 on, most frames lie side by side and are copied at once. Before, each is apart.
+	 */
+	READS = 3,
+	READS_OF_SCATTERED_FRAMES = 6,
 };
 
 struct reading {
@@ -18,10 +23,8 @@ struct reading {
 
 static bool find_thread(struct python_walk *walk, struct remote_reader *reader, uint64_t *hint)
 {
-	walk->thread = *hint;
-	if (python_enter_thread(walk, reader))
+	if (python_enter_again(walk, reader, *hint))
 		return true;
-	python_begin_search(walk, reader);
 	for (int i = 0; i < MOST_THREADS && python_search(walk, reader); i++)
 		continue;
 	*hint = walk->thread;
@@ -88,20 +91,38 @@ static void take_outer_frames(struct python_walk *walk, struct remote_reader *re
 	}
 }
 
+/* A later read that is torn is left out, and says only that the thread is busy calling. */
+static bool read_agreeing(struct python_walk *walk, struct remote_reader *reader, uint64_t *hint,
+			  struct reading readings[2], size_t *count)
+{
+	int wanted = walk->layout.is.minor <= 10 ? READS_OF_SCATTERED_FRAMES : READS, done = 1;
+
+	if (!read_frames(walk, reader, hint, &readings[0]))
+		return false;
+	*count = readings[0].count;
+	for (int torn = 0; done < wanted && torn < MOST_TRIES;) {
+		if (read_frames(walk, reader, hint, &readings[1])) {
+			*count = MIN(*count, count_agreeing(&readings[0], &readings[1]));
+			done++;
+		} else {
+			torn++;
+		}
+	}
+	return done == wanted;
+}
+
 void python_read_stack(const struct interpreter *interpreter, struct remote_reader *reader,
 		       pid_t own_tid, uint64_t *hint, struct walked_stack *stack)
 {
 	g_autofree struct reading *readings = g_new(struct reading, 2);
 	struct python_walk walk = { 0 };
+	size_t count;
 
 	python_walk_init(&walk, interpreter->layout, (uint32_t)own_tid);
-	stack->count = 0;
 	stack->state = WALK_TORN;
 	for (int i = 0; i < MOST_TRIES && stack->state == WALK_TORN; i++) {
 		stack->count = 0;
-		if (read_frames(&walk, reader, hint, &readings[0]) &&
-		    read_frames(&walk, reader, hint, &readings[1]))
-			take_outer_frames(&walk, reader, &readings[0],
-					  count_agreeing(&readings[0], &readings[1]), stack);
+		if (read_agreeing(&walk, reader, hint, readings, &count))
+			take_outer_frames(&walk, reader, &readings[0], count, stack);
 	}
 }

@@ -25,7 +25,7 @@ static const struct frame_walker walker = {
 
 const struct runtime cpython_runtime = {
 	.name = "CPython",
-	.files = "?(lib)python?([23 ]*)",
+	.files = "?(lib)python*",
 	.walker = &walker,
 	.parse_symbol = parse_symbol,
 	.origin = ORIGIN_CPYTHON,

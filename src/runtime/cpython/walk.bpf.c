@@ -78,11 +78,8 @@ static void walk_frames(const struct walk_target *target, uint32_t own_tid,
 	if (!walk || !hint)
 		return;
 	python_walk_init(walk, target->layout, own_tid);
-	walk->thread = *hint;
-	if (!python_enter_thread(walk, NULL)) {
-		python_begin_search(walk, NULL);
+	if (!python_enter_again(walk, NULL, *hint))
 		search_threads();
-	}
 	if (!walk->frame) {
 		stack->state = WALK_WHOLE;
 		return;

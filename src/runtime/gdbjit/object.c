@@ -8,10 +8,17 @@
 #include "symbols/eh_frame.h"
 #include "unwind/cfi.h"
 
+/* An object cannot be spread over turns, so its names may take this long. */
+#define LONGEST_TIME (200 * MILLISECOND)
+
 enum {
 	/* QEMU lists its whole buffer of code under one symbol, which is no name for any of it. */
 	LARGEST_FUNCTION = 4 << 20,
 	LARGEST_UNWIND_ENTRY = 64 << 10,
+	LONGEST_NAME = 16 << 10,
+	/* Symbols can share their names, lines and tables, so a small object could say very much.
+	 */
+	MOST_EXPANSION = 64,
 };
 
 struct object {
@@ -19,6 +26,7 @@ struct object {
 	struct debug_info *debug_info; /* or NULL */
 	struct intmap unwinds;	       /* by a function's address: a struct unwind_entry */
 	const struct budget *budget;
+	int64_t allowance; /* how many more bytes may be reported */
 	struct arena arena;
 };
 
@@ -86,9 +94,11 @@ static GArray *lines_of(struct object *object, const struct sighting *function)
 						  inlined_name(object, place->inlined) };
 
 			any |= line.line;
+			object->allowance -= (int64_t)(sizeof(line) + strlen(line.inlined ?: "") +
+						       strlen(line.file ?: ""));
 			g_array_append_val(lines, line);
 		}
-		if (budget_is_overdrawn(object->budget))
+		if (object->allowance < 0 || budget_is_overdrawn(object->budget))
 			return g_array_set_size(lines, 0);
 	}
 	return any ? lines : g_array_set_size(lines, 0);
@@ -118,6 +128,7 @@ static void report_function(struct object *object, struct sighting function, con
 
 	if (entry)
 		pack_unwind(unwind, *entry);
+	object->allowance -= (int64_t)(2 * strlen(demangled ?: name) + unwind->len);
 	function.origin = ORIGIN_GDB_JIT;
 	function.tier = tier == TIER_UNKNOWN ? TIER_JIT : tier;
 	function.symbol = demangled ?: name;
@@ -140,25 +151,30 @@ void gdb_object_report(char *memory, size_t size, struct sighting dates,
 		       const struct budget *budget, const struct sighting_sink *sink)
 {
 	scoped(elf_file) file = elf_file_adopt(memory, size, "a JIT's object", NULL);
-	struct object object = { file, .budget = budget };
+	struct object object = { file, .budget = budget,
+				 .allowance = (int64_t)size * MOST_EXPANSION };
+	uint64_t last_moment = clock_now() + LONGEST_TIME;
 	struct elf_table symbols;
 
 	if (!file || !elf_file_table(file, SHT_SYMTAB, &symbols))
 		return;
-	object_relocate(file, &symbols);
+	object_relocate(file, &symbols, budget);
 	eh_frame_visit(file, keep_unwind_entry, &object);
-	if (debug_file_has_dwarf(file))
+	/* The relocations may have been left unfinished. */
+	if (debug_file_has_dwarf(file) && !budget_is_overdrawn(budget))
 		object.debug_info = debug_info_create(
 			file, &(struct debug_search){ "", .root = { open_nothing, NULL, true },
 						      .offline = true });
-	for (size_t i = 0; i < symbols.count; i++) {
+	for (size_t i = 0; i < symbols.count && object.allowance > 0 && clock_now() < last_moment;
+	     i++) {
 		GElf_Sym symbol;
 		const char *name = elf_table_symbol(&symbols, i, &symbol);
 
 		dates.address = object_symbol_address(file, &symbol);
 		dates.size = (uint32_t)symbol.st_size;
-		if (GELF_ST_TYPE(symbol.st_info) == STT_FUNC && *name && dates.address &&
-		    symbol.st_size && symbol.st_size <= LARGEST_FUNCTION &&
+		if (GELF_ST_TYPE(symbol.st_info) == STT_FUNC && *name &&
+		    strnlen(name, LONGEST_NAME) < LONGEST_NAME && dates.address && symbol.st_size &&
+		    symbol.st_size <= LARGEST_FUNCTION &&
 		    dates.address + dates.size > dates.address)
 			report_function(&object, dates, name, sink);
 	}

@@ -76,11 +76,12 @@ static void relocate_section(struct elf_file *file, const struct elf_table *symb
 	}
 }
 
-void object_relocate(struct elf_file *file, const struct elf_table *symbols)
+void object_relocate(struct elf_file *file, const struct elf_table *symbols,
+		     const struct budget *budget)
 {
 	for (struct elf_section section = { 0 };
 	     file->header.e_type == ET_REL && elf_file_next_section(file, &section);) {
-		if (section.header.sh_type == SHT_RELA)
+		if (section.header.sh_type == SHT_RELA && !budget_is_overdrawn(budget))
 			relocate_section(file, symbols, &section);
 	}
 }

@@ -2,6 +2,7 @@
  */
 #pragma once
 
+#include "remote/budget.h"
 #include "symbols/elf_file.h"
 
 /* Where a symbol lies in the process; 0 for one that the object does not define. */
@@ -9,4 +10,5 @@ uint64_t object_symbol_address(const struct elf_file *file, const GElf_Sym *symb
 
 /* Applies the relocations of the debug information and of the unwind table, in the file's memory.
  */
-void object_relocate(struct elf_file *file, const struct elf_table *symbols);
+void object_relocate(struct elf_file *file, const struct elf_table *symbols,
+		     const struct budget *budget);

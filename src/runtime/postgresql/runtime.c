@@ -36,12 +36,20 @@ static bool is_server_with_jit(const char *word)
 	return false;
 }
 
-/* "postgres" is also the usual name of the user. */
-static bool names_a_user(const char *option)
+/* The index of the word that is run in the end. Before it are wrappers with their options. */
+static guint find_command(char **words)
 {
-	return g_strv_contains((const char *const[]){ "-u", "-g", "--user", "--group", "--reuid",
-						      "--regid", "gosu", "su-exec", NULL },
-			       option);
+	static const char *const before_user[] = { "-u",      "-g",	 "--user",
+						   "--group", "--reuid", "--regid",
+						   "gosu",    "su-exec", NULL };
+	guint i = 0;
+
+	while (words[i] &&
+	       (runs_its_arguments(words[i]) ||
+		(i && (words[i][0] == '-' || g_ascii_isdigit(words[i][0]) ||
+		       strchr(words[i], '=') || g_strv_contains(before_user, words[i - 1])))))
+		i++;
+	return i;
 }
 
 /*
@@ -50,21 +58,18 @@ static bool names_a_user(const char *option)
  */
 static void prepare(struct jit_launch *launch)
 {
-	char **words = launch->argv;
+	guint command = find_command(launch->argv);
 
-	for (guint i = 0; words[i] && (!i || runs_its_arguments(words[0])); i++) {
-		const char *next = words[i + 1] ?: "";
-
-		if ((i && names_a_user(words[i - 1])) || !is_server_with_jit(words[i]))
-			continue;
-		if (strcmp(next, "--single") == 0)
-			jit_launch_insert(launch, i + 2, "--" SETTING "=on");
-		else if (!*next ||
-			 (next[0] == '-' && g_ascii_isalpha(next[1]) && !strchr("CV", next[1])) ||
-			 strchr(next, '='))
-			jit_launch_insert(launch, i + 1, "--" SETTING "=on");
+	if (!launch->argv[command] || !is_server_with_jit(launch->argv[command]))
 		return;
-	}
+
+	const char *next = launch->argv[command + 1] ?: "";
+	bool is_short_option = next[0] == '-' && g_ascii_isalpha(next[1]) && !strchr("CV", next[1]);
+
+	if (strcmp(next, "--single") == 0)
+		jit_launch_insert(launch, command + 2, "--" SETTING "=on");
+	else if (!*next || is_short_option || strchr(next, '='))
+		jit_launch_insert(launch, command + 1, "--" SETTING "=on");
 }
 
 /* "evalexpr_3_12" or "deform_3_13": the numbers count a session's modules and functions. */
