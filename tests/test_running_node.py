@@ -58,7 +58,7 @@ def test_names_are_those_of_its_own_map(release):
                    if frame["tier"] == "interpreted" and "acorn.js" in frame["symbol"]}
 
     assert len(compiled) > 50
-    assert sum(bool(sample["tier"]) for sample in generated) >= 0.9 * len(generated)
+    assert sum(bool(sample["tier"]) for sample in generated) >= 0.98 * len(generated)
     assert not {sample["symbol"] for sample in compiled
                 if sample["symbol"] not in names_at(int(sample["ip"], 16))}
     assert len(interpreted) > 2

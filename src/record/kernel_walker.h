@@ -25,7 +25,7 @@ typedef void sent_stack_handler(void *context, struct sent_stack *stack, struct 
 
 struct kernel_walker;
 
-struct kernel_walker *kernel_walker_create(const struct frame_walker *walker,
+struct kernel_walker *kernel_walker_create(const struct frame_walker *kind,
 					   struct sample_hook *hook, sent_stack_handler *handler,
 					   void *context, GError **error);
 void kernel_walker_destroy(struct kernel_walker *walker);
