@@ -1,5 +1,6 @@
 """Fixtures for every test."""
 
+import collections
 import functools
 import os
 import shutil
@@ -23,25 +24,34 @@ def pytest_addoption(parser):
     parser.addoption("--slow", action="store_true", help="also run the long tests")
 
 
-def adapt_to_sanitizers(paced):
-    """Sanitizers make the recorder several times slower, and it then sheds work by design. So a
-    paced test fails only through pytest.fail(): on a sanitizer's report or a wrong exit status.
-    Its cases run much the same code, so all but the last count as slow. The guest is so slow that
-    the same goes for all of a module's tests in it."""
-    def group(item):
-        return item.module if "guest_machine" in item.fixturenames else item.function
-
-    last = {group(item): item for item in paced if not item.get_closest_marker("slow")}
-    for item in paced:
-        item.add_marker(pytest.mark.xfail(raises=Exception, reason="the recorder fell behind"))
-        if item is not last.get(group(item)):
+def keep_last(items, group, count=1):
+    """Of each group, all but the last few count as slow."""
+    groups = collections.defaultdict(list)
+    for item in items:
+        if not item.get_closest_marker("slow"):
+            groups[group(item)].append(item)
+    for members in groups.values():
+        for item in members[:max(len(members) - count, 0)]:
             item.add_marker(pytest.mark.slow)
 
 
+def adapt_to_sanitizers(items):
+    """Sanitizers make the recorder several times slower, and it then sheds work by design. So a
+    paced test, and one in the guest, fails only through pytest.fail(): on a sanitizer's report or
+    a wrong exit status. Those of one module run much the same code, and take long."""
+    in_guest = [item for item in items if "guest_machine" in item.fixturenames]
+    paced = [item for item in items if item.get_closest_marker("paced")]
+    for item in in_guest + paced:
+        item.add_marker(pytest.mark.xfail(raises=Exception, reason="the recorder fell behind"))
+    keep_last(in_guest, lambda item: None, 0)
+    keep_last(paced, lambda item: item.module, 2)
+
+
 def pytest_collection_modifyitems(config, items):
+    keep_last([item for item in items if item.get_closest_marker("matrix")],
+              lambda item: item.function)
     if SANITIZED:
-        adapt_to_sanitizers([item for item in items if item.get_closest_marker("paced")
-                             or "guest_machine" in item.fixturenames])
+        adapt_to_sanitizers(items)
     if not config.getoption("--slow"):
         slow = [item for item in items if item.get_closest_marker("slow")]
         config.hook.pytest_deselected(items=slow)

@@ -150,6 +150,7 @@ def start_during_a_recording_of_everything(guest, command):
 
 @pytest.mark.parametrize("place, naming", [("host", "map"), ("container", "map"),
                                            ("container", "dump")])
+@pytest.mark.matrix
 def test_a_jit_that_starts_after_the_recorder(guest, tinyjit, place, naming):
     steps = [naming, "run:first:700", "run:second:700"]
     command = ([tinyjit, *steps] if place == "host" else

@@ -58,8 +58,9 @@ def test_a_running_jvm_agrees_with_jcmd(commands, jdk):
     assert any(line["text"].startswith("ret") for body in hot for line in body["instructions"])
 
 
-@pytest.mark.parametrize("jdk, stop, unnamed", [*((jdk, 0, 0.15) for jdk in JDKS),
-                                                ("jdk17", 0.4, 0.6)])
+@pytest.mark.parametrize("jdk, stop, unnamed", [("jdk17", 0.4, 0.6),
+                                                *((jdk, 0, 0.15) for jdk in JDKS)])
+@pytest.mark.matrix
 def test_names_are_right_while_a_small_code_cache_turns_over(commands, jdk, stop, unnamed):
     """While the recorder is stopped or gets no CPU, methods come and go unseen."""
     Path("interrupt").write_text(f"""
@@ -164,6 +165,7 @@ BIAS = ["-XX:+UseSerialGC", "-Xmn8m", "-XX:CompileCommand=quiet",
 
 @pytest.mark.parametrize("jdk", JDKS)
 @pytest.mark.parametrize("kind", ["mix", "zero"])
+@pytest.mark.matrix
 def test_attached_and_launched_jvms_blame_the_same_code(commands, jdk, kind):
     callers = [f"Bias.{kind}AndLabel", "Bias.work", "Bias.main", "Bias.keep"]
     with idling(*commands.java(jdk), *BIAS, kind) as process:

@@ -171,6 +171,7 @@ def calls_in_bytecode(jdk, classes):
 
 
 @pytest.mark.parametrize("jdk", ["jdk21", *JDKS])
+@pytest.mark.matrix
 def test_the_stacks_of_javac_are_whole_and_agree_with_its_bytecode(jdk):
     jitlens("record", *STACKS, "-F", 999, "--", jdk_program(jdk, "javac"), "-d", ".",
             *PROGRAMS.glob("stacks/*.java"))

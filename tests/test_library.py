@@ -120,6 +120,7 @@ def method_size(installed, library, session_folder):
 
 
 @pytest.mark.parametrize("version", DOTNETS)
+@pytest.mark.matrix
 def test_the_csharp_example_agrees_with_the_runtimes_events(method_size, version):
     done = run(dotnet_home(version) / "dotnet", method_size, env={})
     events = {(int(start), int(size), DOTNET_TIERS[int(flags) >> 7 & 7]) for start, size, flags

@@ -84,6 +84,7 @@ def test_the_systems_own_sort_has_few_rows():
 
 @BUILD_IDS
 @pytest.mark.parametrize("copy", ["cp", "cp -p"])
+@pytest.mark.matrix
 def test_a_binary_that_is_overwritten_and_run_again(tricks, flags, copy):
     shutil.copy(tricks(*flags), "app")
     second = tricks(*flags, "-DSPIN=other")

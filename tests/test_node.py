@@ -1,5 +1,6 @@
 """A launched node is named with no flag from anyone, and behaves as it does without us."""
 
+import collections
 import glob
 import json
 import os
@@ -175,13 +176,15 @@ def test_the_users_map_fills_the_gaps_and_gains_lines():
                  if row["dso"] and row["dso"].startswith("[JIT]")]
     hottest = jitlens_json("annotate")["functions"][0]
     busiest = max(hottest["instructions"], key=lambda row: row["samples"])
-    listed = [(row["address"], row["symbol"]) for row in jitlens_json("methods")["methods"]
-              if row["tier"] == "turbofan"]
+    listed = collections.defaultdict(set)
+    for row in jitlens_json("methods")["methods"]:
+        if row["tier"] == "turbofan" and " | " not in row["symbol"]:
+            listed[row["origin"]].add((row["address"], row["size"], row["symbol"]))
 
     assert not [row for row in generated if row["function"].startswith("0x")]
     assert len(set(re.findall(r"brief\d+", str(generated)))) > 20
     assert (hottest["origin"], busiest["file"]) == ("perf-map", str(EXAMPLE))
-    assert len(listed) == len(set(listed)) > 20
+    assert len(listed["perf-map"]) > 20 and not listed["perf-map"] & listed["v8"]
 
 
 def test_a_startup_snapshot_still_loads():

@@ -31,6 +31,7 @@ def record(*command, **variables):
 
 
 @pytest.mark.parametrize("name", ["Deno", "Bun"])
+@pytest.mark.matrix
 def test_a_variable(name):
     command = [conda_program(name.lower(), name.lower()), "run", "./hot.js"]
     said, unnamed = record(*command)

@@ -256,6 +256,7 @@ def test_names_stay_text(browser, hostile):
 
 @pytest.mark.parametrize("runtime", ["node", "java", "dotnet"])
 @pytest.mark.paced
+@pytest.mark.matrix
 def test_a_real_runtimes_hottest_function_is_shown(browser, commands, runtime):
     command = {
         "node": lambda: [program("node"), PROGRAMS / "stacks" / "chain.js"],

@@ -67,7 +67,8 @@ def test_each_kptr_restrict_level(guest, calls):
     assert said("report").count("\n") == 1 and "kptr_restrict" in said("report")
 
 
-@pytest.mark.parametrize("scope", [0, 1, 2])
+@pytest.mark.parametrize("scope", [0, 2, 1])
+@pytest.mark.matrix
 def test_each_yama_level(guest, tinyjit, scope):
     guest.shell(f"""{PRELUDE}
         [ {scope} -lt 2 ] || export {NO_LEAK_CHECK}

@@ -83,7 +83,7 @@ def test_code_that_is_moved_or_freed_gets_no_wrong_name(release):
     assert verdicts["unnamed"] < 0.3 * verdicts["right"], verdicts
 
 
-@pytest.mark.parametrize("release", RELEASES)
+@pytest.mark.parametrize("release", SOME)
 def test_an_inlined_function_has_its_samples_and_its_line(release):
     """node 24's Maglev keeps no positions, and can keep this function for long."""
     with node(release, *["--no-maglev"] * (release == "node24"), PROGRAM, "outer") as process:

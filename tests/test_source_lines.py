@@ -229,6 +229,22 @@ def test_erlang_beside_its_instructions(commands):
     assert "hot(Count - 1, " in jitlens("annotate", "hot:hot/2").stdout
 
 
+def test_erlangs_lines_are_at_their_instructions():
+    Path("sums.erl").write_text("""-module(sums). -export([main/0]).
+        sum(0, Sum) -> Sum;
+        sum(Count, Sum) ->
+            Product = Sum * 1234567,
+            Rest = Product rem 7654321,
+            sum(Count - 1, Rest + 1).
+        main() -> sum(10000000, 1), halt().""")
+    run(program("erlc"), "sums.erl")
+    jitlens("record", *CLOCK, "--", program("erl"), "-noshell", "-run", "sums", "main")
+    rows = jitlens_json("annotate", "-s", "sums:sum/2")["functions"][0]["instructions"]
+
+    assert [(row["text"][:4], row["line"]) for row in rows
+            if row["text"].startswith(("imul", "idiv"))] == [("imul", 4), ("idiv", 5)]
+
+
 def with_debug_records_first(dump):
     """As ORC writes a batch of functions."""
     records, at = [], 40

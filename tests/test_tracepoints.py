@@ -99,6 +99,7 @@ def test_a_bad_filter_costs_neither_a_run_nor_the_last_recording():
 
 
 @pytest.mark.parametrize("recorder", ["jitlens", "perf"])
+@pytest.mark.matrix
 def test_script_equals_perfs(calls, recorder):
     arguments = ["-e", "kmem:kmalloc,kmem:kfree,kmem:mm_page_alloc", "-e", "sched:*",
                  "-e", f"{{{MARK},syscalls:sys_exit_umask}}", "--switch-events",

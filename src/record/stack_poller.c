@@ -2,8 +2,8 @@
 
 #include "process/status.h"
 
-/* A thread that has had no sample for this long is left alone until its next. */
-#define IDLE_TIME SECOND
+/* A sample may be this late. */
+#define SAMPLE_DELAY (100 * MICROSECOND)
 
 struct polled_thread {
 	struct walked_process *walked;
@@ -11,8 +11,8 @@ struct polled_thread {
 	pid_t own_tid; /* or 0 until it is polled */
 	unsigned missed;
 	bool is_polled;
-	uint64_t last_sample;
-	uint64_t pending; /* its CPU time that no polled stack stands for yet */
+	uint64_t next_sample; /* when that is due, if it stays on a CPU */
+	uint64_t pending;     /* its CPU time that no polled stack stands for yet */
 	uint64_t hint;
 };
 
@@ -43,16 +43,17 @@ void stack_poller_destroy(struct stack_poller *poller)
 	g_free(poller);
 }
 
-bool stack_poller_missed(struct stack_poller *poller, struct walked_process *walked, pid_t tid,
-			 uint64_t time, unsigned patience)
+bool stack_poller_missed(struct stack_poller *poller, struct walked_process *walked,
+			 const struct perf_sample *sample, uint64_t time, unsigned patience)
 {
+	pid_t tid = sample->tid;
 	struct polled_thread *thread = g_hash_table_lookup(poller->threads, GINT_TO_POINTER(tid));
 
 	if (!thread) {
 		thread = g_memdup2(&(struct polled_thread){ walked, tid }, sizeof(*thread));
 		g_hash_table_insert(poller->threads, GINT_TO_POINTER(tid), thread);
 	}
-	thread->last_sample = clock_now();
+	thread->next_sample = sample->time + time;
 	thread->pending += time;
 	if (!thread->is_polled && ++thread->missed > patience) {
 		thread->is_polled = true;
@@ -104,8 +105,8 @@ static void send_stack(struct stack_poller *poller, struct perf_sample sample)
 }
 
 /*
- * Where a thread waits is not where it has used its time. So only a running thread is read, and its
- * stack stands for all the time since the last one that could be.
+ * Where a thread waits, even if only for a CPU, is not where it has used its time. So only a
+ * running thread is read, and its stack stands for all the time since the last one that could be.
  */
 static void poll_thread(struct stack_poller *poller, struct polled_thread *thread,
 			uint64_t clock_offset)
@@ -136,7 +137,7 @@ static void poll_thread(struct stack_poller *poller, struct polled_thread *threa
 		send_stack(poller, sample);
 }
 
-void stack_poller_step(struct stack_poller *poller, uint64_t clock_offset)
+void stack_poller_step(struct stack_poller *poller, uint64_t fetched, uint64_t clock_offset)
 {
 	uint64_t start = clock_now();
 
@@ -146,7 +147,7 @@ void stack_poller_step(struct stack_poller *poller, uint64_t clock_offset)
 	     left--) {
 		struct polled_thread *thread = g_queue_pop_head(&poller->due);
 
-		thread->is_polled = start < thread->last_sample + IDLE_TIME;
+		thread->is_polled = fetched < thread->next_sample + SAMPLE_DELAY;
 		if (thread->is_polled) {
 			poll_thread(poller, thread, clock_offset);
 			g_queue_push_tail(&poller->due, thread);

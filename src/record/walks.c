@@ -22,6 +22,7 @@ struct walks {
 	GPtrArray *all;	     /* of struct walked_process */
 	struct intmap by_process;
 	struct intmap by_serial;
+	uint64_t fetched; /* when the records of this round were */
 	uint32_t last_serial;
 	unsigned hook_repeats;
 	const struct recorded_event *timing; /* the event that tells the polled threads' CPU time */
@@ -153,6 +154,7 @@ void walks_begin_round(struct walks *walks)
 {
 	GHashTableIter walkers;
 
+	walks->fetched = clock_now();
 	if (!g_hash_table_size(walks->walkers))
 		return;
 	measure_clock(walks);
@@ -187,7 +189,7 @@ static void poll_instead(struct walks *walks, struct walked_process *walked,
 	if (sample->event != walks->timing || sample->time <= walked->walked_since ||
 	    names_its_frames(walked))
 		return;
-	if (stack_poller_missed(walks->poller, walked, sample->tid, time,
+	if (stack_poller_missed(walks->poller, walked, sample, time,
 				walked->key.pid ? MISSES_BEFORE_POLLING : 0) &&
 	    ++walked->polled == FEWEST_TO_JUDGE)
 		notice_once(
@@ -296,7 +298,7 @@ void walks_step(struct walks *walks, bool last)
 		if (walked->is_wanted && !walked->is_started && clock_now() < deadline)
 			start(walks, walked);
 	}
-	stack_poller_step(walks->poller, walks->to_samples);
+	stack_poller_step(walks->poller, walks->fetched + walks->to_samples, walks->to_samples);
 }
 
 uint64_t walks_longest_pause(const struct walks *walks)

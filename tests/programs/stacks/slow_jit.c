@@ -13,10 +13,15 @@ enum {
 
 static size_t generate(unsigned char *code)
 {
-	/* sub $40, %rsp; then the loop; dec %edi; jnz; add $40, %rsp; ret */
+	/*
+	 * sub $40, %rsp; the loop; dec %edi; jnz; lea 2(%rip), %rax; jmp *%rax; add $40, %rsp; ret.
+	 * The indirect jump hides the return, so it takes its name to unwind it.
+	 */
 	static const unsigned char start[] = { 0x48, 0x83, 0xec, 40 };
-	static const unsigned char end[] = { 0xff, 0xcf, 0x75, 256 - NOPS - 4, 0x48, 0x83,
-					     0xc4, 40,	 0xc3 };
+	static const unsigned char end[] = {
+		0xff, 0xcf, 0x75, 256 - NOPS - 4, 0x48, 0x8d, 0x05, 2,	0,
+		0,    0,    0xff, 0xe0,		  0x48, 0x83, 0xc4, 40, 0xc3
+	};
 
 	memcpy(code, start, sizeof(start));
 	memset(code + sizeof(start), 0x90, NOPS);
