@@ -45,6 +45,7 @@ def adapt_to_sanitizers(items):
         item.add_marker(pytest.mark.xfail(raises=Exception, reason="the recorder fell behind"))
     keep_last(in_guest, lambda item: None, 0)
     keep_last(paced, lambda item: item.module, 2)
+    keep_last(items, lambda item: item.function, 3)
 
 
 def pytest_collection_modifyitems(config, items):

@@ -8,9 +8,8 @@ from pathlib import Path
 import pytest
 
 from support.run import jitlens, run
-from support.tools import ROOT, SANITIZED, TOOLS, lacking, program
+from support.tools import ROOT, TOOLS, lacking, program
 
-pytestmark = pytest.mark.skipif(SANITIZED, reason="these make builds of their own")
 BUILD_SECONDS = 900
 
 

@@ -14,7 +14,8 @@ from support.run import jitlens, run, traced
 from support.stacks import OPTIMIZED, SOURCES, assert_true, chain_of, chains_while, samples
 from support.tools import JITLENS, program
 
-pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="needs x86-64")
+pytestmark = [pytest.mark.paced,
+              pytest.mark.skipif(platform.machine() != "x86_64", reason="needs x86-64")]
 
 MAIN = "_start;(?:[^;]+;){2}main;"
 WORK = "work;(?:_*clock;.*)?"
