@@ -117,6 +117,13 @@ def memory(seconds: int, parts: int = 10) -> dict[str, tuple[list[float], int]]:
                 for name in workloads}
 
 
+def first_names() -> float:
+    """Each run gets a new process, since its compiler soon fills the screen with native rows."""
+    with busy_node("node", PROGRAMS / "crowd.js", 20000) as pid:
+        return first_table("-g", "--no-children", "-F", 999, "-p", pid,
+                           row=re.compile(rb"JS:\S+f\d+ "), runs=1)
+
+
 def top_speed() -> None:
     print("\ntop on a terminal")
     print(f"  first table, -- node:         {first_table('--', *BUSY):.2f} s", flush=True)
@@ -127,9 +134,8 @@ def top_speed() -> None:
                                      ("instructions", [], b"a")]:
             share = core_share(*options, "-p", pid, keys=keys)
             print(f"  {'of a core, ' + title + ':':30}{share:.2f}%", flush=True)
-    with busy_node("node", PROGRAMS / "crowd.js", 20000) as pid:
-        seconds = first_table("-g", "-F", 999, "-p", pid, row=re.compile(rb"JS:\S+f\d+ "))
-        print(f"  first names, 20,000 functions: {seconds:.2f} s")
+    seconds = statistics.median(first_names() for _ in range(5))
+    print(f"  first names, 20,000 functions: {seconds:.2f} s")
 
 
 def top_memory() -> None:
