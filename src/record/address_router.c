@@ -81,11 +81,6 @@ static void introduce(struct address_router *router, const struct process *proce
 			   g_steal_pointer(&handle));
 }
 
-static int open_nothing(const void *context G_GNUC_UNUSED, const char *path G_GNUC_UNUSED)
-{
-	return -1;
-}
-
 /* The native capture's image belongs to its thread, so the unwinder gets another. */
 static struct elf_image *image_to_unwind(void *context, struct process *process,
 					 const struct mapping *mapping)
@@ -104,8 +99,7 @@ static struct elf_image *image_to_unwind(void *context, struct process *process,
 	dso->image = mapped_files_open(router->files, handle, mapping, NULL);
 	if (dso->image)
 		elf_image_set_root(dso->image,
-				   (struct file_root){ handle->foreign ? open_nothing : NULL, NULL,
-						       handle->foreign });
+				   handle->foreign ? unreachable_root : (struct file_root){ 0 });
 	return dso->image;
 }
 

@@ -13,6 +13,13 @@ enum {
 	LARGEST_EMBEDDED = 256 << 20
 };
 
+static int open_nothing(const void *context G_GNUC_UNUSED, const char *path G_GNUC_UNUSED)
+{
+	return -1;
+}
+
+const struct file_root unreachable_root = { open_nothing, NULL, true };
+
 /* What a debug file must match: the build id where the program has one, else the checksum. */
 struct wanted {
 	const struct build_id *build_id;

@@ -10,6 +10,9 @@ struct file_root {
 	bool foreign; /* its files are not the ones that we see under those paths */
 };
 
+/* A foreign root in which no path can be opened. */
+extern const struct file_root unreachable_root;
+
 struct debug_search {
 	const char *path;  /* of the program, in its own root */
 	const char *symfs; /* or NULL */

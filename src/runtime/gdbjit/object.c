@@ -142,11 +142,6 @@ static void report_function(struct object *object, struct sighting function, con
 	sink->appeared(sink->context, &function);
 }
 
-static int open_nothing(const void *context G_GNUC_UNUSED, const char *path G_GNUC_UNUSED)
-{
-	return -1;
-}
-
 void gdb_object_report(char *memory, size_t size, struct sighting dates,
 		       const struct budget *budget, const struct sighting_sink *sink)
 {
@@ -163,8 +158,8 @@ void gdb_object_report(char *memory, size_t size, struct sighting dates,
 	/* The relocations may have been left unfinished. */
 	if (debug_file_has_dwarf(file) && !budget_is_overdrawn(budget))
 		object.debug_info = debug_info_create(
-			file, &(struct debug_search){ "", .root = { open_nothing, NULL, true },
-						      .offline = true });
+			file,
+			&(struct debug_search){ "", .root = unreachable_root, .offline = true });
 	for (size_t i = 0; i < symbols.count && object.allowance > 0 && clock_now() < last_moment;
 	     i++) {
 		GElf_Sym symbol;
